@@ -1,0 +1,44 @@
+"""``.front`` on DataArray and Dataset: each method is one function of the package."""
+
+from importlib import import_module
+from types import MethodType
+from typing import Any
+
+import xarray as xr
+
+
+def _method(module: str, function: str) -> Any:
+    """Bind a function on first use: the import stays light and ``help()`` still finds its docs."""
+
+    def bind(accessor: "FrontAccessor") -> MethodType:
+        return MethodType(
+            getattr(import_module(f"oceanfront_xr.{module}"), function), accessor._data
+        )
+
+    return property(bind)
+
+
+@xr.register_dataarray_accessor("front")
+@xr.register_dataset_accessor("front")
+class FrontAccessor:
+    """Gradients, fronts, their intensity and their trends.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=10).front.detect()
+    >>> fronts.front.intensity().front.trend_labels().sizes["time"]
+    10
+    """
+
+    def __init__(self, data: xr.DataArray | xr.Dataset) -> None:
+        self._data = data
+
+    field = _method("fields", "field")
+    gradient = _method("gradient", "gradient")
+    normalize = _method("heatmap", "normalize")
+    heatmap = _method("heatmap", "heatmap")
+    detect = _method("detectors", "detect")
+    intensity = _method("intensity", "intensity")
+    trend_labels = _method("trends.labels", "trend_labels")
+    plot = _method("plotting", "plot")

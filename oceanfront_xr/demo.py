@@ -1,0 +1,46 @@
+"""The whole job on a simulated sea."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from oceanfront_xr.detectors import detect
+from oceanfront_xr.intensity import intensity
+from oceanfront_xr.plotting import plot, save_figure
+from oceanfront_xr.simulation import simulate_coastal_sea
+from oceanfront_xr.trends.labels import trend_labels
+from oceanfront_xr.writing import write_dataset
+
+_SHELF = (0, 26, 5, 34)
+
+
+def run_demo(folder: Path) -> Iterator[str]:
+    """Simulate, detect, measure and draw, yielding what was found along the way."""
+    sst = simulate_coastal_sea()
+    yield "Simulated {time} days of a coastal sea on {lat} x {lon} cells.".format(**sst.sizes)  # type: ignore[arg-type]
+
+    fronts = detect(sst)
+    cover = float(fronts.front_mask.sum() / fronts.gradient.count())
+    series = intensity(fronts, _SHELF)
+    yield f"Fronts cover {cover:.1%} of the sea; the shelf has one on {int(series.count())} days."
+    strongest, weakest = (str(day.values)[:10] for day in (series.idxmax(), series.idxmin()))
+    yield (
+        f"Its intensity runs from {float(series.min()):.1f} {series.units} on {weakest} "
+        f"to {float(series.max()):.1f} on {strongest}."
+    )
+    labels = trend_labels(series)
+    rising, falling, unresolved = (int((labels == value).sum()) for value in (1, -1, 0))
+    yield f"It strengthens on {rising} days and weakens on {falling}; {unresolved} are unresolved."
+
+    datasets = {
+        "sst": sst.to_dataset(),
+        "fronts": fronts,
+        "intensity": series.to_dataset().assign(trend=labels),
+    }
+    for name, dataset in datasets.items():
+        write_dataset(dataset.assign_attrs(source="simulated"), folder / f"simulated_{name}.nc")
+    figures = {"fronts": plot(fronts, strongest), "intensity": plot(series), "trend": plot(labels)}
+    for name, figure in figures.items():
+        figure.suptitle("Simulated coastal sea")
+        save_figure(figure, folder / f"simulated_{name}.png")
+    yield f"Outputs are in {folder.resolve()}:"
+    yield from (f"  {path.name}" for path in sorted(folder.glob("simulated_*")))

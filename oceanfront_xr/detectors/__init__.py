@@ -1,0 +1,5 @@
+"""Front detection."""
+
+from oceanfront_xr.detectors.detection import detect
+
+__all__ = ["detect"]

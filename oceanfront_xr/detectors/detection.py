@@ -1,0 +1,139 @@
+"""``detect``: choose the method and describe its result."""
+
+import math
+from collections.abc import Hashable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import Field, prepare
+from oceanfront_xr.fields.preparation import InputKind
+from oceanfront_xr.gradient import gradient_magnitude, label_gradient
+from oceanfront_xr.metadata import history
+from oceanfront_xr.scale import (
+    BEST_THRESHOLD,
+    GRADIENT_FLOOR,
+    REFERENCE_KM,
+    averaging_steps,
+    effective_scale,
+    gain,
+    trust,
+)
+
+BUNDLED = {"default": Path(__file__).parents[1] / "networks" / "weights" / "default.safetensors"}
+
+Detection = tuple[list[xr.DataArray], dict[str, Any]]
+
+
+def detect(
+    data: xr.DataArray | xr.Dataset,
+    method: str | PathLike[str] = "default",
+    *,
+    variable: Hashable | None = None,
+    input: InputKind = "auto",
+    scale: float | None = None,
+    sensitivity: float = 1.0,
+    threshold: float | None = None,
+    device: str = "auto",
+) -> xr.Dataset:
+    """Find fronts in a field, or in its gradient, one scene at a time.
+
+    Parameters
+    ----------
+    method
+        ``"default"`` (the bundled network), ``"threshold"``, or the path of a checkpoint.
+    variable
+        The Dataset's variable to use; see ``field``.
+    input
+        ``"gradient"`` or ``"field"``, where the units do not tell which the data are.
+    scale
+        The size in km of the cells that a network sees; by default 5.56 (0.05 degree). A finer
+        grid is averaged to it, and a coarser one is used as it is.
+    sensitivity
+        Gradients count as this many times stronger: 2 finds fronts that are half as strong.
+    threshold
+        For ``method="threshold"``, in the gradient's units. By default 4.425 K/(100 km) at
+        0.05 degree, following the grid and the sensitivity.
+    device
+        ``"auto"`` (a GPU if there is one), ``"cpu"`` or any torch device.
+
+    Returns
+    -------
+    Dataset
+        On the input's grid: ``front_mask`` (False where there is no data), ``gradient`` and, from
+        a network, ``front_probability`` (both NaN there).
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> list(simulate_coastal_sea(days=2).front.detect())
+    ['front_mask', 'gradient', 'front_probability']
+    """
+    if not 0 < sensitivity < math.inf:
+        raise InputError(f"sensitivity must be above 0, not {sensitivity}. The default is 1.")
+    if method == "threshold":
+        if scale is not None:
+            raise InputError("method='threshold' has no scale. Coarsen the field first instead.")
+        field = prepare(data, variable, input)
+        arrays, parameters = _by_threshold(field, threshold, sensitivity)
+    else:
+        weights = _find_weights(method)
+        if threshold is not None:
+            raise InputError("threshold is for method='threshold'. For a network, set sensitivity.")
+        field = prepare(data, variable, input)
+        scale = REFERENCE_KM if scale is None else scale
+        arrays, parameters = _by_network(field, weights, scale, sensitivity, device)
+
+    mask, gradient, *probability = arrays
+    mask.attrs = {"long_name": "front mask", "units": "1"}
+    variables = {"front_mask": mask, "gradient": label_gradient(gradient, field)}
+    if probability:
+        probability[0].attrs = {"long_name": "front probability", "units": "1"}
+        variables["front_probability"] = probability[0]
+    name = str(method) if method in (*BUNDLED, "threshold") else Path(method).name
+    parameters = {"method": name, "sensitivity": sensitivity} | parameters
+    attrs = {
+        "Conventions": "CF-1.11",
+        "title": f"Fronts in {field.quantity.name}",
+        **parameters,
+        "history": history(field.source, "detect", method=name, sensitivity=sensitivity),
+    }
+    return xr.Dataset({key: array.variable for key, array in variables.items()}, mask.coords, attrs)
+
+
+def _find_weights(method: str | PathLike[str]) -> Path:
+    path = BUNDLED.get(str(method), Path(str(method)).expanduser())
+    if not path.is_file():
+        raise InputError(
+            f"Unknown method {str(method)!r}. Use one of {[*BUNDLED, 'threshold']}, or the path "
+            "of a checkpoint that exists."
+        )
+    return path.resolve()
+
+
+def _by_threshold(field: Field, threshold: float | None, sensitivity: float) -> Detection:
+    if threshold is None:
+        threshold = BEST_THRESHOLD / (sensitivity * gain(field.quantity, field.grid.spacing_km))
+    elif not 0 <= threshold < math.inf:
+        raise InputError(f"threshold must be a gradient of 0 or more, not {threshold}.")
+    gradient = gradient_magnitude(field)
+    return [gradient >= float(threshold), gradient], {"threshold": threshold}
+
+
+def _by_network(
+    field: Field, weights: Path, scale: float, sensitivity: float, device: str
+) -> Detection:
+    from oceanfront_xr.detectors.network import detect_with_network
+
+    seen_km = effective_scale(field.grid, scale)
+    factor = float(sensitivity) * gain(field.quantity, seen_km)
+    steps = averaging_steps(field.grid, scale)
+    arrays, digest = detect_with_network(field, weights, steps, factor, trust(seen_km), device)
+    return arrays, {
+        "scale_km": round(seen_km, 3),
+        "gradient_floor": GRADIENT_FLOOR / factor,
+        "weights_sha256": digest,
+    }

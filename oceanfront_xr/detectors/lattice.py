@@ -1,0 +1,139 @@
+"""Carry a tile to the cells that a network sees, and its answer back.
+
+The lattice runs north and east whatever the input's order, has cells of the detection scale, and
+is fixed to the Earth, so neither chunks nor cuts nor the longitude convention move it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from oceanfront_xr.fields.screen import Screen, passes
+from oceanfront_xr.grid import Axis
+
+# A cell needs half of its area observed, less a margin for rounding.
+_LEAST_COVER = 0.49
+_index = numba.uintp
+
+
+class Taps(NamedTuple):
+    """For each output cell, the input cells that it averages (-1 for none) and their weights."""
+
+    indices: np.ndarray
+    weights: np.ndarray
+
+
+class Window(NamedTuple):
+    """A stretch of the lattice along one axis; ``nearest`` holds indices of the whole grid."""
+
+    to_lattice: Taps
+    to_grid: Taps
+    nearest: np.ndarray
+    step: float
+
+
+def halo(step: float, stride: int, reach: int) -> int:
+    """How many cells of the grid a window can extend past those it answers for."""
+    return math.ceil((reach + stride + 1) * step) + 3
+
+
+def window(axis: Axis, wanted: range, held: range, step: float, stride: int, reach: int) -> Window:
+    """The lattice cells that decide the ``wanted`` indices, in a block with the ``held`` ones."""
+    origin = axis.origin if step != 1 else math.floor(axis.origin) + 0.5
+    if axis.periodic:
+        origin -= (math.floor(origin) + axis.direction * wanted.start) // axis.size * axis.size
+
+    def cell_at(index: np.ndarray) -> np.ndarray:
+        return (origin + axis.direction * index) / step - 0.5
+
+    def aligned(cells: np.ndarray) -> tuple[int, int]:
+        first, last = math.floor(cells.min()), math.ceil(cells.max())
+        return first // stride * stride, (last // stride + 1) * stride
+
+    targets = cell_at(np.array(wanted))
+    start, stop = aligned(targets)
+    start, stop = start - reach, stop + reach
+    if not axis.periodic:
+        first, end = aligned(cell_at(np.array([0, axis.size - 1])))
+        start, stop = max(start, first), min(stop, end)
+
+    centres = ((np.arange(start, stop) + 0.5) * step - origin) * axis.direction
+    nearest = np.rint(centres).astype(np.intp)
+    if step == 1:
+        indices, weights = nearest[:, None], np.ones((len(nearest), 1))
+        to_grid = _taps(np.rint(targets - start)[:, None], np.ones((len(targets), 1)))
+    else:
+        indices, weights = _cell_means(centres, step)
+        below = np.floor(targets)
+        above = targets - below
+        pairs = np.minimum((below - start)[:, None] + [0, 1], stop - start - 1)
+        to_grid = _taps(pairs, np.stack([1 - above, above], axis=1))
+
+    local = indices - held.start
+    if axis.periodic:
+        local = np.where((local >= 0) & (local < len(held)), local, local % axis.size)
+    local[(local < 0) | (local >= len(held))] = -1
+    nearest = nearest % axis.size if axis.periodic else nearest.clip(0, axis.size - 1)
+    return Window(_taps(local, weights), to_grid, nearest, step)
+
+
+def to_lattice(scenes: np.ndarray, screen: Screen, y: Window, x: Window) -> np.ndarray:
+    """Means over the lattice's cells, NaN where less than half of a cell is observed."""
+    limits = screen.limits(scenes.dtype)
+    return _resample(scenes, limits, *y.to_lattice, *x.to_lattice, _LEAST_COVER)
+
+
+def to_grid(scenes: np.ndarray, y: Window, x: Window) -> np.ndarray:
+    """Lattice values interpolated to the wanted cells of the grid."""
+    return _resample(scenes, Screen().limits(scenes.dtype), *y.to_grid, *x.to_grid, 1e-6)
+
+
+def _taps(indices: np.ndarray, weights: np.ndarray) -> Taps:
+    return Taps(np.ascontiguousarray(indices, np.intp), np.ascontiguousarray(weights, np.float32))
+
+
+def _cell_means(centres: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """Weights for the mean of the linear interpolant over each cell: exact on a ramp."""
+    indices = np.floor(centres - step / 2).astype(np.intp)[:, None] + np.arange(math.ceil(step) + 2)
+
+    def area_under_hat(up_to: np.ndarray) -> np.ndarray:
+        offset = (up_to[:, None] - indices).clip(-1, 1)
+        return offset - offset * np.abs(offset) / 2
+
+    return indices, (area_under_hat(centres + step / 2) - area_under_hat(centres - step / 2)) / step
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _resample(
+    scenes: np.ndarray,
+    limits: tuple[float, ...],
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    columns: np.ndarray,
+    column_weights: np.ndarray,
+    least_cover: float,
+) -> np.ndarray:
+    result = np.empty((len(scenes), len(rows), len(columns)), np.float32)
+    single = rows.shape[1] == columns.shape[1] == 1
+    for t in range(len(scenes)):
+        for i in range(len(rows)):
+            if single:
+                for j in range(len(columns)):
+                    inside = (rows[i, 0] >= 0) & (columns[j, 0] >= 0)
+                    value = scenes[t, _index(max(rows[i, 0], 0)), _index(max(columns[j, 0], 0))]
+                    result[t, i, j] = value if inside & passes(value, limits) else np.nan
+                continue
+            for j in range(len(columns)):
+                total = cover = 0.0
+                for a in range(rows.shape[1]):
+                    for b in range(columns.shape[1]):
+                        if rows[i, a] >= 0 and columns[j, b] >= 0:
+                            value = scenes[t, _index(rows[i, a]), _index(columns[j, b])]
+                            if passes(value, limits):
+                                weight = np.float64(row_weights[i, a] * column_weights[j, b])
+                                total += weight * value
+                                cover += weight
+                result[t, i, j] = total / cover if cover >= least_cover else np.nan
+    return result

@@ -1,0 +1,235 @@
+"""From a user's Dataset or DataArray to the array that kernels read."""
+
+import operator
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal, TypeVar
+
+import dask
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.flags import (
+    FlagSettings,
+    find_flags,
+    is_wanted,
+    value_screen,
+    warn_of_flags_left_behind,
+)
+from oceanfront_xr.fields.quantities import (
+    Quantity,
+    gradient_per_100_km,
+    is_fahrenheit,
+    is_gradient,
+    quantity_of,
+    units_of,
+    words,
+)
+from oceanfront_xr.fields.screen import Screen
+from oceanfront_xr.fields.variable import choose_variable, surface_level
+from oceanfront_xr.grid import Grid, find_grid, find_time
+from oceanfront_xr.grid.coordinates import with_positions_as_coordinates
+from oceanfront_xr.tiling import as_floats
+
+Data = TypeVar("Data", xr.DataArray, xr.Dataset)
+InputKind = Literal["auto", "field", "gradient"]
+_LARGEST_READ_WHOLE = 256 * 2**20
+_CHUNK_SIZE = "32MiB"
+_PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
+_STALE_ATTRIBUTES = {"valid_min", "valid_max", "valid_range", "actual_range", "ancillary_variables"}
+
+
+@dataclass(frozen=True)
+class Field:
+    """Values in the quantity's units (per 100 km if a gradient), to be read through ``screen``."""
+
+    values: xr.DataArray
+    screen: Screen
+    grid: Grid
+    quantity: Quantity
+    is_gradient: bool
+    source: xr.DataArray
+
+
+def field(
+    data: xr.DataArray | xr.Dataset,
+    variable: Hashable | None = None,
+    *,
+    land: bool = True,
+    max_ice: float | None = 0.15,
+    min_quality: int | None = 4,
+    valid_range: bool = True,
+    freezing: bool | None = None,
+) -> xr.DataArray:
+    """The array to analyse: variable chosen, surface taken, and all but open water set to NaN.
+
+    Every method that needs a field applies these defaults. To change them, call this first:
+    flags are applied once only.
+
+    Parameters
+    ----------
+    variable
+        By default SST, else another temperature, chlorophyll, salinity, density or sea level.
+    land
+        Apply the land mask.
+    max_ice
+        The largest ice fraction that counts as open water. None keeps ice.
+    min_quality
+        The lowest GHRSST ``quality_level`` to keep. None keeps all.
+    valid_range
+        Drop values outside the variable's valid range.
+    freezing
+        Treat sea at freezing (-2.3 to -1.68 degC) as ice. By default, only where no flag says
+        where the ice is.
+
+    Returns
+    -------
+    DataArray
+        Under its own name and in its own units. ``attrs["flags_applied"]`` lists the rules.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> simulate_coastal_sea(days=2).to_dataset().front.field().attrs["flags_applied"]
+    'ice: sea at freezing'
+    """
+    if max_ice is not None and not 0 <= max_ice <= 1:
+        raise InputError(f"max_ice is a fraction from 0 to 1, not {max_ice}. For 15%, give 0.15.")
+    settings = FlagSettings(land, max_ice, min_quality, valid_range, freezing)
+    return _screened(*_flagged(data, variable, settings, "auto"))
+
+
+def prepare(
+    data: xr.DataArray | xr.Dataset, variable: Hashable | None = None, kind: InputKind = "auto"
+) -> Field:
+    """``field`` for kernels: the screen is left for them to apply, which saves a copy."""
+    if kind not in ("auto", "field", "gradient"):
+        raise InputError(f"input must be 'auto', 'field' or 'gradient', not {kind!r}.")
+    source, screen = _flagged(data, variable, FlagSettings(), kind)
+    grid, quantity = find_grid(source), quantity_of(source)
+    differentiated = _is_gradient(source, kind)
+    values = source
+    if differentiated:
+        values, screen = abs(gradient_per_100_km(_screened(source, screen))), Screen()
+    elif quantity.logarithmic and not re.search(r"\b(log|lg)", words(source, "units")):
+        positive = _screened(source, screen._replace(low=max(screen.low, 1e-30)))
+        values, screen = xr.ufuncs.log10(positive), Screen()
+    elif is_fahrenheit(units_of(source)):
+        values, screen = (_screened(source, screen) - 32) / 1.8, Screen()
+    if grid.latitude.shape == grid.longitude.shape and np.isnan(grid.latitude).any():
+        values = values.where(xr.DataArray(np.isfinite(grid.latitude), dims=grid.dims))
+    return Field(values, screen, grid, quantity, differentiated, source)
+
+
+def chunked_if_large(array: xr.DataArray) -> xr.DataArray:
+    """An array that is still on disk and too large to read whole, as a dask array."""
+    if array.chunks is not None or array.variable._in_memory or array.nbytes < _LARGEST_READ_WHOLE:
+        return array
+    return _chunk_maps(array)
+
+
+def chunk_dataset(dataset: xr.Dataset) -> xr.Dataset:
+    """The Dataset with every map that is not yet a dask array made one."""
+    return dataset.assign(
+        {
+            name: _chunk_maps(array).variable
+            for name, array in dataset.data_vars.items()
+            if array.ndim >= 2 and array.chunks is None and array.dtype.kind in "fiu"
+        }
+    )
+
+
+def _chunk_maps(array: xr.DataArray) -> xr.DataArray:
+    """Chunk along the leading dimensions first, so that maps stay whole where they fit."""
+    scene_bytes = array.dtype.itemsize * int(np.prod(array.shape[-2:]))
+    whole_maps = scene_bytes <= dask.utils.parse_bytes(_CHUNK_SIZE)
+    chunks = dict.fromkeys(array.dims[:-2], "auto" if whole_maps else 1)
+    chunks |= dict.fromkeys(array.dims[-2:], -1 if whole_maps else "auto")
+    with dask.config.set({"array.chunk-size": _CHUNK_SIZE}):
+        return array.chunk(chunks)
+
+
+def _is_gradient(values: xr.DataArray, kind: InputKind) -> bool:
+    return is_gradient(values) if kind == "auto" else kind == "gradient"
+
+
+def _flagged(
+    data: xr.DataArray | xr.Dataset,
+    variable: Hashable | None,
+    settings: FlagSettings,
+    kind: InputKind,
+) -> tuple[xr.DataArray, Screen]:
+    """The surface field with flag variables applied, and the screen that its values must pass."""
+    values, siblings = _select(data, variable)
+    if "flags_applied" in values.attrs or _is_gradient(values, kind):
+        return values, Screen()
+
+    flags = find_flags(siblings, values, settings)
+    if not flags and isinstance(data, xr.DataArray):
+        warn_of_flags_left_behind(values)
+    ice_is_flagged = any(flag.kind == "ice" for flag in flags)
+    screen, rules = value_screen(values, quantity_of(values), settings, ice_is_flagged)
+    if flags := [flag for flag in flags if is_wanted(flag, settings)]:
+        rejected = reduce(operator.or_, (flag.rejected for flag in flags))
+        values = values.copy(data=values.variable.where(~rejected).data, deep=False)
+    rules = [f"{flag.kind}: {flag.rule}" for flag in flags] + rules
+    return values.assign_attrs(flags_applied="; ".join(rules) or "none"), screen
+
+
+def _select(
+    data: xr.DataArray | xr.Dataset, variable: Hashable | None
+) -> tuple[xr.DataArray, list[xr.DataArray]]:
+    """The chosen variable at the surface, and the variables that may hold its flags."""
+    siblings = []
+    if isinstance(data, xr.Dataset):
+        data = with_positions_as_coordinates(data)
+        values = choose_variable(data, variable)
+        siblings = [array for name, array in data.data_vars.items() if name != values.name]
+        values = dated(values, data)
+    elif variable in (None, data.name):
+        values = data
+    else:
+        raise InputError(
+            f"This DataArray is {data.name!r}. To choose {variable!r}, call the Dataset."
+        )
+    if values.dtype.kind not in "fiu":
+        raise InputError(
+            f"{values.name!r} holds {values.dtype}, not numbers. Choose another variable."
+        )
+    siblings += [values[name] for name, array in values.coords.variables.items() if array.ndim >= 2]
+    if _PACKING & values.attrs.keys():
+        values = xr.decode_cf(values.to_dataset(name="packed"))["packed"].rename(values.name)
+    if level := surface_level(values):
+        values = values.isel(level)
+        siblings = [sibling.isel(level, missing_dims="ignore") for sibling in siblings]
+    return chunked_if_large(values), siblings
+
+
+def dated(values: Data, dataset: xr.Dataset) -> Data:
+    """The values, dated from the file's attributes if they have no time coordinate."""
+    start = dataset.attrs.get("time_coverage_start")
+    if start is None or "time" in (*values.dims, *values.coords) or find_time(values) is not None:
+        return values
+
+    date = pd.to_datetime(start, utc=True, errors="coerce")
+    return values if pd.isna(date) else values.assign_coords(time=date.tz_localize(None))
+
+
+def _screened(values: xr.DataArray, screen: Screen) -> xr.DataArray:
+    screened = xr.apply_ufunc(
+        _screen_block,
+        values,
+        kwargs={"screen": screen},
+        dask="parallelized",
+        output_dtypes=[as_floats(np.empty(0, values.dtype)).dtype],
+    )
+    screened.attrs = {k: v for k, v in values.attrs.items() if k not in _STALE_ATTRIBUTES}
+    return screened
+
+
+def _screen_block(block: np.ndarray, screen: Screen) -> np.ndarray:
+    return screen.apply(as_floats(block)).reshape(block.shape)

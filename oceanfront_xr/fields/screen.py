@@ -1,0 +1,50 @@
+"""Which values are observations of open water. Kernels apply this as they read, at no cost."""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+ZERO_CELSIUS = 273.15
+LARGEST = 1e19  # Undeclared fill values are 1e20 and up.
+
+
+class Screen(NamedTuple):
+    """Values from ``low`` to ``high`` pass, unless they are at freezing.
+
+    A value above ``kelvin_above`` is compared in Celsius, whatever the units attribute says:
+    arithmetic such as ``sst - 273.15`` leaves that attribute behind, unchanged.
+    """
+
+    low: float = -LARGEST
+    high: float = LARGEST
+    kelvin_above: float = math.inf
+    freezing_low: float = math.inf
+    freezing_high: float = -math.inf
+
+    def limits(self, dtype: np.dtype) -> tuple[float, ...]:
+        """The screen in the data's own precision, so that kernels convert nothing."""
+        return tuple(map(dtype.type, (*self, ZERO_CELSIUS)))
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """A copy of float values with NaN for those that do not pass."""
+        return _screen_all(values.ravel(), self.limits(values.dtype)).reshape(values.shape)
+
+
+@numba.njit(inline="always")
+def passes(value: float, limits: tuple[float, ...]) -> bool:
+    low, high, kelvin_above, freezing_low, freezing_high, zero_celsius = limits
+    in_kelvin = value > kelvin_above
+    level = value - zero_celsius if in_kelvin else value
+    # Far below freezing is ice in kelvin, but in Celsius it is an anomaly under SST's name.
+    frozen = (level <= freezing_high) & (in_kelvin | (level >= freezing_low))
+    return (level >= low) & (level <= high) & (not frozen)
+
+
+@numba.njit(cache=True, nogil=True)
+def _screen_all(values: np.ndarray, limits: tuple[float, ...]) -> np.ndarray:
+    screened = np.empty_like(values)
+    for i in range(len(values)):
+        screened[i] = values[i] if passes(values[i], limits) else np.nan
+    return screened

@@ -1,0 +1,226 @@
+"""The sums behind an intensity series, in one pass over the gradient and the mask."""
+
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numba
+import numpy as np
+
+from oceanfront_xr.grid.metrics import Metrics
+from oceanfront_xr.tiling import Halo, Index, even_parts, run_on_threads, with_halo
+
+# A missing cell is under cloud, not land, if it is observed within this many time steps.
+CLOUD_STEPS = 3
+_CELLS_PER_TASK = 2**21
+
+
+class Sum(IntEnum):
+    """Areas in km², and pairs of a weighted sum of gradients and its sum of weights.
+
+    A cell is hidden if a nearby step saw more of it and its neighbours. SEA and FRONT leave hidden
+    cells out, and STAND_IN is their fronts as the best nearby steps saw them. NOW and BEFORE are
+    the fronts of this step and of the one before it, on the cells that neither has hidden.
+    """
+
+    OBSERVED_AREA = 0
+    FRONT_AREA = 1
+    HIDDEN_CELLS = 2
+    SEA = 3
+    SEA_WEIGHT = 4
+    FRONT = 5
+    FRONT_WEIGHT = 6
+    NOW = 7
+    NOW_WEIGHT = 8
+    BEFORE = 9
+    BEFORE_WEIGHT = 10
+    STAND_IN = 11
+    STAND_IN_WEIGHT = 12
+
+
+class Area(NamedTuple):
+    """The cells to sum: a window of the grid from ``origin``, and those ``inside`` it, or all."""
+
+    metrics: Metrics
+    origin: tuple[int, int]
+    inside: np.ndarray | None
+    periodic: bool
+    weighted: bool
+
+    def of(self, rows: range, columns: range) -> np.ndarray:
+        """Cell areas in a part of the window, zero outside the region."""
+        top, left = self.origin
+        area = self.metrics.area(
+            slice(top + rows.start, top + rows.stop),
+            slice(left + columns.start, left + columns.stop),
+        )
+        if self.inside is None:
+            return area
+        return area * self.inside[rows.start : rows.stop, columns.start : columns.stop]
+
+
+def front_sums(gradient: Any, mask: Any, area: Area) -> tuple[Any, Any]:
+    """Every ``Sum``, as (..., time, sum), and the area that any step observed, as (...).
+
+    The arrays are (..., time, rows, columns), and both NumPy or both dask.
+    """
+    if not isinstance(gradient, da.Array):
+        steps, rows, columns = map(range, gradient.shape[-3:])
+        parts = even_parts(steps, max(_CELLS_PER_TASK // (len(rows) * len(columns)), 16))
+        sum_part = partial(_sum_steps, gradient, mask, area)
+        seen = np.isfinite(gradient).any(axis=-3)
+        return np.concatenate(run_on_threads(sum_part, parts), axis=-2), _sum_area(seen, area)
+
+    signed = da.map_blocks(_signed, gradient, mask.rechunk(gradient.chunks), dtype=np.float32)
+    blocks, halo = with_halo(signed, (0,) * (signed.ndim - 3) + (CLOUD_STEPS, 1, 1), area.periodic)
+    shared = dask.delayed(area, pure=True, traverse=False)
+    per_block = [(1,) * count for count in blocks.numblocks[-2:]]
+    sums = da.map_blocks(
+        _sum_block,
+        blocks,
+        shared,
+        halo,
+        new_axis=signed.ndim,
+        chunks=(*halo.chunks[:-2], *per_block, (len(Sum),)),
+        meta=np.empty((0,) * (signed.ndim + 1)),
+    )
+    seen = signed.map_blocks(np.isfinite, dtype=bool).any(axis=-3)
+    sea = da.map_blocks(
+        _sum_area_block,
+        seen,
+        shared,
+        Halo(seen.chunks, (0,) * seen.ndim, False),
+        chunks=(*seen.chunks[:-2], *[(1,) * count for count in seen.numblocks[-2:]]),
+        meta=np.empty((0,) * seen.ndim),
+    )
+    return sums.sum(axis=(-3, -2)), sea.sum(axis=(-2, -1))
+
+
+def _signed(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The gradient with a minus sign on fronts, so that one array needs a halo, not two."""
+    return np.copysign(gradient, np.float32(0.5) - mask, dtype=np.float32, order="C")
+
+
+def _sum_area(seen: np.ndarray, area: Area, own: tuple[range, ...] | None = None) -> np.ndarray:
+    cells = area.of(*(own or map(range, seen.shape[-2:])))
+    return (seen * cells).sum(axis=(-2, -1), dtype=np.float64)
+
+
+def _sum_area_block(seen: np.ndarray, area: Area, halo: Halo, block_id: Index = ()) -> np.ndarray:
+    return _sum_area(seen, area, halo.locate(block_id)[1][-2:])[..., None, None]
+
+
+def _sum_steps(gradient: np.ndarray, mask: np.ndarray, area: Area, steps: range) -> np.ndarray:
+    first = max(steps.start - CLOUD_STEPS, 0)
+    held = np.s_[..., first : steps.stop + CLOUD_STEPS, :, :]
+    own = steps, range(gradient.shape[-2]), range(gradient.shape[-1])
+    return _sum_own(_signed(gradient[held], mask[held]), (first, 0, 0), own, area, area.periodic)
+
+
+def _sum_block(signed: np.ndarray, area: Area, halo: Halo, block_id: Index = ()) -> np.ndarray:
+    origin, own = halo.locate(block_id)
+    wraps = area.periodic and halo.depths[-1] == 0
+    return _sum_own(signed, origin[-3:], own[-3:], area, wraps)[..., None, None, :]
+
+
+def _sum_own(
+    signed: np.ndarray, origin: Index, own: tuple[range, ...], area: Area, wraps: bool
+) -> np.ndarray:
+    steps, rows, columns = own
+    cells = area.of(rows, columns)
+    start = tuple(part.start - at for part, at in zip(own, origin, strict=True))
+    sums = np.zeros((*signed.shape[:-3], len(steps), len(Sum)))
+    for member in np.ndindex(signed.shape[:-3]):
+        series = np.ascontiguousarray(signed[member])
+        _accumulate(series, _views(series, wraps), start, cells, area.weighted, sums[member])
+    return sums
+
+
+@numba.njit(cache=True, nogil=True)
+def _views(signed: np.ndarray, wraps: bool) -> np.ndarray:
+    """How well each cell was seen: how many of its 3 x 3 were observed, or 0 if it was not."""
+    count, rows, columns = signed.shape
+    views = np.empty(signed.shape, np.uint8)
+    seen = np.zeros((rows + 2, columns + 2), np.uint8)
+    for t in range(count):
+        for i in range(rows):
+            row, values = seen[i + 1, 1:], signed[t, i]
+            for j in range(columns):
+                row[j] = np.isfinite(values[j])
+            if wraps:
+                seen[i + 1, 0], row[columns] = row[columns - 1], row[0]
+        for i in range(rows):
+            above, here, below, view = seen[i], seen[i + 1], seen[i + 2], views[t, i]
+            for j in range(columns):
+                sides = above[j] + here[j] + below[j] + above[j + 2] + here[j + 2] + below[j + 2]
+                view[j] = here[j + 1] * (sides + above[j + 1] + below[j + 1] + 1)
+    return views
+
+
+@numba.njit(inline="always")
+def _on_front(signed: float) -> float:
+    return 1.0 if np.copysign(1.0, signed) < 0 else 0.0
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _accumulate(
+    signed: np.ndarray,
+    views: np.ndarray,
+    start: Index,
+    cells: np.ndarray,
+    weighted: bool,
+    sums: np.ndarray,
+) -> None:
+    first, top, left = start
+    height, width = cells.shape
+    best = np.empty(width, np.uint8)
+    for step in range(len(sums)):
+        t = first + step
+        last = max(t - 1, 0)
+        nearby = range(max(t - CLOUD_STEPS, 0), min(t + CLOUD_STEPS + 1, len(signed)))
+        observed_area = front_area = hidden = sea = sea_weight = front = front_weight = 0.0
+        now = now_weight = before = before_weight = stand_in = stand_in_weight = 0.0
+        for row in range(height):
+            i, areas = top + row, cells[row]
+            best[:] = 0
+            for other in nearby:
+                view = views[other, i, left:]
+                for j in range(width):
+                    best[j] = max(best[j], view[j])
+            today, view = signed[t, i, left:], views[t, i, left:]
+            yesterday, last_view = signed[last, i, left:], views[last, i, left:]
+            hidden_here = 0.0
+            for j in range(width):
+                area = np.float64(areas[j]) if view[j] else 0.0
+                clear = (area if weighted else np.float64(area > 0)) if view[j] == best[j] else 0.0
+                shared = clear if last_view[j] == best[j] else 0.0
+                value = np.float64(abs(today[j])) if view[j] else 0.0
+                earlier = np.float64(abs(yesterday[j])) if last_view[j] else 0.0
+                is_front, was_front = _on_front(today[j]), _on_front(yesterday[j])
+                observed_area += area
+                front_area += area * is_front
+                hidden_here += 1.0 if (view[j] < best[j]) & (areas[j] > 0) else 0.0
+                sea += clear * value
+                sea_weight += clear
+                front += clear * is_front * value
+                front_weight += clear * is_front
+                now += shared * is_front * value
+                now_weight += shared * is_front
+                before += shared * was_front * earlier
+                before_weight += shared * was_front
+            hidden += hidden_here
+            for j in range(width if hidden_here else 0):
+                if view[j] < best[j] and areas[j] > 0:
+                    total = on_front = looks = 0.0
+                    for other in nearby:
+                        if views[other, i, left + j] == best[j]:
+                            looks += 1
+                            on_front += _on_front(signed[other, i, left + j])
+                            total -= min(signed[other, i, left + j], 0)
+                    weight = (areas[j] if weighted else 1.0) / looks
+                    stand_in += weight * total
+                    stand_in_weight += weight * on_front
+        sums[step, :7] = observed_area, front_area, hidden, sea, sea_weight, front, front_weight
+        sums[step, 7:] = now, now_weight, before, before_weight, stand_in, stand_in_weight

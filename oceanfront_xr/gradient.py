@@ -1,0 +1,104 @@
+"""The horizontal gradient of a field, on the field's own grid."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import Field, prepare
+from oceanfront_xr.fields.screen import Screen
+from oceanfront_xr.grid import Grid
+from oceanfront_xr.metadata import history
+from oceanfront_xr.sobel import Part, filled_sobel
+from oceanfront_xr.tiling import Kernel, Tile, map_tiles
+
+_CELLS_PER_TILE = 2**19
+
+
+def gradient(
+    data: xr.DataArray | xr.Dataset, variable: Hashable | None = None, *, components: bool = False
+) -> xr.DataArray | xr.Dataset:
+    """The filled Sobel gradient, in K/(100 km) for temperatures.
+
+    A missing neighbour (land, cloud, beyond the edge) takes the centre's value, which weakens the
+    gradient there: cut a region with a margin and crop afterwards. A global grid wraps in
+    longitude. A gradient is never differentiated again; it comes back in these units.
+
+    Parameters
+    ----------
+    variable
+        The Dataset's variable to use; see ``field``.
+    components
+        Also give ``eastward_gradient``, ``northward_gradient`` and ``direction`` (towards higher
+        values, in degrees clockwise from north; NaN where the field is flat).
+
+    Returns
+    -------
+    DataArray, or a Dataset with ``components``
+        float32, NaN where the field is missing.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> simulate_coastal_sea(days=2).front.gradient().attrs["units"]
+    'K/(100 km)'
+    """
+    if not components:
+        return gradient_magnitude(prepare(data, variable))
+    field = prepare(data, variable)
+    if field.is_gradient:
+        raise InputError("A gradient's magnitude has no components. Pass the field itself.")
+
+    magnitude, east, north = _sobel(field, len(Part))
+    units = field.quantity.gradient_units
+    direction = (xr.ufuncs.degrees(xr.ufuncs.arctan2(east, north)) % 360).where(magnitude > 0)
+    return xr.Dataset(
+        {
+            "gradient": label_gradient(magnitude, field),
+            "eastward_gradient": east.assign_attrs(long_name="eastward gradient", units=units),
+            "northward_gradient": north.assign_attrs(long_name="northward gradient", units=units),
+            "direction": direction.assign_attrs(
+                long_name="direction of increase, clockwise from north", units="degree"
+            ),
+        }
+    )
+
+
+def gradient_magnitude(field: Field) -> xr.DataArray:
+    magnitude = field.values.astype(np.float32) if field.is_gradient else _sobel(field, 1)[0]
+    return label_gradient(magnitude, field)
+
+
+def label_gradient(magnitude: xr.DataArray, field: Field) -> xr.DataArray:
+    """Give a gradient its name and attributes, and nothing of the input's packing."""
+    attrs: dict[str, Any] = {
+        "long_name": f"magnitude of the {field.quantity.name} gradient",
+        "units": field.quantity.gradient_units,
+        "quantity": field.quantity.name,
+        "history": history(field.source, "gradient"),
+    }
+    if "flags_applied" in field.source.attrs:
+        attrs["flags_applied"] = field.source.attrs["flags_applied"]
+    labelled = magnitude.copy(deep=False)
+    labelled.name, labelled.attrs, labelled.encoding = "gradient", attrs, {}
+    return labelled
+
+
+def _sobel(field: Field, parts: int) -> list[xr.DataArray]:
+    width = field.grid.x.size
+    kernel = Kernel(
+        partial(_fill, grid=field.grid, screen=field.screen),
+        dtypes=(np.float32,) * parts,
+        halo=(1, 1),
+        tile_shape=(_CELLS_PER_TILE // width, width),
+        cells_per_tile=_CELLS_PER_TILE,
+    )
+    return map_tiles(kernel, field.values, field.grid)
+
+
+def _fill(tile: Tile, grid: Grid, screen: Screen) -> None:
+    for output in range(len(tile.outputs)):
+        filled_sobel(tile, grid, screen, Part(output), output)

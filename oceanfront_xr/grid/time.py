@@ -1,0 +1,62 @@
+"""The time coordinate, under any name and in any calendar."""
+
+import cftime
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+
+
+def find_time(data: xr.DataArray | xr.Dataset) -> xr.DataArray | None:
+    """The coordinate that dates the data (one-dimensional or scalar), or None."""
+
+    def preference(coordinate: xr.DataArray) -> tuple[bool, ...]:
+        standard_name = coordinate.attrs.get("standard_name")
+        return (
+            coordinate.ndim == 1,
+            standard_name != "forecast_reference_time",
+            coordinate.name in data.dims,
+            standard_name == "time",
+        )
+
+    dated = [
+        data.coords[name]
+        for name, variable in data.coords.variables.items()
+        if variable.ndim <= 1 and _holds_dates(variable)
+    ]
+    return _loaded(max(dated, key=preference)) if dated else None
+
+
+def require_time(data: xr.DataArray | xr.Dataset, purpose: str) -> xr.DataArray:
+    """The one-dimensional time coordinate, or an error saying that ``purpose`` needs one."""
+    time = find_time(data)
+    if time is None or time.ndim == 0:
+        raise InputError(
+            f"{purpose} needs a dimension of dates, but the dimensions are {list(data.dims)}. "
+            "Give it several time steps, with dates: data.assign_coords(time=dates)."
+        )
+    if time.isnull().any():
+        raise InputError(
+            f"Some dates in {time.name!r} are missing. Drop those steps: "
+            f"data.isel({time.dims[0]}=data.{time.name}.notnull())."
+        )
+    return time
+
+
+def elapsed_days(time: xr.DataArray) -> np.ndarray:
+    """Days since the earliest date, in the coordinate's own calendar."""
+    dates = time.values
+    return (dates - dates.min()).astype("timedelta64[us]") / np.timedelta64(1, "D")
+
+
+def _holds_dates(variable: xr.Variable) -> bool:
+    if variable.dtype.kind != "O" or variable.size == 0:
+        return variable.dtype.kind == "M"
+    values = variable.to_base_variable().compute(scheduler="synchronous").values
+    return isinstance(values.flat[0], cftime.datetime)
+
+
+def _loaded(coordinate: xr.DataArray) -> xr.DataArray:
+    if coordinate.chunks is None:
+        return coordinate
+    return coordinate.copy(data=coordinate.variable.compute(scheduler="synchronous").data)

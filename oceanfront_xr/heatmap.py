@@ -1,0 +1,66 @@
+"""The 3D U-Net paper's scaling of a gradient, and its colour image."""
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import prepare
+from oceanfront_xr.gradient import gradient_magnitude
+from oceanfront_xr.metadata import history
+
+
+def normalize(data: xr.DataArray | xr.Dataset, vmin: float = 0, vmax: float = 20) -> xr.DataArray:
+    """The gradient scaled to 0-1 between fixed bounds, and clipped there.
+
+    The bounds, in the gradient's units, stay in the attributes, so ``detect`` can undo the scaling.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> float(simulate_coastal_sea(days=2).front.gradient().front.normalize(vmax=5).max())
+    1.0
+    """
+    if not vmin < vmax:
+        raise InputError(f"vmin ({vmin}) must be less than vmax ({vmax}).")
+    magnitude = gradient_magnitude(prepare(data))
+    scaled = ((magnitude - float(vmin)) / float(vmax - vmin)).clip(0, 1)
+    scaled.attrs = magnitude.attrs | {
+        "long_name": f"normalized {magnitude.attrs['long_name']}",
+        "units": "1",
+        "normalized_range": [float(vmin), float(vmax)],
+        "history": history(magnitude, "normalize", vmin=vmin, vmax=vmax),
+    }
+    return scaled
+
+
+def heatmap(data: xr.DataArray | xr.Dataset, cmap: str = "jet") -> xr.DataArray:
+    """The normalized gradient as a uint8 image with a last dimension ``rgb``; white is no data.
+
+    Input that is not normalized yet gets ``normalize``'s default bounds.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> simulate_coastal_sea(days=2).front.gradient().front.heatmap().dims
+    ('time', 'lat', 'lon', 'rgb')
+    """
+    from matplotlib import colormaps
+
+    if cmap not in colormaps:
+        raise InputError(f"Unknown colour map {cmap!r}. Use a matplotlib name such as 'viridis'.")
+    colours = colormaps[cmap].with_extremes(bad="white")
+    is_scaled = isinstance(data, xr.DataArray) and "normalized_range" in data.attrs
+    scaled = data if is_scaled else normalize(data)
+    image = xr.apply_ufunc(
+        lambda block: colours(block, bytes=True)[..., :3],
+        scaled,
+        output_core_dims=[["rgb"]],
+        dask="parallelized",
+        output_dtypes=[np.uint8],
+        dask_gufunc_kwargs={"output_sizes": {"rgb": 3}},
+    )
+    image.attrs = {
+        "long_name": "gradient heatmap",
+        "history": history(scaled, "heatmap", cmap=cmap),
+    }
+    return image.rename("heatmap").assign_coords(rgb=["red", "green", "blue"])

@@ -1,0 +1,191 @@
+"""Front intensity over time, with what a mean inside a mask hides."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import Field, prepare
+from oceanfront_xr.fields.preparation import chunked_if_large
+from oceanfront_xr.front_sums import Area, Sum, front_sums
+from oceanfront_xr.grid import find_time
+from oceanfront_xr.metadata import history
+from oceanfront_xr.regions import named_regions, region_mask
+from oceanfront_xr.scale import TAU, gain
+
+# A change under clouds counts if two steps share this much of the front, and it exceeds its
+# sampling error, which is this many tau when they share half.
+_LEAST_SHARED = 0.25
+_SAMPLING_ERROR = 0.5
+_STEP = "only_step"
+
+
+def intensity(
+    fronts: xr.Dataset, region: Any = None, *, weighted: bool = True, min_observed: float = 0.25
+) -> xr.DataArray:
+    """The mean gradient inside the front mask, over time.
+
+    Without clouds this is the 3D U-Net paper's definition. A cell under or beside a cloud counts
+    as the clearest of the three steps on either side saw it, so that a cloud over a strong front
+    does not read as weakening.
+
+    Parameters
+    ----------
+    fronts
+        The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
+    region
+        ``(west, south, east, north)``, a boolean DataArray, a polygon or a GeoJSON file. A dict of
+        these by name, or a file of several features, adds a ``region`` dimension.
+    weighted
+        Weight cells by their area. The paper does not.
+    min_observed
+        The share of the region's sea that must be observed for a value.
+
+    Returns
+    -------
+    DataArray
+        In the gradient's units and in order of time; NaN without a front. Its coordinates are
+        ``front_area`` (km², of the observed sea), ``mean_gradient`` (of all the observed sea),
+        ``observed_share`` (of the cells that any step observed), and ``cloud_effect``, the part
+        of the change since the last step that comes from seeing other cells (NaN where clouds
+        leave the change in doubt).
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=5).front.detect()
+    >>> fronts.front.intensity({"north": (0, 30, 8, 34), "south": (0, 26, 8, 30)}).dims
+    ('time', 'region')
+    """
+    if not isinstance(fronts, xr.Dataset) or not {"front_mask", "gradient"} <= set(fronts):
+        raise InputError(
+            "intensity() needs a Dataset with 'front_mask' and 'gradient'. "
+            "Detect first: sst.front.detect().front.intensity()."
+        )
+    if not 0 <= min_observed <= 1:
+        raise InputError(f"min_observed is a share from 0 to 1, not {min_observed}.")
+    time = find_time(fronts)
+    if time is not None and time.ndim and (np.diff(order := time.values.argsort()) < 0).any():
+        fronts = fronts.isel({time.dims[0]: order})
+    field = prepare(fronts, "gradient", "gradient")
+    step_dim = time.dims[0] if time is not None and time.ndim else None
+    mask = chunked_if_large(fronts["front_mask"]).variable
+    if not set(mask.dims) <= set(field.values.dims):
+        raise InputError(
+            f"front_mask has dimensions {mask.dims}; gradient has {field.values.dims}."
+        )
+    mask = (mask if mask.dtype == bool else mask > 0).set_dims(dict(field.values.sizes))
+
+    tau = TAU / gain(field.quantity, float(fronts.attrs.get("scale_km", field.grid.spacing_km)))
+    regions = named_regions(region)
+    parts = [
+        _means(*_sums(field, mask, step_dim, each, weighted), min_observed, tau)
+        for each in ([region] if regions is None else regions.values())
+    ]
+    table = parts[0]
+    if regions is not None:
+        table = xr.concat(parts, "region").assign_coords(region=list(regions))
+        table = table.transpose(..., "region")
+    return _described(table if step_dim else table.isel({_STEP: 0}), field, fronts, weighted, tau)
+
+
+def _sums(
+    field: Field, mask: xr.Variable, step_dim: Hashable | None, region: Any, weighted: bool
+) -> tuple[dict[Sum, xr.Variable], xr.Variable]:
+    """A region's sums, with time last, and the area of its sea."""
+    grid = field.grid
+    window, inside = (slice(0, None), slice(0, None)), None
+    if region is not None:
+        inside = region_mask(region, grid, field.values)
+        window = _extent(inside.any(axis=1), False), _extent(inside.any(axis=0), grid.x.periodic)
+        inside = inside[window]
+    wraps = grid.x.periodic and window[1] == slice(0, None)
+    area = Area(grid.metrics, (window[0].start, window[1].start), inside, wraps, weighted)
+
+    steps = step_dim or _STEP
+    cubes = [grid.arrange(array)[(..., *window)] for array in (field.values.variable, mask)]
+    cubes = [cube if step_dim else cube.set_dims((steps, *cube.dims)) for cube in cubes]
+    cubes = [cube.transpose(..., steps, *grid.dims) for cube in cubes]
+    arrays = [cube.data for cube in cubes]
+    if any(isinstance(array, da.Array) for array in arrays):
+        arrays = [da.asarray(array) for array in arrays]
+    sums, sea_area = front_sums(arrays[0], arrays[1], area)
+
+    dims = cubes[0].dims[:-2]
+    total = {name: xr.Variable(dims, sums[..., name]) for name in Sum}
+    return total, xr.Variable(dims[:-1], sea_area)
+
+
+def _extent(used: Any, periodic: bool) -> slice:
+    """The indices in use and one more each side, where a cloud may lie."""
+    first, last = np.flatnonzero(used)[[0, -1]].tolist()
+    if periodic and (first == 0 or last == len(used) - 1):
+        return slice(0, None)
+    return slice(max(first - 1, 0), last + 2)
+
+
+def _means(
+    total: dict[Sum, xr.Variable], sea_area: xr.Variable, min_observed: float, tau: float
+) -> xr.Dataset:
+    def ratio(top: xr.Variable, bottom: xr.Variable) -> xr.Variable:
+        return top / bottom.where(bottom > 0)
+
+    steps = total[Sum.SEA].dims[-1]
+    # Rounded, so that a whole sea is exactly 1 in whatever order its cells were added.
+    observed_share = ratio(total[Sum.OBSERVED_AREA], sea_area).fillna(0).round(9)
+    enough = (observed_share >= min_observed) & (observed_share > 0)
+    whole_weight = total[Sum.FRONT_WEIGHT] + total[Sum.STAND_IN_WEIGHT]
+    mean = ratio(total[Sum.FRONT] + total[Sum.STAND_IN], whole_weight)
+    mean = mean.where(enough & (total[Sum.FRONT_AREA] > 0))
+
+    change = ratio(total[Sum.NOW], total[Sum.NOW_WEIGHT]) - ratio(
+        total[Sum.BEFORE], total[Sum.BEFORE_WEIGHT]
+    )
+    shared = ratio(total[Sum.NOW_WEIGHT], whole_weight)
+    # As for any sample of a finite population, the error falls to zero as the share nears one.
+    is_clear = change**2 * shared >= (_SAMPLING_ERROR * tau) ** 2 * (1 - shared)
+    cloud_effect = (mean - mean.shift({steps: 1}) - change).where(
+        is_clear & (shared >= _LEAST_SHARED)
+    )
+    hidden = total[Sum.HIDDEN_CELLS]
+    cloudless = (hidden == 0) & (hidden.shift({steps: 1}, fill_value=0) == 0)
+    columns = {
+        "intensity": mean,
+        "front_area": total[Sum.FRONT_AREA].where(enough),
+        "mean_gradient": ratio(total[Sum.SEA], total[Sum.SEA_WEIGHT]).where(enough),
+        "observed_share": observed_share,
+        "cloud_effect": cloud_effect.where(~cloudless, 0.0),
+    }
+    return xr.Dataset(columns)
+
+
+def _described(
+    table: xr.Dataset, field: Field, fronts: xr.Dataset, weighted: bool, tau: float
+) -> xr.DataArray:
+    units, grid = field.quantity.gradient_units, field.grid
+    companions = {
+        "front_area": ("area of the fronts", "km2"),
+        "mean_gradient": ("mean gradient of the observed sea", units),
+        "observed_share": ("share of the sea that was observed", "1"),
+        "cloud_effect": ("part of the change since the last step that is due to clouds", units),
+    }
+    for name, (long_name, its_units) in companions.items():
+        table[name].attrs = {"long_name": long_name, "units": its_units}
+    off_map = {
+        name: coordinate
+        for name, coordinate in field.source.coords.variables.items()
+        if not set(coordinate.dims) & set(grid.dims) and name not in table.variables
+    }
+    series = table.set_coords(list(companions)).assign_coords(off_map)["intensity"]
+    series.attrs = {
+        "long_name": "front intensity",
+        "units": units,
+        "quantity": field.quantity.name,
+        "cell_methods": "area: mean",
+        "default_tau": tau,
+        "history": history(fronts, "intensity", weighted=weighted),
+    }
+    return series

@@ -1,0 +1,1 @@
+"""Architectures, bundled weights and inference. Only this and training import torch."""

@@ -1,0 +1,71 @@
+"""Run a checkpoint on a batch of scenes, from any thread."""
+
+import threading
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.networks.checkpoint import load_checkpoint
+from oceanfront_xr.networks.threshold_net import ThresholdNet
+
+_loading = threading.Lock()
+
+
+def choose_device(name: str) -> str:
+    """The torch device for a name; ``auto`` is a GPU if this process has one."""
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.empty(0, device=name)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(
+            f"The device {name!r} is unknown or absent here. Use 'auto', 'cpu' or 'cuda'."
+        ) from error
+    return name
+
+
+def shared_network(path: Path, digest: str, device: str) -> ThresholdNet:
+    """One copy per process of the network whose file has this digest."""
+    with _loading:
+        return _load(path, digest, device)
+
+
+def predict(
+    network: ThresholdNet, gradient: np.ndarray, device: str, trust: float = 1.0
+) -> np.ndarray:
+    """Front probabilities for scenes x rows x columns: float32 on a CPU, mixed on a GPU."""
+    kind = torch.device(device).type
+    # All three settings belong to the calling thread, so a caller's own would not reach a worker.
+    with (
+        _openmp().limit(limits=1),
+        torch.inference_mode(),
+        torch.autocast(kind, torch.float16, enabled=kind == "cuda"),
+    ):
+        return network(torch.from_numpy(gradient).to(device), trust).sigmoid_().cpu().numpy()
+
+
+@lru_cache(maxsize=8)
+def _load(path: Path, digest: str, device: str) -> ThresholdNet:
+    with torch.random.fork_rng(devices=[]):
+        network = load_checkpoint(path)
+    for module in list(network.modules()):
+        if isinstance(module, nn.Sequential) and isinstance(module[1], nn.BatchNorm2d):
+            module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()  # type: ignore[type-var]
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def _openmp() -> ThreadpoolController:
+    # torch sets a thread's team size on first use, which would overwrite the limit.
+    torch.get_num_threads()
+    return _openmp_libraries()
+
+
+@cache
+def _openmp_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")

@@ -1,0 +1,60 @@
+"""The default network: a small U-Net that sets a threshold for each cell."""
+
+import torch
+from torch import nn
+
+from oceanfront_xr.scale import BEST_THRESHOLD
+
+# Thresholds lie within this range, in K/(100 km): whatever the context, stronger is a front.
+_THRESHOLDS = (1.0, 9.0)
+# The labelled gradients stop here, so stronger ones are shown to the network as this.
+_STRONGEST_SEEN = 13.0
+_PATCH = 4
+
+
+def _layer(inputs: int, outputs: int, shrink: int = 1) -> nn.Sequential:
+    size, padding = (3, 1) if shrink == 1 else (shrink, 0)
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, shrink, padding, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class ThresholdNet(nn.Module):
+    """Front logits from a gradient in K/(100 km), scenes x rows x columns, NaN where missing.
+
+    All convolutions run at a quarter of the resolution or less, which is what makes it fast. Rows
+    and columns must be multiples of ``stride``. A block of that size depends on no cell more than
+    ``reach`` - 1 away from it.
+    """
+
+    stride = 16
+    reach = 64
+
+    def __init__(self, widths: tuple[int, int, int] = (16, 32, 64)) -> None:
+        super().__init__()
+        fine, middle, coarse = widths
+        self.fine = nn.Sequential(_layer(2, fine, _PATCH), _layer(fine, fine))
+        self.middle = nn.Sequential(_layer(fine, middle, 2), _layer(middle, middle))
+        self.coarse = nn.Sequential(
+            _layer(middle, coarse, 2),
+            _layer(coarse, coarse),
+            _layer(coarse, coarse),
+            nn.ConvTranspose2d(coarse, middle, 2, 2),
+        )
+        self.rise = nn.Sequential(_layer(middle, middle), nn.ConvTranspose2d(middle, fine, 2, 2))
+        self.head = nn.Sequential(_layer(fine, fine), nn.Conv2d(fine, _PATCH**2, 1))
+        self.sharpness = nn.Parameter(torch.tensor(2.0))
+
+    def forward(self, gradient: torch.Tensor, trust: float = 1.0) -> torch.Tensor:
+        """With ``trust`` below 1, thresholds move that much less from the best single one."""
+        level = gradient.nan_to_num(0.0)
+        observed = (gradient == gradient).to(level.dtype)
+        inputs = torch.stack([level.clamp(max=_STRONGEST_SEEN) / 4, observed], dim=-1)
+        fine = self.fine(inputs.permute(0, 3, 1, 2))
+        middle = self.middle(fine)
+        raw = self.head(fine + self.rise(middle + self.coarse(middle)))
+        low, high = (BEST_THRESHOLD + trust * (end - BEST_THRESHOLD) for end in _THRESHOLDS)
+        threshold = low + (high - low) * (raw.float() / 2).sigmoid()
+        return self.sharpness * (level - nn.functional.pixel_shuffle(threshold, _PATCH)[:, 0])

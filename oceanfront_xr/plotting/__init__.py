@@ -1,0 +1,5 @@
+"""Figures for print."""
+
+from oceanfront_xr.plotting.figure import plot, save_figure
+
+__all__ = ["plot", "save_figure"]

@@ -1,0 +1,45 @@
+"""``plot``: the figure that suits a result."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.plotting.maps import plot_map
+from oceanfront_xr.plotting.series import plot_series
+from oceanfront_xr.writing import replacing
+
+
+def plot(data: xr.DataArray | xr.Dataset, time: Any = None, *, ax: Axes | None = None) -> Figure:
+    """Draw any result: a map of one scene, an intensity series, or trend labels.
+
+    Parameters
+    ----------
+    time
+        For a map, the date to show, or the index of its time step. By default the latest.
+    ax
+        Draw into these axes instead of a new figure.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> figure = simulate_coastal_sea(days=3).front.detect().front.plot("2020-01-02")
+    >>> figure.axes[0].get_title()
+    'Fronts, 2020-01-02'
+    """
+    # Names come from users' files, and a $ in one must not start a formula.
+    with plt.rc_context({"text.parse_math": False}):
+        if isinstance(data, xr.Dataset) or spans_map(data):
+            return plot_map(data, time, ax)
+        return plot_series(data, ax)
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write a figure as a PNG file and close it."""
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=150, format="png", bbox_inches="tight")
+    plt.close(figure)

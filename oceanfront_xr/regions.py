@@ -1,0 +1,131 @@
+"""Regions as users give them, as masks on a grid."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid import Grid
+
+# About 10 m: keeps a cell on the boundary inside, whatever the precision of its coordinates.
+_MARGIN = 1e-4
+_GEOJSON_TYPES = ("FeatureCollection", "Feature", "Polygon", "MultiPolygon")
+
+
+def named_regions(region: Any) -> dict[str, Any] | None:
+    """The regions by name if there are several or they have names, else None."""
+    if isinstance(region, Mapping) and region.get("type") not in _GEOJSON_TYPES:
+        if not region:
+            raise InputError("No region was given. Leave `region` out for the whole grid.")
+        return {str(name): each for name, each in region.items()}
+    table = _feature_table(region)
+    if table is None or len(table) == 1:
+        return None
+    column = next((name for name in table if str(name).lower() in ("name", "region", "id")), None)
+    names = table.index if column is None else table[column].fillna(table.index.to_series())
+    return {str(name): part.union_all() for name, part in table.geometry.groupby(names, sort=False)}
+
+
+def region_mask(region: Any, grid: Grid, like: xr.DataArray) -> np.ndarray:
+    """Which cells have their centre in a region, as rows x columns in the grid's order."""
+    if isinstance(region, xr.DataArray):
+        inside = _from_array(region, grid, like)
+    elif (table := _feature_table(region)) is not None:
+        inside = _in_polygon(table.union_all(), grid)
+    else:
+        inside = _in_box(region, grid)
+    if not inside.any():
+        raise InputError(
+            "The region holds no cell of the grid, which spans longitudes "
+            f"{np.nanmin(grid.longitude):g} to {np.nanmax(grid.longitude):g} and latitudes "
+            f"{np.nanmin(grid.latitude):g} to {np.nanmax(grid.latitude):g}. "
+            "A box is (west, south, east, north); polygons are (longitude, latitude)."
+        )
+    return inside
+
+
+def _feature_table(region: Any) -> Any:
+    """A GeoDataFrame in longitude and latitude for a file or any geometry, else None."""
+    is_file = isinstance(region, str | PathLike)
+    if not (is_file or isinstance(region, Mapping) or hasattr(region, "__geo_interface__")):
+        return None
+    import geopandas
+    import shapely.geometry
+
+    if is_file:
+        if not Path(region).is_file():
+            raise InputError(f"There is no region file {region}. Give a GeoJSON file, or a box.")
+        try:
+            table = geopandas.read_file(Path(region).resolve())
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"{region} cannot be read as GeoJSON: {error}") from error
+    elif isinstance(region, geopandas.GeoDataFrame | geopandas.GeoSeries):
+        table = region if region.ndim == 2 else geopandas.GeoDataFrame(geometry=region)
+    elif isinstance(region, Mapping) and region["type"].startswith("Feature"):
+        table = geopandas.GeoDataFrame.from_features(region.get("features", [region]))
+    else:
+        table = geopandas.GeoDataFrame(geometry=[shapely.geometry.shape(region)])
+    if table.empty or "geometry" not in table or not table.geom_type.str.endswith("Polygon").all():
+        raise InputError("A region must be made of polygons, not of points or lines.")
+    table = table.set_geometry(table.make_valid())
+    return table if table.crs is None else table.to_crs(4326)
+
+
+def _in_box(box: Any, grid: Grid) -> np.ndarray:
+    try:
+        west, south, east, north = map(float, box)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "A region is (west, south, east, north), a boolean DataArray, a polygon, a GeoJSON "
+            f"file, or a dict of these by name; not {box!r}."
+        ) from error
+    if not -90 <= south <= north <= 90:
+        raise InputError(
+            f"A box is (west, south, east, north), but {south:g} to {north:g} is not a range of "
+            "latitudes from south to north."
+        )
+    width = east - west if east >= west else (east - west) % 360
+    zonal = (grid.longitude - west + _MARGIN) % 360 <= width + 2 * _MARGIN
+    return zonal & (grid.latitude >= south - _MARGIN) & (grid.latitude <= north + _MARGIN)
+
+
+def _in_polygon(polygon: Any, grid: Grid) -> np.ndarray:
+    import shapely
+
+    shapely.prepare(polygon)
+    west, south, east, north = polygon.bounds
+    if south < -90 or north > 90:
+        raise InputError(
+            f"The polygon reaches latitudes {south:g} to {north:g}. Give its points as "
+            "(longitude, latitude) in degrees."
+        )
+    inside = _in_box((west, south, east, north), grid)
+    longitude, latitude = (a[inside] for a in np.broadcast_arrays(grid.longitude, grid.latitude))
+    longitude = longitude - 360 * np.floor((longitude - west + _MARGIN) / 360)
+    inside[inside] = shapely.intersects_xy(polygon, longitude, latitude)
+    return inside
+
+
+def _from_array(region: xr.DataArray, grid: Grid, like: xr.DataArray) -> np.ndarray:
+    if not set(region.dims) <= set(grid.dims):
+        raise InputError(
+            f"A region's dimensions must be the map's, {grid.dims}, not {region.dims}."
+        )
+    labels = {
+        dim: like[dim].values
+        for dim in region.dims
+        if dim in region.indexes and dim in like.indexes
+    }
+    region = region.sortby(list(labels)) if labels else region
+    values = region.compute(scheduler="synchronous").astype(float)
+    if not np.isin(values.fillna(0), (0, 1)).all():
+        raise InputError("A region must be boolean. Compare it with a value: labels == 1.")
+    values = values.reindex(labels, method="nearest", tolerance=1e-3)
+    shape = {dim: like.sizes[dim] for dim in grid.dims}
+    if any(shape[dim] != size for dim, size in values.sizes.items()):
+        raise InputError(f"The region's shape {dict(values.sizes)} is not the map's, {shape}.")
+    return grid.arrange((values == 1).variable.set_dims(shape)).values

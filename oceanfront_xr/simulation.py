@@ -1,0 +1,78 @@
+"""A simulated coastal sea, for the demo, the examples and the tests."""
+
+import numpy as np
+import xarray as xr
+
+_STEP = 0.05
+_SIDE = 160
+_YEAR = 365.25
+_EDDIES = 9
+
+
+def simulate_coastal_sea(
+    days: int = 365, *, start: str = "2020-01-01", every: int = 1, seed: int = 0
+) -> xr.DataArray:
+    """Simulated SST on a 0.05 degree grid over 0-8 E, 26-34 N; it is no real place.
+
+    A front follows a western coast. It meanders, is strongest in winter, waxes and wanes over
+    weeks, and grows by 10% a decade. Eddies drift offshore.
+
+    Parameters
+    ----------
+    days
+        The length of the record.
+    every
+        The days between scenes.
+
+    Examples
+    --------
+    >>> dict(simulate_coastal_sea(days=3).sizes)
+    {'time': 3, 'lat': 160, 'lon': 160}
+    """
+    random = np.random.default_rng(seed)
+    offsets = (np.arange(_SIDE) + 0.5) * _STEP
+    y, x = offsets[:, None].astype(np.float32), offsets[None, :].astype(np.float32)
+    shoreline = 0.5 + 0.22 * y + 0.3 * np.sin(0.9 * y + 1)
+    bays = sum(np.sin(k * y + random.uniform(0, 7)) * 0.3 / k for k in (2.3, 4.1, 7.7, 13, 23))
+    land = (x < shoreline + bays) | (np.hypot((x - 5.9) * 1.6, y - 1.2 - 0.6 * (x - 5.9)) < 0.5)
+    phases = random.uniform(0, 2 * np.pi, 6).tolist()
+    eddies = random.uniform([3.4, 0, 0.25, 0.7], [8, 10, 0.5, 1.7], (_EDDIES, 4)).tolist()
+
+    dates = np.datetime64(start, "ns") + np.arange(0, days, every) * np.timedelta64(1, "D")
+    first_of_year = dates[0].astype("datetime64[Y]")
+    sst = np.empty((len(dates), _SIDE, _SIDE), np.float32)
+    weather = 0.0
+    for scene, day in zip(
+        sst, ((dates - first_of_year) / np.timedelta64(1, "D")).tolist(), strict=True
+    ):
+        memory = 0.97**every
+        weather = memory * weather + (1 - memory**2) ** 0.5 * random.normal()
+        winter = float(np.cos(2 * np.pi * (day - 40) / _YEAR))
+        spell = float(np.sin(day / 3.1 + phases[0]) + np.sin(day / 7.3 + phases[1]))
+        jump = (4.2 + 1.2 * winter + 0.35 * spell + 0.25 * weather) * (1 + 0.01 * day / _YEAR)
+        meander = 0.22 * np.sin(2.1 * y - day / 9 + phases[2]) + 0.1 * np.sin(4.3 * y - day / 5)
+        width = 0.24 + 0.05 * np.sin(1.3 * y + day / 17 + phases[3])
+        coastal = 0.5 - 0.5 * np.tanh((x - shoreline - 1.3 - meander) / width)
+        scene[...] = 24 - 3.5 * winter - (0.5 + 0.15 * winter) * y - jump * coastal
+        for number, (east, north, radius, size) in enumerate(eddies):
+            # Each eddy drifts north, and comes round again from beyond the southern edge.
+            east += 0.3 * float(np.sin(day / 40 + number))
+            north = (north + day * 0.02) % 10 - 1
+            bell = np.exp(-(((x - east) / radius) ** 2)) * np.exp(-(((y - north) / radius) ** 2))
+            scene += (-1) ** number * size * bell
+        scene += 0.015 * random.standard_normal(scene.shape, np.float32)
+    sst[:, land] = np.nan
+    return xr.DataArray(
+        sst,
+        coords={
+            "time": dates,
+            "lat": ("lat", 26 + offsets, {"standard_name": "latitude", "units": "degrees_north"}),
+            "lon": ("lon", offsets, {"standard_name": "longitude", "units": "degrees_east"}),
+        },
+        name="sst",
+        attrs={
+            "standard_name": "sea_surface_temperature",
+            "long_name": "simulated sea surface temperature",
+            "units": "degree_Celsius",
+        },
+    )

@@ -1,0 +1,7 @@
+"""Train a network on labelled fronts, and score any method against them."""
+
+from oceanfront_xr.training.loop import train
+from oceanfront_xr.training.metrics import front_iou
+from oceanfront_xr.training.recipe import Recipe, load_recipe
+
+__all__ = ["Recipe", "front_iou", "load_recipe", "train"]

@@ -1,0 +1,110 @@
+"""Random crops, changed to look like the grids, noise and clouds that users bring."""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.recipe import Augmentation
+
+# Crops without a front teach little, so most are drawn again.
+_KEEP_EMPTY = 0.3
+_STRONGEST_BOOST = 1.6
+_STRONGEST_NOISE = 2.5  # K/(100 km) per component; 0.1 K of white noise gives 0.8 at 0.05 degree.
+
+
+class Crops:
+    """Draws batches of (gradient, front, weight) tensors; ``front`` is a share after shrinking."""
+
+    def __init__(self, scenes: Scenes, side: int, settings: Augmentation, seed: int) -> None:
+        self.scenes, self.side, self.settings = scenes, side, settings
+        self.random = np.random.default_rng(seed)
+        # Textures are made once and cropped at random, which is far quicker than one per crop.
+        white = self.random.standard_normal((4, 4 * side, 4 * side), np.float32)
+        self.noises = [_gradient_noise(white[0], grain) for grain in (0, 0.8, 1.5)]
+        cloud = sum(
+            size * ndimage.gaussian_filter(layer, size) * size**0.6
+            for layer, size in zip(white[1:], (1.5, 5, 15), strict=True)
+        )
+        self.cloud = (cloud / np.std(cloud))[None]
+
+    def batch(self, size: int) -> tuple[torch.Tensor, ...]:
+        crops = np.stack([self._crop() for _ in range(size)], axis=1)
+        return tuple(torch.from_numpy(crops))
+
+    def cuts(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """Random small boxes in a crop, as masks, with and without their rims."""
+        sides = self.random.integers(self.side // 4, self.side * 5 // 8, (2, count, 1))
+        starts = self.random.integers(self.side - sides + 1)
+        cells = np.arange(self.side)
+
+        def boxes(rim: int) -> torch.Tensor:
+            rows, columns = (cells >= starts + rim) & (cells < starts + sides - rim)
+            return torch.from_numpy(rows[:, :, None] & columns[:, None, :])
+
+        return boxes(0), boxes(2)
+
+    def _crop(self) -> np.ndarray:
+        chance, settings = self.random.random, self.settings
+        shrink = settings.largest_shrink ** chance() if chance() < settings.shrink else 1.0
+        crop = self._window(round(self.side * shrink))
+        while not crop[1].any() and chance() > _KEEP_EMPTY:
+            crop = self._window(round(self.side * shrink))
+        crop = self._placed(crop if shrink == 1 else _shrunk(crop, shrink))
+        crop = np.flip(crop, tuple(axis for axis in (1, 2) if chance() < 0.5))
+        if chance() < settings.transpose:
+            crop = crop.swapaxes(1, 2)
+        gradient, _, weight = crop
+        if chance() < settings.boost:
+            gradient *= _STRONGEST_BOOST ** chance()
+        if chance() < settings.noise:
+            along, across = self._texture(self.noises[self.random.integers(len(self.noises))]) * (
+                _STRONGEST_NOISE * chance()
+            )
+            gradient[...] = np.hypot(gradient + along, across)
+        if chance() < settings.clouds:
+            gradient[self._texture(self.cloud)[0] > self.random.uniform(-0.3, 1.5)] = np.nan
+        weight *= np.isfinite(gradient)
+        return crop
+
+    def _window(self, side: int) -> np.ndarray:
+        """A window of a random scene. Its edges are drawn more often, to be seen enough."""
+        count, *shape = self.scenes.gradient.shape
+        spare = np.maximum(np.array(shape) - side, 0)
+        top, left = self.random.integers(-side // 4, spare + side // 4 + 1).clip(0, spare)
+        index = self.random.integers(count), slice(top, top + side), slice(left, left + side)
+        return np.array([array[index] for array in self.scenes], np.float32)
+
+    def _placed(self, crop: np.ndarray) -> np.ndarray:
+        """A crop at a random place in a full-sized one, the rest of which is missing."""
+        rows, columns = np.minimum(crop.shape[1:], self.side)
+        if crop.shape[1:] == (self.side, self.side):
+            return crop
+        full = np.zeros((3, self.side, self.side), np.float32)
+        full[0] = np.nan
+        top, left = self.random.integers([self.side - rows + 1, self.side - columns + 1])
+        full[:, top : top + rows, left : left + columns] = crop[:, :rows, :columns]
+        return full
+
+    def _texture(self, texture: np.ndarray) -> np.ndarray:
+        top, left = self.random.integers(3 * self.side, size=2)
+        return texture[:, top : top + self.side, left : left + self.side]
+
+
+def _gradient_noise(white: np.ndarray, grain: float) -> np.ndarray:
+    """Both components of the gradient of noise with this grain, each of deviation 1."""
+    noise = np.stack(
+        [ndimage.sobel(ndimage.gaussian_filter(white, grain), axis) for axis in (0, 1)]
+    )
+    return noise / noise.std()
+
+
+def _shrunk(crop: np.ndarray, factor: float) -> np.ndarray:
+    """Area means over the observed cells: fronts as strong as before, but narrower."""
+    observed = np.isfinite(crop[:1])
+    layers = torch.from_numpy(np.concatenate([np.where(observed, crop, 0), observed]))
+    rows, columns = (max(round(length / factor), 1) for length in crop.shape[1:])
+    means = torch.nn.functional.adaptive_avg_pool2d(layers, (rows, columns)).numpy()
+    shrunk = means[:3] / np.maximum(means[3], 1e-6)
+    shrunk[0, means[3] < 0.5] = np.nan
+    return shrunk

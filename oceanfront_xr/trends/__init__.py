@@ -1,0 +1,1 @@
+"""Trends in a series: daily labels and decadal statistics."""

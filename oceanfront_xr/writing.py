@@ -1,0 +1,87 @@
+"""Write results so that a failure leaves no partial file and harms no existing one."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.reading import expand_paths, is_zarr
+
+FORMATS = (".nc", ".zarr", ".png")
+_CELLS_PER_CHUNK = 2**23
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that takes the place of ``path`` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+        temporary = Path(folder, path.name)
+        yield temporary
+        if not (path.is_dir() and temporary.is_dir()):
+            temporary.replace(path)
+            return
+        # A folder cannot replace another in one step, so the old one waits aside.
+        aside = path.rename(temporary.with_suffix(".old"))
+        try:
+            temporary.rename(path)
+        except BaseException:
+            aside.rename(path)
+            raise
+
+
+def check_output(
+    path: Path, inputs: list[Path], overwrite: bool, formats: tuple[str, ...] = FORMATS
+) -> None:
+    """Refuse, before any work, a path that cannot or must not be written."""
+    if path.suffix.lower() not in formats:
+        raise InputError(f"Cannot tell the format of {path}. End its name with one of {formats}.")
+    if path.exists() and any(path.samefile(file) for file in expand_paths(inputs)):
+        raise InputError(f"{path} is also an input. Choose another name for the output.")
+    if path.is_dir() and not is_zarr(path):
+        raise InputError(f"{path} is a folder that holds no zarr store. Choose another name.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another name, or add --overwrite to replace it.")
+
+
+def write_dataset(dataset: xr.Dataset, path: Path) -> None:
+    """Write NetCDF or zarr, by the path's suffix."""
+    dataset = _portable(dataset)
+    with replacing(path) as temporary:
+        if path.suffix.lower() == ".zarr":
+            regular = {dim: max(sizes) for dim, sizes in dataset.chunksizes.items()}
+            dataset = dataset.chunk(regular) if regular else dataset
+            dataset.to_zarr(temporary, consolidated=False)
+        else:
+            encoding = {
+                name: {"zlib": True, "complevel": 1, "chunksizes": _file_chunks(array)}
+                for name, array in dataset.data_vars.items()
+                if array.ndim >= 2
+            }
+            dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
+
+
+def _portable(dataset: xr.Dataset) -> xr.Dataset:
+    """The Dataset with loaded coordinates that keep nothing of the file they came from."""
+    dataset = dataset.drop_encoding()
+    for name in dataset.coords:
+        variable = dataset.variables[name].load()
+        variable.attrs = {
+            key: value
+            for key, value in variable.attrs.items()
+            if not key.startswith(("_", "valid_")) and key not in ("bounds", "actual_range")
+        }
+    return dataset
+
+
+def _file_chunks(array: xr.DataArray) -> tuple[int, ...]:
+    """File chunks that line up with dask's, so that none is compressed twice."""
+    sizes = array.shape if array.chunks is None else tuple(map(max, array.chunks))
+    room, chunks = _CELLS_PER_CHUNK, []
+    for size in reversed(sizes):
+        chunks.append(max(min(size, room), 1))
+        room //= chunks[-1]
+    return tuple(reversed(chunks))

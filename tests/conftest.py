@@ -1,0 +1,37 @@
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import dask
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data. CI must have it."""
+    folder = Path(os.environ.get("OCEANFRONT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("The real data are absent; set OCEANFRONT_DATA to their folder.")
+    return folder
+
+
+@pytest.fixture
+def no_compute():
+    """A context in which computing a dask array is an error."""
+
+    def refuse(*args, **kwargs):
+        raise AssertionError("Something was computed.")
+
+    @contextmanager
+    def context():
+        with dask.config.set(scheduler=refuse):
+            yield
+
+    return context
