@@ -1,0 +1,184 @@
+"""What every trend function starts from: the array, its time axis, and its series as rows."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import field
+from oceanfront_xr.fields.preparation import chunked_if_large
+from oceanfront_xr.fields.variable import choose_variable
+from oceanfront_xr.grid import elapsed_days, find_time, require_time
+from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.tiling import even_parts, run_on_threads
+
+_VALUES_PER_TASK = 2**17
+_CHUNK_SIZE = "32MiB"
+_LONGEST_NAME = 60
+
+
+class Steps(NamedTuple):
+    """A time axis, sorted. ``days`` are in the coordinate's own unit if it holds no dates."""
+
+    dim: Hashable
+    order: np.ndarray
+    days: np.ndarray
+    dates: xr.DataArray | None
+
+    def usual_gap(self) -> float:
+        """The time between steps when none is absent."""
+        gaps = np.diff(self.days)
+        return float(np.quantile(gaps, 0.25, method="lower")) if gaps.size else 1.0
+
+    def follows(self) -> np.ndarray:
+        """Which steps after the first come directly after another."""
+        gaps, usual = np.diff(self.days), self.usual_gap()
+        if (np.abs(gaps - 1) < 0.25).any():
+            usual = min(usual, 1)
+        # Months differ in length and time stamps wander, but a step that is absent doubles the gap.
+        return gaps < 1.75 * usual
+
+    def sort(self, array: xr.Variable) -> xr.Variable:
+        """The array in order of time, with time last."""
+        if (np.diff(self.order) < 0).any():
+            array = array.isel({self.dim: self.order})
+        return array.transpose(..., self.dim)
+
+
+def time_steps(series: xr.DataArray, purpose: str, *, dated: bool = False) -> Steps:
+    """The time axis. Unless it must be ``dated``, plain numbers or positions will do."""
+    time, dates = find_time(series), None
+    undated = time is None or time.ndim == 0
+    if undated and not dated and ("time" in series.dims or series.ndim == 1):
+        dim = "time" if "time" in series.dims else series.dims[0]
+        numbered = series[dim].dtype.kind in "iuf"
+        days = (series[dim].values if numbered else np.arange(series.sizes[dim])).astype(float)
+        if not np.isfinite(days).all():
+            raise InputError(f"Some times in {dim!r} are missing. Drop those steps.")
+    else:
+        dates = require_time(series, purpose)
+        dim, days = dates.dims[0], elapsed_days(dates) if dates.size else np.empty(0)
+    order = np.argsort(days)
+    if (np.diff(days[order]) == 0).any():
+        raise InputError(
+            f"{dim!r} holds a time more than once. Keep one: series.drop_duplicates({dim!r})."
+        )
+    if dates is not None:
+        dates = xr.DataArray(dates.values[order], dims=[dim], name=dates.name)
+    return Steps(dim, order, days[order], dates)
+
+
+def choose_series(data: xr.DataArray | xr.Dataset, variable: Hashable | None) -> xr.DataArray:
+    """The array whose trend is wanted: a Dataset's intensity, else its gradient, else its field."""
+    if isinstance(data, xr.Dataset):
+        dataset = data
+        if variable is None:
+            variable = next((name for name in ("intensity", "gradient") if name in dataset), None)
+        data = choose_variable(dataset, variable)
+        if variable == "front_mask" and "gradient" in dataset:
+            data = chunked_if_large(data).where(chunked_if_large(dataset["gradient"]).notnull())
+        elif spans_map(data):
+            data = field(dataset, data.name)
+        if "breaks" in dataset.attrs:
+            data = data.assign_attrs({"breaks": dataset.attrs["breaks"], **data.attrs})
+    elif variable not in (None, data.name):
+        raise InputError(f"variable= chooses from a Dataset, but this is the array {data.name!r}.")
+    if data.dtype.kind not in "fiub":
+        raise InputError(f"A trend needs numbers, not {data.dtype}. Convert: data.astype(float).")
+    if data.size == 0:
+        raise InputError(f"There are no values: the sizes are {dict(data.sizes)}. Select more.")
+    return chunked_if_large(data)
+
+
+def map_series(
+    function: Callable[..., np.ndarray], arrays: Sequence[xr.Variable], width: int
+) -> Any:
+    """Apply a function from float64 series x steps to series x ``width``, lazily for dask.
+
+    The arrays have the same dimensions, with time last. Returns a bare array.
+    """
+    blocks = [array.data for array in arrays]
+    if not any(isinstance(block, da.Array) for block in blocks):
+        return _on_block(*blocks, function=function, width=width, run=run_on_threads)
+    first = da.asarray(blocks[0])
+    if len(first.chunks[-1]) > 1:
+        whole_series = dict.fromkeys(range(first.ndim - 1), "auto") | {first.ndim - 1: -1}
+        first = first.rechunk(whole_series, block_size_limit=_CHUNK_SIZE)  # type: ignore[arg-type]
+    return da.map_blocks(
+        _on_block,
+        *(da.asarray(block).rechunk(first.chunks) for block in [first, *blocks[1:]]),
+        function=function,
+        width=width,
+        chunks=(*first.chunks[:-1], (width,)),
+        meta=np.empty((0,) * first.ndim),
+    )
+
+
+def _on_block(
+    *blocks: np.ndarray, function: Callable[..., np.ndarray], width: int, run: Any = map
+) -> np.ndarray:
+    rows = [block.reshape(-1, block.shape[-1]) for block in blocks]
+    result = np.empty((len(rows[0]), width))
+
+    def fill(part: range) -> None:
+        some = slice(part.start, part.stop)
+        result[some] = function(*(np.array(each[some], np.float64, order="C") for each in rows))
+
+    list(run(fill, even_parts(range(len(result)), _VALUES_PER_TASK // rows[0].shape[1])))
+    return result.reshape(*blocks[0].shape[:-1], width)
+
+
+def take(table: np.ndarray, index: xr.Variable, missing: Any) -> xr.Variable:
+    """The table's entries at indices held as floats, and ``missing`` at a NaN."""
+    table = np.append(table, np.array([missing], None if table.dtype.kind in "iu" else table.dtype))
+    return xr.apply_ufunc(
+        _take, index, kwargs={"table": table}, dask="parallelized", output_dtypes=[table.dtype]
+    )
+
+
+def _take(index: np.ndarray, table: np.ndarray) -> np.ndarray:
+    return np.asarray(table[np.nan_to_num(index, nan=-1).astype(np.int64)], table.dtype)
+
+
+def month_numbers(dates: xr.DataArray) -> np.ndarray:
+    """Months since January 1970."""
+    return (dates.dt.year.values.astype(np.int64) - 1970) * 12 + dates.dt.month.values - 1
+
+
+def as_datetime64(dates: xr.DataArray) -> np.ndarray:
+    """Dates of a type that can be missing, which cftime's cannot. 30 February becomes the 28th."""
+    if dates.dtype.kind == "M":
+        return dates.values
+    months = month_numbers(dates).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (dates.dt.day.values - 1)
+    days = np.minimum(days, (months + 1).astype("datetime64[D]") - 1)
+    seconds = (dates.dt.hour * 60 + dates.dt.minute) * 60 + dates.dt.second
+    return days.astype("datetime64[s]") + seconds.values
+
+
+def timeless_coordinates(data: xr.DataArray, dim: Hashable) -> dict[Hashable, xr.Variable]:
+    """The coordinates that outlast a reduction over time."""
+    return {name: each for name, each in data.coords.variables.items() if dim not in each.dims}
+
+
+def naming(data: xr.DataArray) -> dict[str, str]:
+    """Attributes that say what was analysed."""
+    name = "values" if data.name is None else data.name
+    long_name = str(data.attrs.get("long_name", ""))
+    return {
+        "quantity": long_name if 0 < len(long_name) <= _LONGEST_NAME else str(name),
+        "quantity_units": str(data.attrs.get("units", "1")),
+    }
+
+
+def rate_units(units: str, period: str) -> str:
+    """Units per day, year or decade, as UDUNITS reads them."""
+    return f"{units}/{'(10 year)' if period == 'decade' else period}"
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 < alpha <= 0.5:
+        raise InputError(f"alpha is the chance of a false alarm, such as 0.05, not {alpha}.")
