@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal
 from oceanfront_xr.plotting.maps import plot_map
 from oceanfront_xr.plotting.series import plot_series
+from oceanfront_xr.trends.summary import is_decadal
 from oceanfront_xr.writing import replacing
 
 
 def plot(data: xr.DataArray | xr.Dataset, time: Any = None, *, ax: Axes | None = None) -> Figure:
-    """Draw any result: a map of one scene, an intensity series, or trend labels.
+    """Draw any result: a scene, a series, trend labels, a decadal trend or a climatology.
 
     Parameters
     ----------
@@ -33,8 +35,17 @@ def plot(data: xr.DataArray | xr.Dataset, time: Any = None, *, ax: Axes | None =
     """
     # Names come from users' files, and a $ in one must not start a formula.
     with plt.rc_context({"text.parse_math": False}):
+        if isinstance(data, xr.Dataset) and is_decadal(data):
+            return plot_decadal(data, ax)
+        if isinstance(data, xr.Dataset) and "strengthening_share" in data:
+            return plot_climatology(data, ax)
+        if isinstance(data, xr.Dataset) and "count" in data and "quantity" in data.attrs:
+            # A textbook test: its first variable is its statistic.
+            data = next(iter(data.values()))
         if isinstance(data, xr.Dataset) or spans_map(data):
             return plot_map(data, time, ax)
+        if data.name == "trend_grade":
+            data = data.drop_vars("provisional")
         return plot_series(data, ax)
 
 

@@ -1,0 +1,292 @@
+"""``decadal_trend``: slope, change point and their honest uncertainty, for a series or a map."""
+
+import re
+import warnings
+from collections.abc import Hashable, Iterable
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import xarray as xr
+from scipy import stats
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.metadata import history
+from oceanfront_xr.trends import estimates
+from oceanfront_xr.trends.estimates import LEAST_MONTHS, MODELS, Settings, column
+from oceanfront_xr.trends.monthly import Months
+from oceanfront_xr.trends.noise import Fit
+from oceanfront_xr.trends.null import LEAST_VALUES
+from oceanfront_xr.trends.series import (
+    check_alpha,
+    choose_series,
+    map_series,
+    naming,
+    rate_units,
+    take,
+    time_steps,
+    timeless_coordinates,
+)
+
+COMPANIONS = {
+    "front_area": "front area",
+    "mean_gradient": "mean gradient of the sea",
+    "observed_share": "observed share of the sea",
+}
+NEAR_MONTHS = 12
+_MOST_BREAKS = 100
+_SLOPE = "slope", "slope_low", "slope_high", "relative_slope", "p_value"
+
+
+def decadal_trend(
+    data: xr.DataArray | xr.Dataset,
+    method: Literal["default", "paper"] = "default",
+    *,
+    breaks: Any = None,
+    alpha: float = 0.05,
+    min_coverage: float = 0.5,
+    variable: Hashable | None = None,
+) -> xr.Dataset:
+    """The trend per decade and the change point of a series, of several, or of every pixel.
+
+    Monthly means lose their seasonal cycle. Theil-Sen then gives the slope, and Pettitt tests for a
+    change. P-values and intervals allow for autocorrelation, and are the same on every call.
+
+    Parameters
+    ----------
+    method
+        ``"paper"`` is the published recipe: textbook tests on a 12-month running mean. Its
+        p-values call most pure noise significant, so use it only to compare.
+    breaks
+        Dates on which the sensor or the product changed. By default the attribute ``breaks``,
+        ISO dates between commas. Adds ``near_break`` and ``adjusted_slope`` with its kin.
+    alpha
+        The level of the tests and the false discovery rate. Intervals cover ``1 - alpha``.
+    min_coverage
+        The share of its days (or other time steps) that a month needs. A day without a front was
+        observed, though it adds nothing to the mean intensity.
+    variable
+        In a Dataset, by default ``intensity``, else ``gradient``, else the field.
+
+    Returns
+    -------
+    Dataset
+        ``slope`` per decade between ``slope_low`` and ``slope_high``, ``relative_slope`` (percent
+        of the mean), ``p_value``, ``change_point`` (the first month after the change),
+        ``change_p_value``, ``best_model`` ("none", "trend" or "step"), and ``segment_slope`` with
+        its kin. An intensity adds the trends of front area and mean gradient. A map adds
+        ``significant``, which controls the false discovery rate. A series with fewer than 30
+        monthly values, or that spans less than five years, is NaN, with an empty ``best_model``.
+        ``result.front.summary()`` puts it in words and ``result.front.plot()`` draws it.
+
+    Examples
+    --------
+    >>> dates = xr.date_range("2000-01", periods=240, freq="MS")
+    >>> values = 5 + np.arange(240) / 120 + np.random.default_rng(0).normal(0, 0.1, 240)
+    >>> result = xr.DataArray(values, {"time": dates}).front.decadal_trend()
+    >>> round(float(result.slope), 1), result.best_model.item()
+    (1.0, 'trend')
+    """
+    if method not in ("default", "paper"):
+        raise InputError(f"method must be 'default' or 'paper', not {method!r}.")
+    check_alpha(alpha)
+    series = choose_series(data, variable)
+    steps = time_steps(series, "decadal_trend()", dated=True)
+    months = Months(steps, min_coverage)
+    if len(months.numbers) < LEAST_MONTHS or len(steps.days) < LEAST_VALUES:
+        _refuse(f"spans {len(months.numbers)} months in {len(steps.days)} time steps")
+    known = _break_months(series.attrs.get("breaks") if breaks is None else breaks, months)
+    settings = Settings(int(months.numbers[0]), known, method == "paper", alpha)
+
+    def analysed(array: xr.DataArray, function: Any, width: int) -> tuple[xr.Variable, Any]:
+        monthly = months.means(array)
+        counted = months.counted(array) if settings.paper else monthly.notnull()
+        return monthly, map_series(partial(function, settings=settings), [monthly, counted], width)
+
+    monthly, table = analysed(series, estimates.analyse, estimates.WIDTH)
+    dims, names = monthly.dims[:-1], naming(series)
+    if isinstance(table, np.ndarray) and not dims:
+        check_judged(table[column("slope")], table[column("months")])
+    figures = _Figures(table, dims, names["quantity_units"], alpha)
+    result = figures.of_whole_record(months) | figures.of_segments()
+    if known:
+        result |= figures.of_breaks(known)
+    for name, companion in _companions(series).items():
+        its_table = analysed(companion, estimates.analyse, estimates.WIDTH)[1]
+        its_figures = _Figures(its_table, dims, companion.attrs.get("units", "1"), alpha)
+        result |= its_figures.of_line(Fit.WHOLE, f"{name}_", f", of the {COMPANIONS[name]}")
+
+    coordinates = timeless_coordinates(series, steps.dim)
+    coordinates["segment"] = xr.Variable(
+        "segment", np.array(["before", "after"], object), {"long_name": "side of the change point"}
+    )
+    if dims:
+        result["significant"] = _discoveries(result["p_value"], alpha, "trend")
+        result["change_significant"] = _discoveries(result["change_p_value"], alpha, "change")
+    if not spans_map(series):
+        curves = analysed(series, estimates.curves, 3 * len(months.numbers))[1]
+        result |= _curves(monthly, curves, names)
+        coordinates["time"] = xr.Variable("time", months.dates, {"long_name": "start of the month"})
+    attrs = {
+        **names,
+        "method": method,
+        "alpha": alpha,
+        "min_coverage": min_coverage,
+        "first_month": str(months.dates[0])[:-12],
+        "last_month": str(months.dates[-1])[:-12],
+        "breaks": ", ".join(str(months.dates[index])[:-12] for index in known),
+        "history": history(series, "decadal_trend", method=method, min_coverage=min_coverage),
+    }
+    return xr.Dataset(result, coordinates, attrs)
+
+
+def check_judged(slope: Any, months: Any) -> None:
+    """Refuse a result in which no series was long enough."""
+    if np.isnan(slope).all():
+        _refuse(f"has {int(np.max(months))} usable months")
+
+
+def _refuse(fact: str) -> None:
+    raise InputError(
+        f"The record {fact}, too few to judge a decadal trend. It needs {LEAST_MONTHS} months "
+        f"({LEAST_MONTHS // 12} years) from first to last, and values in {LEAST_VALUES} of them. "
+        "Give a longer record or, if many days are missing, a lower min_coverage."
+    )
+
+
+def _break_months(breaks: Any, months: Months) -> tuple[int, ...]:
+    """The index of the first month that lies mostly after each break inside the record."""
+    if isinstance(breaks, str):
+        breaks = [part for part in re.split(r"\s*[,;]\s*", breaks.strip()) if part]
+    elif isinstance(breaks, xr.DataArray | np.ndarray):
+        breaks = np.atleast_1d(breaks)
+    elif not isinstance(breaks, Iterable):
+        breaks = [] if breaks is None else [breaks]
+    indices = set()
+    for date in breaks:
+        match = re.fullmatch(r"(\d{4})(?:-(0?[1-9]|1[0-2])(?:-(\d\d?)([ T].*)?)?)?", str(date))
+        if match is None:
+            raise InputError(f"Cannot read the break {date!r}. Write it as 2016-01-01.")
+        year, month, day = (int(part or 1) for part in match.groups()[:3])
+        indices.add((year - 1970) * 12 + month - 1 + (day > 15) - int(months.numbers[0]))
+    inside = tuple(sorted(index for index in indices if 0 < index < len(months.numbers)))
+    if len(inside) > min(_MOST_BREAKS, len(months.numbers) // 12):
+        raise InputError(
+            f"{len(inside)} breaks leave too little between them to show a slope. Give at most "
+            f"one for each year of the record, and {_MOST_BREAKS} in all."
+        )
+    if indices and not inside:
+        warnings.warn("No break lies inside the record, so none is allowed for.", stacklevel=3)
+    return inside
+
+
+def _companions(series: xr.DataArray) -> dict[str, xr.DataArray]:
+    """What a mean inside a mask hides. Front area is scaled up for the sea that clouds hid."""
+    found = {
+        name: series[name]
+        for name in COMPANIONS
+        if name in series.coords and series[name].dims == series.dims and name != series.name
+    }
+    if {"front_area", "observed_share"} <= found.keys():
+        share = found["observed_share"].variable
+        area = found["front_area"]
+        found["front_area"] = area.copy(data=(area.variable / share.where(share > 0)).data)
+    return {name: each.drop_vars(COMPANIONS, errors="ignore") for name, each in found.items()}
+
+
+class _Figures:
+    """The columns of ``estimates.analyse`` as named variables with attributes."""
+
+    def __init__(self, table: Any, dims: tuple[Hashable, ...], units: str, alpha: float) -> None:
+        self._table, self._dims = table, dims
+        rate, interval = rate_units(units, "decade"), f"{100 * (1 - alpha):g}% interval"
+        self._descriptions = {
+            "slope": ("Theil-Sen slope per decade", rate),
+            "slope_low": (f"low end of the slope's {interval}", rate),
+            "slope_high": (f"high end of the slope's {interval}", rate),
+            "relative_slope": ("slope per decade over the mean", rate_units("percent", "decade")),
+            "p_value": ("two-sided p-value of the trend", "1"),
+            "mean": ("mean level", units),
+            "months": ("number of months analysed", "1"),
+            "change_k": ("Pettitt's K", "1"),
+            "change_p_value": ("p-value of the change, against stationary noise", "1"),
+            "autocorrelation": ("lag-one autocorrelation about the trend, from 0 to 0.95", "1"),
+        }
+
+    def _get(self, name: str, line: Fit = Fit.WHOLE, suffix: str = "") -> xr.Variable:
+        variable = xr.Variable(self._dims, self._table[..., column(name, line)])
+        if name in self._descriptions:
+            long_name, units = self._descriptions[name]
+            variable.attrs = {"long_name": long_name + suffix, "units": units}
+        return variable
+
+    def of_line(self, line: Fit, prefix: str, suffix: str) -> dict[str, xr.Variable]:
+        return {prefix + name: self._get(name, line, suffix) for name in _SLOPE}
+
+    def of_whole_record(self, months: Months) -> dict[str, xr.Variable]:
+        point = take(months.dates, self._get("change_index"), "NaT")
+        point.attrs = {"long_name": "first month after the change"}
+        model = take(np.array(MODELS), self._get("model"), "")
+        model.attrs = {"long_name": "what describes the series best: none, trend or step"}
+        # Zarr has no standard for text of fixed width.
+        model.encoding = {"dtype": "T"}
+        rest = "change_k", "mean", "months", "autocorrelation"
+        return {
+            **self.of_line(Fit.WHOLE, "", ""),
+            "change_point": point,
+            "change_p_value": self._get("change_p_value"),
+            "best_model": model,
+            **{name: self._get(name) for name in rest},
+        }
+
+    def of_segments(self) -> dict[str, xr.Variable]:
+        sides, suffix = (Fit.BEFORE, Fit.AFTER), ", on one side of the change point"
+        return {
+            f"segment_{name}": xr.Variable.concat(
+                [self._get(name, side, suffix) for side in sides], "segment"
+            )
+            for name in estimates.PER_LINE
+        }
+
+    def of_breaks(self, known: tuple[int, ...]) -> dict[str, xr.Variable]:
+        distance = abs(self._get("change_index") - xr.Variable("break", np.array(known)))
+        near = (distance <= NEAR_MONTHS).any("break")
+        near.attrs = {"long_name": f"the change is within {NEAR_MONTHS} months of a known break"}
+        suffix = ", allowing for a step at each known break"
+        return {"near_break": near, **self.of_line(Fit.ADJUSTED, "adjusted_", suffix)}
+
+
+def _curves(monthly: xr.Variable, curves: Any, names: dict[str, str]) -> dict[str, xr.Variable]:
+    count = monthly.shape[-1]
+    parts = {
+        "monthly": (curves[..., :count], "monthly mean of {}"),
+        "deseasonalised": (curves[..., count : 2 * count], "{} without its seasonal cycle"),
+        "smoothed": (curves[..., 2 * count :], "centred 12-month mean of {}"),
+    }
+    return {
+        name: xr.Variable(
+            (*monthly.dims[:-1], "time"),
+            values,
+            {"long_name": text.format(names["quantity"]), "units": names["quantity_units"]},
+        )
+        for name, (values, text) in parts.items()
+    }
+
+
+def _discoveries(p_values: xr.Variable, alpha: float, what: str) -> xr.Variable:
+    """Benjamini and Hochberg's rule over all the series that have a p-value."""
+    if p_values.chunks is None:
+        mask = _benjamini_hochberg(p_values.values, alpha)
+    else:
+        whole = p_values.data.rechunk(-1)
+        mask = whole.map_blocks(_benjamini_hochberg, alpha, meta=np.empty((0,) * whole.ndim, bool))
+        mask = mask.rechunk(p_values.chunks)
+    long_name = f"the {what} is significant at a false discovery rate of {alpha:g}"
+    return xr.Variable(p_values.dims, mask, {"long_name": long_name})
+
+
+def _benjamini_hochberg(p_values: np.ndarray, alpha: float) -> np.ndarray:
+    mask = np.isfinite(p_values)
+    mask[mask] = stats.false_discovery_control(p_values[mask]) <= alpha
+    return mask

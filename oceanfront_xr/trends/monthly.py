@@ -1,0 +1,104 @@
+"""Monthly means under one stated rule, for any calendar and any spacing of time steps."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.trends.series import Steps, month_numbers
+
+_LONGEST_MONTHS = 12 * 10_000
+
+
+class Months:
+    """Every month from a record's first to its last, and which time steps fall in each.
+
+    A month counts if ``min_coverage`` of the steps that it should have were observed.
+    """
+
+    def __init__(self, steps: Steps, min_coverage: float) -> None:
+        assert steps.dates is not None
+        if not 0 <= min_coverage <= 1:
+            raise InputError(f"min_coverage is a share of a month from 0 to 1, not {min_coverage}.")
+        numbers = month_numbers(steps.dates)
+        if numbers[-1] - numbers[0] > _LONGEST_MONTHS:
+            raise InputError("The dates span more than 10,000 years. Check their units.")
+        self._steps = steps
+        self.numbers = np.arange(numbers[0], numbers[-1] + 1)
+        self.dates = self.numbers.astype("datetime64[M]").astype("datetime64[s]")
+        self._edges = np.searchsorted(numbers, np.append(self.numbers, numbers[-1] + 1))
+        days = steps.dates.dt.days_in_month.values[self._edges[:-1]]
+        # Time stamps that wander by minutes must not add a step to the month or take one away.
+        expected = np.floor(days / steps.usual_gap() + 0.25)
+        if abs(steps.usual_gap() - 1) < 0.25:
+            expected = days
+        self._needed = np.maximum(np.ceil(min_coverage * expected), 1)
+
+    def means(self, series: xr.DataArray, observed: xr.DataArray | None = None) -> xr.Variable:
+        """Each month's mean, time last; NaN where the series (or ``observed``) saw too little."""
+        values = self._steps.sort(series.variable)
+        total, count = self._totals(values)
+        if observed is None and "front_area" not in series.coords:
+            enough = count >= self._needed
+        else:
+            enough = self.counted(series if observed is None else observed).data
+        return xr.Variable(values.dims, total / np.where(enough & (count > 0), count, np.nan))
+
+    def counted(self, series: xr.DataArray) -> xr.Variable:
+        """Which months count, even if they have no value because they had no front."""
+        # An intensity is NaN on a day without a front too, so its front area says what was seen.
+        record = series.coords.variables.get("front_area", series.variable)
+        record = self._steps.sort(record.set_dims(dict(series.sizes)))
+        return xr.Variable(record.dims, self._totals(record)[1] >= self._needed)
+
+    def _totals(self, values: xr.Variable) -> Any:
+        """Each month's sum and count of finite values, along a new first axis."""
+        array = values.data
+        if not isinstance(array, da.Array):
+            return _totals(array, self._edges)
+        # Each cut between chunks moves to the next month's start, so memory follows the chunk.
+        cuts = np.unique(np.searchsorted(self._edges, np.cumsum((0, *array.chunks[-1]))))
+        array = array.rechunk({array.ndim - 1: tuple(np.diff(self._edges[cuts]).tolist())})
+        return array.map_blocks(
+            _block_totals,
+            edges=self._edges,
+            cuts=cuts,
+            new_axis=0,
+            chunks=((2,), *array.chunks[:-1], tuple(np.diff(cuts).tolist())),
+            meta=np.empty((0,) * (array.ndim + 1)),
+        )
+
+
+def _block_totals(
+    block: np.ndarray, edges: np.ndarray, cuts: np.ndarray, block_id: tuple[int, ...] = ()
+) -> np.ndarray:
+    own = edges[cuts[block_id[-1]] : cuts[block_id[-1] + 1] + 1]
+    return _totals(block, own - own[0])
+
+
+def _totals(array: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    # Month by month, so that no copy of the whole record is made.
+    totals = np.zeros((2, len(edges) - 1, *array.shape[:-1]))
+    for month in np.flatnonzero(np.diff(edges)):
+        days = array[..., edges[month] : edges[month + 1]]
+        finite = np.isfinite(days)
+        totals[0, month] = np.where(finite, days, 0).sum(axis=-1, dtype=np.float64)
+        totals[1, month] = finite.sum(axis=-1)
+    return np.moveaxis(totals, 1, -1)
+
+
+def yearly_smoothing(rows: np.ndarray, counted: np.ndarray, least: int = 12) -> np.ndarray:
+    """The centred 12-month mean, of the six months before and the five after, on full windows.
+
+    A window needs ``least`` months that count. Those without a value do not void it.
+    """
+    finite = np.isfinite(rows)
+    total, values, seen = (
+        np.lib.stride_tricks.sliding_window_view(array, 12, axis=-1).sum(axis=-1)
+        for array in (np.where(finite, rows, 0), finite, counted)
+    )
+    smoothed = np.full(rows.shape, np.nan)
+    smoothed[..., 6:-5] = total / np.where((seen >= least) & (values > 0), values, np.nan)
+    return smoothed

@@ -1,0 +1,177 @@
+"""A decadal result in words."""
+
+import math
+from collections.abc import Hashable, Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.trends.decadal import COMPANIONS, NEAR_MONTHS, check_judged
+
+_MOST_SERIES = 20
+_VERDICTS = {
+    "none": "no trend or step stands out from the noise",
+    "trend": "a steady trend",
+    "step": "a step, rather than a steady trend",
+}
+
+
+def summary(result: xr.Dataset) -> str:
+    """The result of ``decadal_trend`` as text to print.
+
+    An intensity is set beside front area and the sea's mean gradient, because a mean inside a mask
+    understates change. A map, or more than 20 series, is summed up in shares.
+
+    Examples
+    --------
+    >>> dates = xr.date_range("2000-01", periods=120, freq="MS")
+    >>> result = xr.DataArray(np.arange(120.0), {"time": dates}, name="area").front.decadal_trend()
+    >>> print(result.front.summary().splitlines()[0])
+    Decadal trend of area, 2000-01 to 2009-12
+    """
+    if not is_decadal(result):
+        raise InputError("summary() takes a decadal result: series.front.decadal_trend().")
+    result = result.compute()
+    check_judged(result["slope"].values, result["months"].values)
+    lines = ["Decadal trend of {quantity}, {first_month} to {last_month}".format(**result.attrs)]
+    slope = result["slope"]
+    if slope.size > _MOST_SERIES or (slope.ndim and "monthly" not in result):
+        lines += _of_many(result)
+    else:
+        for name, each in each_series(result, slope.dims):
+            lines += ["", *([f"{name}:"] if name else []), *_of_one(each)]
+    lines.append("")
+    if result.attrs["method"] == "paper":
+        lines.append("The paper's p-values are not valid: they find a break in most pure noise.")
+    else:
+        lines.append("Seasons are removed. P-values and intervals allow for autocorrelation.")
+    return "\n".join(lines)
+
+
+def as_table(result: xr.Dataset) -> pd.DataFrame:
+    """A decadal result with a row for each series or cell, and the two sides in columns."""
+    table = result.drop_dims(["segment", "time"], errors="ignore")
+    for side in result["segment"].values:
+        for name, values in result.data_vars.items():
+            if "segment" in values.dims:
+                table[str(name).replace("segment", side)] = values.sel(segment=side, drop=True)
+    rows = (
+        table.to_dataframe().reset_index()
+        if table.dims
+        else table.expand_dims("row").to_dataframe()
+    )
+    rows.insert(0, "quantity", result.attrs["quantity"])
+    rows.insert(1, "slope_units", result["slope"].attrs["units"])
+    return rows
+
+
+def is_decadal(data: xr.DataArray | xr.Dataset) -> bool:
+    return isinstance(data, xr.Dataset) and "best_model" in data and "quantity" in data.attrs
+
+
+def each_series(result: xr.Dataset, dims: tuple[Hashable, ...]) -> Iterator[tuple[str, xr.Dataset]]:
+    """The result of each series, with the words that say which it is."""
+    for index in np.ndindex(*(result.sizes[dim] for dim in dims)):
+        place = dict(zip(dims, index, strict=True))
+        yield ", ".join(str(result[dim].values[i]) for dim, i in place.items()), result.isel(place)
+
+
+def p_text(p_value: xr.DataArray) -> str:
+    """Smaller p-values than these depend on the far tail of a model of the noise."""
+    return "p < 0.001" if p_value < 0.001 else f"p = {float(p_value):.3f}"
+
+
+def change_month(result: xr.Dataset) -> str:
+    return str(result["change_point"].values.astype("datetime64[M]"))
+
+
+def _of_one(result: xr.Dataset) -> Iterator[str]:
+    if result["slope"].isnull():
+        yield f"Too little to judge: {int(result['months'])} usable months."
+        return
+    alpha = result.attrs["alpha"]
+    rows = [_row(result.attrs["quantity"], result, "")]
+    rows += [
+        _row(COMPANIONS[name], result, f"{name}_")
+        for name in ("front_area", "mean_gradient")
+        if f"{name}_slope" in result
+    ]
+    months = int(result["months"])
+    yield f"Change per decade [{100 * (1 - alpha):g}% interval], from {months} months:"
+    yield from _aligned(rows)
+    if result["change_point"].notnull():
+        found = (
+            "Change point"
+            if result["change_p_value"] < alpha
+            else "No significant change point; the likeliest is"
+        )
+        yield f"{found} {change_month(result)} ({p_text(result['change_p_value'])}). On each side:"
+        sides = result["segment"].values
+        yield from _aligned([_row(side, result.sel(segment=side), "segment_") for side in sides])
+    yield f"Best description: {_VERDICTS[result['best_model'].item()]}."
+    if "adjusted_slope" in result:
+        yield f"Allowing for steps at the known breaks ({result.attrs['breaks']}):"
+        yield from _aligned([_row(result.attrs["quantity"], result, "adjusted_")])
+        if result["near_break"]:
+            yield (
+                f"Caution: the change point is within {NEAR_MONTHS} months of a known break, so it "
+                "may be the sensor's or the product's."
+            )
+    if result.get("observed_share_p_value", 1) < alpha:
+        yield "Caution: the observed share of the sea has a trend, and clouds can pass for change."
+
+
+def _row(name: str, result: xr.Dataset, prefix: str) -> list[str]:
+    slope, low, high, relative = (
+        float(result[prefix + figure])
+        for figure in ("slope", "slope_low", "slope_high", "relative_slope")
+    )
+    if math.isnan(slope):
+        return [name, "too short to judge", "", "", ""]
+    # Three digits of the interval's larger end, and as many decimals for the rest.
+    decimals = min(max(2 - math.floor(math.log10(max(abs(low), abs(high)) or 1)), 0), 12)
+    units = result[prefix + "slope"].attrs["units"].removesuffix("/(10 year)")
+    return [
+        name,
+        f"{slope:+.{decimals}f}" + ("" if units == "1" else f" {units}"),
+        f"[{low:+.{decimals}f}, {high:+.{decimals}f}]",
+        "" if math.isnan(relative) else f"{relative:+.1f}%",
+        p_text(result[prefix + "p_value"]),
+    ]
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _of_many(result: xr.Dataset) -> Iterator[str]:
+    slope, significant = result["slope"], result["significant"]
+    count = int(slope.count())
+
+    def share(chosen: xr.DataArray) -> str:
+        return f"{int(chosen.sum()) / count:.1%}"
+
+    low, middle, high = np.nanpercentile(slope, [5, 50, 95])
+    units = result.attrs["quantity_units"]
+    yield f"{count} of {slope.size} cells have enough data. Of these:"
+    yield (
+        f"  The median slope is {middle:+.3g}{'' if units == '1' else ' ' + units} per decade; "
+        f"nine in ten lie from {low:+.3g} to {high:+.3g}."
+    )
+    yield (
+        f"  At a false discovery rate of {result.attrs['alpha']:g}, "
+        f"{share(significant & (slope > 0))} rise, {share(significant & (slope < 0))} fall and "
+        f"{share(result['change_significant'])} have a change point."
+    )
+    steps = result["change_significant"] & (result["best_model"] == "step")
+    if steps.any():
+        yield f"  In {share(steps)} that change is more like a step than a steady trend."
+    if "near_break" in result:
+        near = result["change_significant"] & result["near_break"]
+        yield f"  In {share(near)} it is within {NEAR_MONTHS} months of a known break."
+        adjusted = float(result["adjusted_slope"].median())
+        yield f"  Allowing for steps at the breaks, the median slope is {adjusted:+.3g}."
