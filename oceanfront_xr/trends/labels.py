@@ -1,16 +1,22 @@
 """Daily trend labels: Algorithm 1 of the 3D U-Net paper."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid import elapsed_days, find_time, require_time
+from oceanfront_xr.front_sums import CLOUD_STEPS
 from oceanfront_xr.metadata import history
 from oceanfront_xr.scale import TAU
+from oceanfront_xr.trends.series import Steps, time_steps
 
 
-def trend_labels(series: xr.DataArray, min_run: int = 2, tau: float | None = None) -> xr.DataArray:
+def trend_labels(
+    series: xr.DataArray, min_run: int = 2, tau: float | None = None, *, tie_break: bool = False
+) -> xr.DataArray:
     """Label each time step as strengthening (1), weakening (-1) or unresolved (0).
 
     Changes of one sign on ``min_run`` steps in a row take that sign. A lone change keeps its sign
@@ -26,6 +32,9 @@ def trend_labels(series: xr.DataArray, min_run: int = 2, tau: float | None = Non
         The shortest run that counts as a trend.
     tau
         In the series' units. By default 0.5 K/(100 km) at 0.05 degree, following the grid.
+    tie_break
+        Also label the steps that the rule leaves open, as the paper does by eye: with the fewest
+        turning points, placed at the series' extrema. The coordinate ``tie_broken`` marks them.
 
     Returns
     -------
@@ -48,23 +57,16 @@ def trend_labels(series: xr.DataArray, min_run: int = 2, tau: float | None = Non
         raise InputError(
             f"min_run must be a whole number from 1 and tau 0 or more, not {min_run} and {tau}."
         )
-    dim, order, follows = _time_steps(series)
-    cloud_effect = series.coords.variables.get(
-        "cloud_effect", xr.Variable(dim, np.zeros(len(order)))
-    )
-    labels, provisional = xr.apply_ufunc(
+    labels, provisional, broken = _along_time(
         _label_block,
-        series.variable,
-        cloud_effect,
-        kwargs={"order": order, "follows": follows, "min_run": int(min_run), "tau": tau},
-        input_core_dims=[[dim], [dim]],
-        output_core_dims=[[dim], [dim]],
-        dask="parallelized",
-        output_dtypes=[np.int8, bool],
-        dask_gufunc_kwargs={"allow_rechunk": True},
-        keep_attrs=False,
+        series,
+        time_steps(series, "trend_labels()"),
+        [np.int8, bool, bool],
+        min_run=int(min_run),
+        tau=tau,
+        tie_break=tie_break,
     )
-    no_data = ~np.isfinite(series.variable)
+    no_data = ~xr.ufuncs.isfinite(series.variable)
     no_data.attrs = {"long_name": "the series has no value"}
     provisional.attrs = {"long_name": "later values may change the label"}
     attrs = {
@@ -73,71 +75,125 @@ def trend_labels(series: xr.DataArray, min_run: int = 2, tau: float | None = Non
         "flag_meanings": "weakening unresolved strengthening",
         "min_run": int(min_run),
         "tau": tau,
-        "history": history(series, "trend_labels", min_run=min_run, tau=tau),
+        "history": history(series, "trend_labels", min_run=min_run, tau=tau, tie_break=tie_break),
     }
-    result = xr.DataArray(labels.transpose(*series.dims), series.coords, name="trend", attrs=attrs)
-    return result.assign_coords(no_data=no_data, provisional=provisional.transpose(*series.dims))
+    result = xr.DataArray(labels, series.coords, name="trend", attrs=attrs)
+    if tie_break:
+        broken.attrs = {"long_name": "the label comes from the tie-break"}
+        result = result.assign_coords(tie_broken=broken)
+    return result.assign_coords(no_data=no_data, provisional=provisional)
 
 
-def _time_steps(series: xr.DataArray) -> tuple[str, np.ndarray, np.ndarray]:
-    """The time dimension, its order, and which steps in that order directly follow another."""
-    time = find_time(series)
-    if (time is None or time.ndim == 0) and ("time" in series.dims or series.ndim == 1):
-        dim = "time" if "time" in series.dims else str(series.dims[0])
-        numbered = series[dim].dtype.kind in "iuf"
-        days = series[dim].values if numbered else np.arange(series.sizes[dim])
-    else:
-        time = require_time(series, "trend_labels()")
-        dim, days = str(time.dims[0]), elapsed_days(time) if time.size else np.empty(0)
-    order = np.argsort(days)
-    gaps = np.diff(days[order])
-    if (gaps == 0).any():
-        raise InputError(
-            f"{dim!r} holds a time more than once. Keep one: series.drop_duplicates({dim!r})."
-        )
-    if gaps.size == 0:
-        return dim, order, gaps.astype(bool)
-    usual = np.quantile(gaps, 0.25, method="lower")
-    if (np.abs(gaps - 1) < 0.25).any():
-        usual = min(usual, 1)
-    # Months differ in length and time stamps wander, but a step that is absent doubles the gap.
-    return dim, order, gaps < 1.75 * usual
+def daily_changes(series: xr.DataArray, steps: Steps) -> xr.Variable:
+    """The change since the step before, less the clouds' part; NaN where none can be taken."""
+    return _along_time(_changes_block, series, steps, [np.float64])[0]
+
+
+def _along_time(
+    function: Callable[..., Any],
+    series: xr.DataArray,
+    steps: Steps,
+    dtypes: list[type],
+    **options: Any,
+) -> list[xr.Variable]:
+    """Apply a function of values and cloud effects, which sees them in order of time."""
+    no_clouds = xr.Variable(steps.dim, np.zeros(len(steps.order)))
+    arrays = series.variable, series.coords.variables.get("cloud_effect", no_clouds)
+    results = xr.apply_ufunc(
+        function,
+        *map(steps.sort, arrays),
+        kwargs={"follows": steps.follows(), **options},
+        input_core_dims=[[steps.dim]] * 2,
+        output_core_dims=[[steps.dim]] * len(dtypes),
+        dask="parallelized",
+        output_dtypes=dtypes,
+        dask_gufunc_kwargs={"allow_rechunk": True},
+        keep_attrs=False,
+    )
+    back = steps._replace(order=np.argsort(steps.order))
+    return [
+        back.sort(each).transpose(*series.dims) for each in (results if dtypes[1:] else [results])
+    ]
+
+
+def _changes_block(values: np.ndarray, cloud_effect: np.ndarray, follows: np.ndarray) -> np.ndarray:
+    values = np.where(np.isfinite(values), values, np.nan).astype(np.float64)
+    effect = cloud_effect[..., 1:]
+    changes = np.full(values.shape, np.nan)
+    steps = np.diff(values) - effect
+    # Taking the clouds' part out again leaves rounding errors, whose signs would count.
+    changes[..., 1:] = np.where(follows, np.where(effect == 0, steps, steps.round(12)), np.nan)
+    return changes
 
 
 def _label_block(
     values: np.ndarray,
     cloud_effect: np.ndarray,
-    order: np.ndarray,
     follows: np.ndarray,
     min_run: int,
     tau: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    values = np.where(np.isfinite(values), values, np.nan).astype(np.float64)[..., order]
-    effect = cloud_effect[..., order][..., 1:]
-    changes = np.full(values.shape, np.nan)
-    steps = np.diff(values) - effect
-    # Taking the clouds' part out again leaves rounding errors, whose signs would count.
-    changes[..., 1:] = np.where(follows, np.where(effect == 0, steps, steps.round(12)), np.nan)
-    labels, provisional = np.zeros(values.shape, np.int8), np.zeros(values.shape, bool)
+    tie_break: bool,
+) -> tuple[np.ndarray, ...]:
+    changes = _changes_block(values, cloud_effect, follows)
+    count = values.shape[-1]
+    labels = np.zeros(values.shape, np.int8)
+    provisional, broken = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
     if values.size:
-        as_rows = (array.reshape(-1, len(order)) for array in (changes, labels, provisional))
-        _label_rows(*as_rows, min(min_run, len(order) + 1), tau)
-    back = np.argsort(order)
-    return labels[..., back], provisional[..., back]
+        # Later steps may yet show what clouds hide in the last few, and so revise their changes.
+        in_doubt = np.broadcast_to(cloud_effect != 0, values.shape)[..., -CLOUD_STEPS:]
+        settled = count - np.logical_or.accumulate(in_doubt, axis=-1).sum(axis=-1).reshape(-1)
+        rows = [array.reshape(-1, count) for array in (changes, labels, provisional, broken)]
+        _label_rows(rows[0], rows[1], rows[2], settled, min(min_run, count + 1), tau)
+        if tie_break:
+            _break_ties(*rows)
+    return labels, provisional, broken
 
 
 @numba.njit(cache=True, nogil=True)
 def _label_rows(
-    changes: np.ndarray, labels: np.ndarray, provisional: np.ndarray, min_run: int, tau: float
+    changes: np.ndarray,
+    labels: np.ndarray,
+    provisional: np.ndarray,
+    settled: np.ndarray,
+    min_run: int,
+    tau: float,
 ) -> None:
-    count = changes.shape[1]
     for row in range(len(changes)):
         labels[row] = algorithm_one(changes[row], min_run, tau)
+        count = settled[row]
+        provisional[row, count:] = True
         # The past sees of the future only its first sign and whether that run gets confirmed.
-        for sign in (-1.0, 1.0):
+        for change in (-np.inf, np.inf):
             for length in (1, min_run):
-                longer = np.concatenate((changes[row], np.full(length, sign)))
-                provisional[row] |= algorithm_one(longer, min_run, tau)[:count] != labels[row]
+                longer = np.concatenate((changes[row, :count], np.full(length, change)))
+                other = algorithm_one(longer, min_run, tau)
+                provisional[row, :count] |= other[:count] != labels[row, :count]
+
+
+@numba.njit(cache=True, nogil=True)
+def _break_ties(
+    changes: np.ndarray, labels: np.ndarray, provisional: np.ndarray, broken: np.ndarray
+) -> None:
+    """Fill each unresolved stretch with the fewest turning points: none, or one at its extremum."""
+    count = changes.shape[1]
+    for row in range(len(changes)):
+        change, label, start = changes[row], labels[row], 1
+        while start < count:
+            stop = start
+            while stop < count and label[stop] == 0 and not np.isnan(change[stop]):
+                stop += 1
+            before, after = label[start - 1], label[stop] if stop < count else 0
+            if stop > start:
+                level = np.concatenate((np.zeros(1), np.cumsum(change[start:stop])))
+                if before and after:
+                    turn = start + np.argmax(before * level)
+                    label[start:turn], label[turn:stop] = before, after
+                else:
+                    label[start:stop] = before + after if before or after else np.sign(level[-1])
+                broken[row, start:stop] = label[start:stop] != 0
+                if stop == count or provisional[row, start - 1 : stop + 1].any():
+                    provisional[row, start:stop] = True
+            start = stop + 1
 
 
 @numba.njit(cache=True, nogil=True)
