@@ -3,7 +3,7 @@
 import signal
 import sys
 import warnings
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -51,8 +51,6 @@ def detect(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output.")] = False,
 ) -> None:
     """Detect fronts in files, and write the masks or draw a map."""
-    from dask.diagnostics import ProgressBar
-
     from oceanfront_xr.fields.preparation import chunk_dataset
     from oceanfront_xr.reading import open_dataset
     from oceanfront_xr.writing import check_output, write_dataset
@@ -66,7 +64,7 @@ def detect(
     fronts = field.front.detect(
         method, scale=scale, sensitivity=sensitivity, threshold=threshold, device=device
     )
-    with ProgressBar(minimum=2, out=sys.stderr) if sys.stderr.isatty() else nullcontext():
+    with _progress():
         if is_map:
             from oceanfront_xr.plotting import plot, save_figure
 
@@ -74,6 +72,56 @@ def detect(
         else:
             write_dataset(fronts, output)
     typer.echo(f"Wrote the fronts in {field.name} to {output}.")
+
+
+@app.command()
+def trend(
+    files: Annotated[
+        list[Path],
+        Argument(help="A CSV of dates and values, an intensity series, detected fronts, or SST."),
+    ],
+    output: Annotated[
+        list[Path] | None,
+        Option("--output", "-o", help="A .nc, .zarr, .csv or .png file. Repeat for several."),
+    ] = None,
+    variable: Annotated[str | None, Option(help="The variable or column to use.")] = None,
+    region: Annotated[
+        str | None, Option(help="WEST,SOUTH,EAST,NORTH, or a GeoJSON file.", show_default="all")
+    ] = None,
+    per_pixel: Annotated[
+        bool, Option("--map", help="Map the gradient's trend, instead of the fronts' intensity.")
+    ] = False,
+    breaks: Annotated[
+        list[str] | None,
+        Option("--break", help="A date when the sensor or product changed. Repeat for several."),
+    ] = None,
+    method: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
+    alpha: Annotated[float, Option(help="The level of the tests.")] = 0.05,
+    min_coverage: Annotated[float, Option(help="The share of its days a month needs.")] = 0.5,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How a CSV means 01/02/2020.")
+    ] = None,
+    decimal: Annotated[str | None, Option(help="A CSV's decimal mark, if unclear.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output.")] = False,
+) -> None:
+    """Find the decadal trend and the change point, and print them in words."""
+    from oceanfront_xr.trend_files import FORMATS, open_series, write_trend
+    from oceanfront_xr.writing import check_output
+
+    for path in output or []:
+        check_output(path, files, overwrite, FORMATS)
+    with _progress():
+        series = open_series(files, variable, region, per_pixel, day_first, decimal)
+        result = series.front.decadal_trend(
+            method,
+            breaks=",".join(breaks) if breaks else None,
+            alpha=alpha,
+            min_coverage=min_coverage,
+        ).compute()
+    typer.echo(result.front.summary())
+    for path in output or []:
+        write_trend(result, path)
+        typer.echo(f"Wrote {path}.")
 
 
 @app.command()
@@ -102,6 +150,12 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+
+
+def _progress() -> AbstractContextManager[Any]:
+    from dask.diagnostics import ProgressBar
+
+    return ProgressBar(minimum=2, out=sys.stderr) if sys.stderr.isatty() else nullcontext()
 
 
 def _show_warning(message: Any, *details: Any, **more: Any) -> None:

@@ -7,10 +7,14 @@ from oceanfront_xr.detectors import detect
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.plotting import plot, save_figure
 from oceanfront_xr.simulation import simulate_coastal_sea
+from oceanfront_xr.trends.decadal import decadal_trend
 from oceanfront_xr.trends.labels import trend_labels
+from oceanfront_xr.trends.summary import summary
 from oceanfront_xr.writing import write_dataset
 
 _SHELF = (0, 26, 5, 34)
+_RECORD_DAYS = 7305
+_EVERY = 15
 
 
 def run_demo(folder: Path) -> Iterator[str]:
@@ -31,14 +35,27 @@ def run_demo(folder: Path) -> Iterator[str]:
     rising, falling, unresolved = (int((labels == value).sum()) for value in (1, -1, 0))
     yield f"It strengthens on {rising} days and weakens on {falling}; {unresolved} are unresolved."
 
+    record = simulate_coastal_sea(_RECORD_DAYS, start="2002-01-01", every=_EVERY)
+    decadal = decadal_trend(intensity(detect(record), _SHELF))
+    yield ""
+    yield f"Simulated 20 years of it, a scene every {_EVERY} days. The front grows 10% a decade."
+    yield summary(decadal)
+    yield ""
+
     datasets = {
         "sst": sst.to_dataset(),
         "fronts": fronts,
         "intensity": series.to_dataset().assign(trend=labels),
+        "decadal": decadal,
     }
     for name, dataset in datasets.items():
         write_dataset(dataset.assign_attrs(source="simulated"), folder / f"simulated_{name}.nc")
-    figures = {"fronts": plot(fronts, strongest), "intensity": plot(series), "trend": plot(labels)}
+    figures = {
+        "fronts": plot(fronts, strongest),
+        "intensity": plot(series),
+        "trend": plot(labels),
+        "decadal": plot(decadal),
+    }
     for name, figure in figures.items():
         figure.suptitle("Simulated coastal sea")
         save_figure(figure, folder / f"simulated_{name}.png")
