@@ -124,18 +124,19 @@ def clouds(method):
     }
 
 
-def small_scenes(method):
-    """Every 2 x 2 degree cut against the whole scene, 0.25 degree in from its rim."""
+def small_scenes(
+    method,
+    names=("gulf_stream_geopolar", "hatteras_mur_1km", "gulf_stream_cloudy", "tasmania_oisst_35yr"),
+):
+    """Cuts of 2 x 2 degrees, one degree apart, against the whole scene, 0.25 degree in from the rim.
+
+    Single cuts are scored where fronts cover at least 5% of them, over about 20 days.
+    """
     scores = {}
-    for name in (
-        "gulf_stream_geopolar",
-        "hatteras_mur_1km",
-        "gulf_stream_cloudy",
-        "tasmania_oisst_35yr",
-    ):
+    for name in names:
         sst = series(name)
         sst = sst[:: max(len(sst) // 20, 1)]
-        whole, ious = sst.front.detect(method).front_mask, []
+        whole, pairs = sst.front.detect(method).front_mask, []
         for south in np.arange(sst.lat[0], sst.lat[-1] - 1.99, 1):
             for west in np.arange(sst.lon[0], sst.lon[-1] - 1.99, 1):
                 cut = sst.sel(lat=slice(south, south + 2), lon=slice(west, west + 2))
@@ -143,10 +144,12 @@ def small_scenes(method):
                     "lat": slice(south + 0.25, south + 1.75),
                     "lon": slice(west + 0.25, west + 1.75),
                 }
-                if whole.sel(inner).mean() > 0.02:
-                    found = cut.front.detect(method).front_mask.sel(inner)
-                    ious.append(front_iou(found.values, whole.sel(inner).values))
-        scores[f"{name}, median"], scores[f"{name}, worst"] = np.median(ious), min(ious)
+                found = cut.front.detect(method).front_mask.sel(inner)
+                pairs.append((found.values.ravel(), whole.sel(inner).values.ravel()))
+        ious = [front_iou(*pair) for pair in pairs if pair[1].mean() >= 0.05]
+        scores[f"{name}, pooled"] = front_iou(*map(np.concatenate, zip(*pairs, strict=True)))
+        scores[f"{name}, percent of cuts at 85"] = 100 * np.mean(np.array(ious) >= 85)
+        scores[f"{name}, worst"] = min(ious)
     return scores
 
 

@@ -95,7 +95,8 @@ def front_sums(gradient: Any, mask: Any, area: Area) -> tuple[Any, Any]:
         chunks=(*seen.chunks[:-2], *[(1,) * count for count in seen.numblocks[-2:]]),
         meta=np.empty((0,) * seen.ndim),
     )
-    return sums.sum(axis=(-3, -2)), sea.sum(axis=(-2, -1))
+    # The sums are tiny, so the arithmetic that follows is cheapest on one chunk.
+    return sums.sum(axis=(-3, -2)).rechunk(-1), sea.sum(axis=(-2, -1))
 
 
 def _signed(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -120,7 +121,7 @@ def _sum_steps(gradient: np.ndarray, mask: np.ndarray, area: Area, steps: range)
 
 
 def _sum_block(signed: np.ndarray, area: Area, halo: Halo, block_id: Index = ()) -> np.ndarray:
-    origin, own = halo.locate(block_id)
+    origin, own = halo.locate(block_id[:-1])
     wraps = area.periodic and halo.depths[-1] == 0
     return _sum_own(signed, origin[-3:], own[-3:], area, wraps)[..., None, None, :]
 

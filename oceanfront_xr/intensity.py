@@ -19,7 +19,7 @@ from oceanfront_xr.scale import TAU, gain
 # A change under clouds counts if two steps share this much of the front, and it exceeds its
 # sampling error, which is this many tau when they share half.
 _LEAST_SHARED = 0.25
-_SAMPLING_ERROR = 0.5
+_SAMPLING_ERROR = 0.4
 _STEP = "only_step"
 
 
@@ -134,6 +134,7 @@ def _means(
         return top / bottom.where(bottom > 0)
 
     steps = total[Sum.SEA].dims[-1]
+    last = {steps: np.maximum(np.arange(total[Sum.SEA].shape[-1]) - 1, 0)}
     # Rounded, so that a whole sea is exactly 1 in whatever order its cells were added.
     observed_share = ratio(total[Sum.OBSERVED_AREA], sea_area).fillna(0).round(9)
     enough = (observed_share >= min_observed) & (observed_share > 0)
@@ -147,11 +148,11 @@ def _means(
     shared = ratio(total[Sum.NOW_WEIGHT], whole_weight)
     # As for any sample of a finite population, the error falls to zero as the share nears one.
     is_clear = change**2 * shared >= (_SAMPLING_ERROR * tau) ** 2 * (1 - shared)
-    cloud_effect = (mean - mean.shift({steps: 1}) - change).where(
+    cloud_effect = (mean - mean.isel(last) - change).where(
         is_clear & (shared >= _LEAST_SHARED)
     )
     hidden = total[Sum.HIDDEN_CELLS]
-    cloudless = (hidden == 0) & (hidden.shift({steps: 1}, fill_value=0) == 0)
+    cloudless = (hidden == 0) & (hidden.isel(last) == 0)
     columns = {
         "intensity": mean,
         "front_area": total[Sum.FRONT_AREA].where(enough),

@@ -4,6 +4,7 @@ import glob
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -54,8 +55,10 @@ def _open_file(path: Path) -> xr.Dataset:
     try:
         if path.suffix.lower() in (".tif", ".tiff"):
             return _open_geotiff(path)
-        engine = "zarr" if path.is_dir() else "netcdf4"
-        raw = xr.open_dataset(path, engine=engine, decode_times=False, decode_timedelta=False)
+        options: dict[str, Any] = {"engine": "netcdf4"}
+        if path.is_dir():
+            options = {"engine": "zarr", "consolidated": False}
+        raw = xr.open_dataset(path, decode_times=False, decode_timedelta=False, **options)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "

@@ -37,7 +37,7 @@ def effective_scale(grid: Grid, scale_km: float) -> float:
 
 def trust(scale_km: float) -> float:
     """How far to follow a network's reading of shapes, which coarser cells no longer resolve."""
-    return min(1.0, round(REFERENCE_KM / scale_km, 3))
+    return min(1.0, round((REFERENCE_KM / scale_km) ** 2, 3))
 
 
 def gain(quantity: Quantity, scale_km: float) -> float:

@@ -16,7 +16,6 @@ Pair = tuple[np.float32, np.float32]
 _NAN = np.float32(np.nan)
 _ZERO = np.float32(0)
 _EIGHTH = np.float32(1 / 8)
-_FEWEST_PAIRS = np.float32(4)
 
 
 class Part(IntEnum):
@@ -35,21 +34,17 @@ def filled_sobel(tile: Tile, grid: Grid, screen: Screen, part: Part, output: int
         screen.limits(tile.values.dtype),
         *grid.metrics,
         int(part),
-        None,
         tile.outputs[output],
         tile.output_origin,
     )
 
 
-def gap_aware_sobel(scenes: np.ndarray, metrics: Metrics) -> np.ndarray:
-    """Gradient magnitudes from the pairs of cells that exist, so a gap's edge is not weakened.
-
-    Away from gaps it equals the filled Sobel.
-    """
+def scene_gradients(scenes: np.ndarray, metrics: Metrics) -> np.ndarray:
+    """The same magnitudes for whole scenes that need no screen and do not wrap."""
     magnitude = np.empty(scenes.shape, np.float32)
     window = (0, scenes.shape[1], 0, scenes.shape[2])
     limits = Screen().limits(scenes.dtype)
-    _sobel(scenes, (0, 0), window, 0, limits, *metrics, 0, True, magnitude, (0, 0))
+    _sobel(scenes, (0, 0), window, 0, limits, *metrics, 0, magnitude, (0, 0))
     return magnitude
 
 
@@ -85,34 +80,6 @@ def _filled(patch: Patch) -> Pair:
 
 
 @numba.njit(inline="always")
-def _line(cells: Triple) -> Pair:
-    """The rise along three cells, and over how many steps it was seen."""
-    first, middle, last = cells
-    before, after = middle - first, last - middle
-    pairs = np.float32(before == before) + np.float32(after == after)
-    return _rise(middle, first) + _rise(last, middle), pairs
-
-
-@numba.njit(inline="always", error_model="numpy")
-def _mean_rise(side: Pair, middle: Pair, other: Pair) -> np.float32:
-    # A slope from one or two pairs is mostly noise, so it is shrunk.
-    pairs = max(side[1] + other[1] + (middle[1] + middle[1]), _FEWEST_PAIRS)
-    return (side[0] + other[0] + (middle[0] + middle[0])) / pairs
-
-
-@numba.njit(inline="always", error_model="numpy")
-def _gap_aware(patch: Patch) -> Pair:
-    above, here, below = patch
-    dx = _mean_rise(_line(above), _line(here), _line(below))
-    dy = _mean_rise(
-        _line((above[0], here[0], below[0])),
-        _line((above[1], here[1], below[1])),
-        _line((above[2], here[2], below[2])),
-    )
-    return (dx if here[1] == here[1] else _NAN), dy
-
-
-@numba.njit(inline="always")
 def _part(east: np.float32, north: np.float32, part: int) -> np.float32:
     if part == 0:
         return np.sqrt(east * east + north * north)
@@ -135,11 +102,10 @@ def _sobel(
     by_column: np.ndarray,
     by_cell: np.ndarray | None,
     part: int,
-    gap_aware: bool | None,
     output: np.ndarray,
     output_origin: Index,
 ) -> None:
-    """Arguments that are None drop their branches at compile time, leaving one plain loop."""
+    """Numba drops the branches on ``by_cell`` at compile time, which leaves one plain loop."""
     top, bottom, left, right = window
     count, rows, columns = scenes.shape
     width, first = right - left, left - origin[1]
@@ -169,7 +135,7 @@ def _sobel(
             secant, per_row = (by_row[0, i], by_row[1, i]) if by_cell is None else (_ZERO, _ZERO)
             for j in range(width):
                 patch = _three(ring, above + j), _three(ring, here + j), _three(ring, below + j)
-                dx, dy = _filled(patch) if gap_aware is None else _gap_aware(patch)
+                dx, dy = _filled(patch)
                 column = _index(left + j)
                 if by_cell is None:
                     eastward, northward = dx * secant * by_column[column], dy * per_row

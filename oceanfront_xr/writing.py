@@ -1,6 +1,7 @@
 """Write results so that a failure leaves no partial file and harms no existing one."""
 
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,7 +55,10 @@ def write_dataset(dataset: xr.Dataset, path: Path) -> None:
         if path.suffix.lower() == ".zarr":
             regular = {dim: max(sizes) for dim, sizes in dataset.chunksizes.items()}
             dataset = dataset.chunk(regular) if regular else dataset
-            dataset.to_zarr(temporary, consolidated=False)
+            # xarray warns of a store without consolidated metadata, and zarr of one with it.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Consolidated metadata")
+                dataset.to_zarr(temporary)
         else:
             encoding = {
                 name: {"zlib": True, "complevel": 1, "chunksizes": _file_chunks(array)}

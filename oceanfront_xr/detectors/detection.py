@@ -1,6 +1,7 @@
 """``detect``: choose the method and describe its result."""
 
 import math
+import warnings
 from collections.abc import Hashable
 from os import PathLike
 from pathlib import Path
@@ -87,6 +88,13 @@ def detect(
         scale = REFERENCE_KM if scale is None else scale
         arrays, parameters = _by_network(field, weights, scale, sensitivity, device)
 
+    if not field.quantity.calibrated and sensitivity == 1 and threshold is None:
+        warnings.warn(
+            f"The usual strength of fronts in {field.quantity.name!r} is unknown, so one unit "
+            f"({field.quantity.units}) counts as one kelvin. Set sensitivity= to the kelvins "
+            "that one unit is worth.",
+            stacklevel=2,
+        )
     mask, gradient, *probability = arrays
     mask.attrs = {"long_name": "front mask", "units": "1"}
     variables = {"front_mask": mask, "gradient": label_gradient(gradient, field)}

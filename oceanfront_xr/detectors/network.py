@@ -13,7 +13,7 @@ from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.grid import Grid
 from oceanfront_xr.networks.inference import choose_device, predict, shared_network
 from oceanfront_xr.scale import GRADIENT_FLOOR
-from oceanfront_xr.sobel import Part, filled_sobel, gap_aware_sobel
+from oceanfront_xr.sobel import Part, filled_sobel, scene_gradients
 from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
 # In lattice cells. A CPU is fastest on batches that stay in cache, a GPU on large ones.
@@ -44,9 +44,6 @@ class _NetworkTiles:
         else:
             filled_sobel(tile, self.grid, self.screen, Part.MAGNITUDE, output=1)
         found = self._probability(tile)
-        if self.steps == (1, 1):
-            # Beside a gap the filled Sobel is the weaker, and it is the one that users see.
-            found *= gradient >= GRADIENT_FLOOR / self.gain
         # An observed cell that the lattice could not judge has no front; a missing one stays NaN.
         np.add(np.fmax(found, 0, out=found), gradient * 0, out=probability)
         np.greater(probability, 0.5, out=mask)
@@ -69,7 +66,7 @@ class _NetworkTiles:
         if not self.is_gradient:
             steps = y.step * self.grid.y.direction, x.step * self.grid.x.direction
             metrics = self.grid.metrics.resampled(y.nearest, x.nearest, *steps)
-            strength = gap_aware_sobel(strength, metrics)
+            strength = scene_gradients(strength, metrics)
         strength *= self.gain
         strong = strength >= GRADIENT_FLOOR
         if not strong.any():

@@ -16,6 +16,7 @@ class Quantity:
     units: str
     gain: float
     logarithmic: bool = False
+    calibrated: bool = True
 
     @property
     def gradient_units(self) -> str:
@@ -23,7 +24,7 @@ class Quantity:
 
 
 TEMPERATURE = Quantity("temperature", "K", 1.0)
-CHLOROPHYLL = Quantity("log10 chlorophyll", "1", 5.0, logarithmic=True)
+CHLOROPHYLL = Quantity("log10 chlorophyll", "1", 3.0, logarithmic=True)
 SALINITY = Quantity("salinity", "1e-3", 4.0)
 DENSITY = Quantity("density", "kg m-3", 5.0)
 SEA_LEVEL = Quantity("sea level", "m", 10.0)
@@ -85,14 +86,17 @@ def quantity_of(variable: xr.DataArray) -> Quantity:
         units = split[0]
     if is_temperature(units):
         return TEMPERATURE
-    for attributes in (("standard_name",), ("long_name",)):
+    for attributes in (("standard_name", "quantity"), ("long_name",)):
         for quantity, pattern in KNOWN.items():
             if re.search(pattern, words(variable, *attributes)):
                 return _in_units(quantity, units)
     if re.fullmatch(r"psu|pss(-?78)?", units, re.IGNORECASE):
         return SALINITY
     # Files that have lost their attributes are nearly always SST.
-    return Quantity(str(variable.name or "field"), units, 1.0) if units else TEMPERATURE
+    if not units or (units == "1" and is_gradient(variable) and "quantity" not in variable.attrs):
+        return TEMPERATURE
+    name = variable.attrs.get("quantity", variable.name or "field")
+    return Quantity(str(name), units, 1.0, calibrated=False)
 
 
 def _in_units(quantity: Quantity, units: str) -> Quantity:

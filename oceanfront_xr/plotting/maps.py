@@ -53,9 +53,11 @@ def map_canvas(grid: Grid, ax: Axes | None) -> Canvas:
     else:
         labels, aspect = (str(grid.x.dim), str(grid.y.dim)), 1.0
         y, x = np.mgrid[: grid.y.size : stride, : grid.x.size : stride]
+    # A thin strip is stretched, to stay legible.
+    height = np.clip(aspect * np.ptp(y) / np.ptp(x), 0.15, 3)
+    aspect = height * np.ptp(x) / np.ptp(y)
     if ax is None:
-        height = np.clip(7 * aspect * np.ptp(y) / np.ptp(x), 2, 7)
-        ax = plt.subplots(figsize=(9, height + 1), layout="constrained")[1]
+        ax = plt.subplots(figsize=(9, 1.5 + 6.5 * min(height, 1)), layout="constrained")[1]
     ax.set(xlabel=labels[0], ylabel=labels[1], aspect=aspect, facecolor=NO_DATA)
     return Canvas(ax, grid, x, y, stride)
 
@@ -82,7 +84,9 @@ def plot_map(data: xr.DataArray | xr.Dataset, time: Any, ax: Axes | None) -> Fig
         canvas.shade(scene[name], values, **_colours(scene, name, values))
     if has_fronts and (mask := canvas.cells(scene["front_mask"]) > 0).any():
         width = 0.9 if mask.shape[1] < 500 else 0.4
-        canvas.ax.contour(canvas.x, canvas.y, mask, [0.5], colors="#ff4d4d", linewidths=width)
+        # No line along a coast or a cloud, where it would pass for a front.
+        in_water = np.ma.masked_where(np.isnan(values), mask)
+        canvas.ax.contour(canvas.x, canvas.y, in_water, [0.5], colors="#ff4d4d", linewidths=width)
     canvas.ax.set_title(", ".join(["Fronts", *when] if has_fronts else when))
     return cast(Figure, canvas.ax.figure)
 

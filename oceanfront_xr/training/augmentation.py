@@ -9,7 +9,6 @@ from oceanfront_xr.training.recipe import Augmentation
 
 # Crops without a front teach little, so most are drawn again.
 _KEEP_EMPTY = 0.3
-_STRONGEST_BOOST = 1.6
 _STRONGEST_NOISE = 2.5  # K/(100 km) per component; 0.1 K of white noise gives 0.8 at 0.05 degree.
 
 
@@ -28,9 +27,14 @@ class Crops:
         )
         self.cloud = (cloud / np.std(cloud))[None]
 
-    def batch(self, size: int) -> tuple[torch.Tensor, ...]:
-        crops = np.stack([self._crop() for _ in range(size)], axis=1)
-        return tuple(torch.from_numpy(crops))
+    def batch(self, size: int, shrunk: int) -> tuple[torch.Tensor, ...]:
+        """A batch whose first ``shrunk`` crops have narrower fronts than the labelled scenes."""
+        least, most = np.log(self.settings.shrink_factors)
+        factors = [
+            *np.exp(self.random.uniform(least, most, shrunk)).tolist(),
+            *[1.0] * (size - shrunk),
+        ]
+        return tuple(torch.from_numpy(np.stack(list(map(self._crop, factors)), axis=1)))
 
     def cuts(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Random small boxes in a crop, as masks, with and without their rims."""
@@ -44,26 +48,24 @@ class Crops:
 
         return boxes(0), boxes(2)
 
-    def _crop(self) -> np.ndarray:
+    def _crop(self, shrink: float) -> np.ndarray:
         chance, settings = self.random.random, self.settings
-        shrink = settings.largest_shrink ** chance() if chance() < settings.shrink else 1.0
         crop = self._window(round(self.side * shrink))
         while not crop[1].any() and chance() > _KEEP_EMPTY:
             crop = self._window(round(self.side * shrink))
-        crop = self._placed(crop if shrink == 1 else _shrunk(crop, shrink))
+        crop = self._placed(crop if shrink == 1 else _shrunk(crop, shrink).swapaxes(1, 2))
         crop = np.flip(crop, tuple(axis for axis in (1, 2) if chance() < 0.5))
-        if chance() < settings.transpose:
-            crop = crop.swapaxes(1, 2)
         gradient, _, weight = crop
-        if chance() < settings.boost:
-            gradient *= _STRONGEST_BOOST ** chance()
         if chance() < settings.noise:
             along, across = self._texture(self.noises[self.random.integers(len(self.noises))]) * (
                 _STRONGEST_NOISE * chance()
             )
             gradient[...] = np.hypot(gradient + along, across)
         if chance() < settings.clouds:
-            gradient[self._texture(self.cloud)[0] > self.random.uniform(-0.3, 1.5)] = np.nan
+            cloud = self._texture(self.cloud)[0] > self.random.uniform(-0.3, 1.5)
+            gradient[...] = hidden(torch.tensor(gradient.copy()[None]), torch.tensor(cloud[None]))[
+                0
+            ].numpy()
         weight *= np.isfinite(gradient)
         return crop
 
@@ -89,6 +91,14 @@ class Crops:
     def _texture(self, texture: np.ndarray) -> np.ndarray:
         top, left = self.random.integers(3 * self.side, size=2)
         return texture[:, top : top + self.side, left : left + self.side]
+
+
+def hidden(gradient: torch.Tensor, gap: torch.Tensor) -> torch.Tensor:
+    """Gradients with a gap cut out, and weakened beside it as the filled Sobel weakens them."""
+    padded = torch.nn.functional.pad(gap.float(), (1, 1, 1, 1))
+    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+    missing = rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]
+    return (gradient * (1 - missing / 8)).masked_fill(gap, torch.nan)
 
 
 def _gradient_noise(white: np.ndarray, grain: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from oceanfront_xr.networks.checkpoint import ARCHITECTURES, save_checkpoint
 from oceanfront_xr.networks.inference import choose_device, predict
 from oceanfront_xr.networks.threshold_net import ThresholdNet
 from oceanfront_xr.scale import GRADIENT_FLOOR
-from oceanfront_xr.training.augmentation import Crops
+from oceanfront_xr.training.augmentation import Crops, hidden
 from oceanfront_xr.training.data import Scenes, load_scenes
 from oceanfront_xr.training.losses import disagreement, front_loss
 from oceanfront_xr.training.metrics import front_iou
@@ -60,14 +60,17 @@ def train(
     kind = torch.device(device).type
     reduced = torch.cuda.is_bf16_supported() if kind == "cuda" else _cpu_has_bfloat16()
 
+    # The shrunk crops are shown again, cut to a small scene, and must get the same answer: context
+    # helps on fields as smooth as the labelled ones, but on sharper ones it only adds caprice.
+    twins = round(recipe.batch_size * recipe.augmentation.shrink)
     progress, losses = [], []
     for step in range(1, recipe.steps + 1):
-        gradient, front, weight = (tensor.to(device) for tensor in crops.batch(recipe.batch_size))
-        # Part of the batch is shown again, cut to a small scene, and must get the same answer.
-        twins = recipe.batch_size // 3 if recipe.consistency else 0
+        gradient, front, weight = (
+            each.to(device) for each in crops.batch(recipe.batch_size, twins)
+        )
         box, inner = (tensor.to(device) for tensor in crops.cuts(twins))
         with torch.autocast(kind, torch.bfloat16, enabled=reduced):
-            both = network.train()(torch.cat([gradient, gradient[:twins].where(box, torch.nan)]))
+            both = network.train()(torch.cat([gradient, hidden(gradient[:twins], ~box)]))
         logits, cut_logits = both.split([recipe.batch_size, twins])
         loss = front_loss(logits, front, weight) + recipe.consistency * disagreement(
             logits[:twins], cut_logits, inner & gradient[:twins].isfinite()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, V
 from oceanfront_xr.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Factor = Annotated[float, Field(ge=1)]
 
 
 class _Section(BaseModel):
@@ -34,11 +35,9 @@ class Augmentation(_Section):
     """The share of crops that get each change. Flips are always on."""
 
     shrink: Share = 0.0
-    largest_shrink: float = Field(default=4.0, ge=1)
+    shrink_factors: tuple[Factor, Factor] = (1.5, 4.0)
     noise: Share = 0.0
     clouds: Share = 0.0
-    boost: Share = 0.0
-    transpose: Share = 0.0
 
 
 class Recipe(_Section):

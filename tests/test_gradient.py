@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib import colormaps
+from scipy import ndimage
+from seas import KM_PER_DEGREE, sea, turbulence, with_clouds
+
+from oceanfront_xr import InputError
+
+
+def plain_filled_sobel(values, latitudes, step, wrap=False):
+    padded = np.pad(values.astype(float), 1, constant_values=np.nan)
+    if wrap:
+        padded[:, 0], padded[:, -1] = padded[:, -2], padded[:, 1]
+    kernel = np.outer([1, 2, 1], [-1, 0, 1]) / 8
+    result = np.empty(values.shape)
+    for i, j in np.ndindex(values.shape):
+        patch = padded[i : i + 3, j : j + 3]
+        patch = np.where(np.isnan(patch), values[i, j], patch)
+        east = (patch * kernel).sum() / np.cos(np.radians(latitudes[i]))
+        result[i, j] = 100 * np.hypot(east, (patch * kernel.T).sum()) / (step * KM_PER_DEGREE)
+    return result
+
+
+@given(st.integers(3, 20), st.integers(3, 70), st.floats(0, 0.7), st.integers(0, 999))
+def test_equals_the_plain_definition(rows, columns, missing, seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(20, 1, (rows, columns))
+    values[random.random(values.shape) < missing] = np.nan
+    sst = sea(values, south=random.uniform(-80, 80))
+    expected = plain_filled_sobel(values, sst.lat.values, 0.05)
+    np.testing.assert_allclose(sst.front.gradient(), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_equals_scipy_away_from_edges():
+    values = turbulence((50, 60)).astype(float)
+    sst = sea(values)
+    east = ndimage.sobel(values, 1) / np.cos(np.radians(sst.lat.values))[:, None]
+    expected = np.hypot(east, ndimage.sobel(values, 0)) / 8 / (0.05 * KM_PER_DEGREE) * 100
+    np.testing.assert_allclose(sst.front.gradient()[1:-1, 1:-1], expected[1:-1, 1:-1], rtol=1e-4)
+
+
+@pytest.mark.parametrize("latitude", [0, 59])
+@pytest.mark.parametrize("flip", [None, "lat", "lon"])
+@pytest.mark.parametrize(("east", "north", "direction"), [(1, 0, 90), (0, 1, 0), (-1, -1, 225)])
+def test_a_ramp_gives_its_slope_and_direction(latitude, flip, east, north, direction):
+    flat = sea(np.zeros((5, 5)), south=latitude - 0.1, west=-0.1)
+    ramp = north * (flat.lat - latitude) + east * flat.lon * np.cos(np.radians(latitude))
+    sst = flat + 20 + ramp * KM_PER_DEGREE / 100
+    if flip:
+        sst = sst.isel({flip: slice(None, None, -1)})
+    centre = sst.front.gradient(components=True).isel(lat=2, lon=2)
+    assert centre.gradient == pytest.approx(np.hypot(east, north), rel=1e-4)
+    assert centre.eastward_gradient == pytest.approx(east, abs=1e-4)
+    assert centre.northward_gradient == pytest.approx(north, abs=1e-4)
+    assert centre.direction == pytest.approx(direction, abs=0.01)
+
+
+@pytest.mark.parametrize("chunks", [None, {"lon": 7, "lat": 4}, {"lat": 5}])
+def test_a_global_grid_wraps(chunks):
+    values = with_clouds(turbulence((18, 36)))
+    sst = sea(values, south=-85, west=5, step=10)
+    found = (sst.chunk(chunks) if chunks else sst).front.gradient()
+    np.testing.assert_allclose(
+        found, plain_filled_sobel(values, sst.lat.values, 10, True), atol=1e-6
+    )
+
+
+@given(st.tuples(st.integers(1, 3), st.integers(4, 40), st.integers(4, 40)), st.permutations("abc"))
+def test_chunks_and_dimension_order_change_no_bit(chunks, order):
+    sst = sea(with_clouds(np.random.default_rng(0).normal(20, 1, (3, 40, 40))))
+    dims = [sst.dims["abc".index(letter)] for letter in order]
+    lazy = sst.chunk(dict(zip(sst.dims, chunks, strict=True))).transpose(*dims)
+    found = lazy.front.gradient()
+    assert found.chunks == lazy.chunks
+    xr.testing.assert_identical(found.compute(), sst.front.gradient().transpose(*dims))
+
+
+def test_a_flat_day_beside_a_frontal_day_is_zero():
+    sst = sea([turbulence((20, 20)), np.full((20, 20), 15), turbulence((20, 20))])
+    assert (sst.front.gradient()[1] == 0).all()
+
+
+def test_scenes_cut_into_tiles_have_no_seams():
+    sst = sea(turbulence((700, 1600)))
+    whole, part = sst.front.gradient(), sst[200:500, :300].front.gradient()
+    np.testing.assert_array_equal(whole[201:499, :299], part[1:-1, :-1])
+
+
+def test_fahrenheit_integers_and_infinities():
+    sst = sea(np.rint(turbulence((20, 20), strength=15)))
+    expected = sst.front.gradient()
+    fahrenheit = (sst * 1.8 + 32).assign_attrs(units="degF")
+    np.testing.assert_allclose(fahrenheit.front.gradient(), expected, atol=1e-3)
+    np.testing.assert_array_equal(sst.astype("int16").front.gradient(), expected)
+    sst[5, 5] = np.inf
+    assert sst.front.gradient().isnull().sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("units", "factor"),
+    [
+        ("K/km", 100),
+        ("K m-1", 1e5),
+        ("degC km^-1", 100),
+        ("°C per 100 km", 1),
+        ("K/100km", 1),
+        ("K (100 km)-1", 1),
+        ("K.km-1", 100),
+        ("degF/km", 500 / 9),
+    ],
+)
+def test_a_gradient_is_converted_and_never_differentiated(units, factor):
+    gradient = sea(np.full((4, 4), 2.0), name="slope", units=units).front.gradient()
+    np.testing.assert_allclose(gradient, 2 * factor, rtol=1e-6)
+    assert gradient.units == "K/(100 km)"
+
+
+def test_normalize_and_heatmap_use_fixed_bounds():
+    gradient = sea([[0, 5, 10], [20, 40, np.nan], [1, 1, 1]], name="g", units="K/(100 km)")
+    scaled = gradient.front.normalize()
+    np.testing.assert_allclose(scaled[:2], [[0, 0.25, 0.5], [1, 1, np.nan]])
+    assert scaled.units == "1"
+    image = gradient.chunk().front.heatmap().compute()
+    assert tuple(image.values[0, 1]) == colormaps["jet"](0.25, bytes=True)[:3]
+    assert tuple(image.values[1, 2]) == (255, 255, 255)
+    xr.testing.assert_equal(scaled.front.heatmap(), image)
+    with pytest.raises(InputError, match="vmin"):
+        gradient.front.normalize(5, 5)
+    with pytest.raises(InputError, match="colour map"):
+        gradient.front.heatmap("nope")
