@@ -48,7 +48,7 @@ class Cell(NamedTuple):
 
 
 def read_series(
-    path: Path,
+    path: Path | str,
     column: str | None = None,
     *,
     day_first: bool | None = None,
@@ -79,6 +79,7 @@ def read_series(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark is '.' or ',', not {decimal!r}.")
+    path = Path(path).expanduser()
     if path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is over {_MOST_BYTES >> 20} MB. Give one series, or use NetCDF.")
     # Only a header's symbols, such as a degree sign, can depend on the encoding.

@@ -10,6 +10,7 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.preparation import chunk_dataset
 from oceanfront_xr.grid.coordinates import spans_map, with_positions_as_coordinates
 from oceanfront_xr.reading import open_dataset
+from oceanfront_xr.trends.decadal import record_months
 from oceanfront_xr.trends.series import choose_series
 from oceanfront_xr.trends.summary import as_table, is_decadal
 
@@ -54,6 +55,8 @@ def _from_dataset(
     series = choose_series(dataset, variable)
     if not spans_map(series):
         return _without_map(series, region, per_pixel)
+    # Before the network is loaded for nothing.
+    record_months(series)
     has_fronts = {"front_mask", "gradient"} <= set(dataset)
     if per_pixel:
         if region is not None:

@@ -160,8 +160,8 @@ def test_growing_cloud_is_not_shrinking_front_area(random):
     share = ("time", np.linspace(1, 0.5, 240))
     series = monthly(random.normal(size=240))
     series = series.assign_coords(observed_share=share, front_area=("time", 1024 * share[1]))
-    result = series.front.decadal_trend()
-    assert result.front_area_slope == 0
+    result = series.front.decadal_trend(breaks="2010")
+    assert result.front_area_slope == result.front_area_adjusted_slope == 0
     assert "clouds can pass for change" in result.front.summary()
 
 
@@ -252,7 +252,7 @@ def test_the_plot_shows_the_break_and_both_slopes(random):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda series: series[:48].front.decadal_trend(), "48 months.* needs 60 months"),
+        (lambda series: series[:48].front.decadal_trend(), "48 month.* needs 60 months"),
         (lambda series: series.where(MONTHS < 40).front.decadal_trend(), "40 usable months"),
         (lambda series: series.drop_vars("time").front.decadal_trend(), "dimension of dates"),
         (lambda series: series.front.decadal_trend("ols"), "'default' or 'paper'"),

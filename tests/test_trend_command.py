@@ -135,3 +135,9 @@ def test_sst_its_fronts_and_their_series_agree(tmp_path):
     trend(tmp_path / "sst.nc", "--map", "-o", tmp_path / "map.csv")
     slopes = pd.read_csv(tmp_path / "map.csv").slope
     assert_allclose(slopes, fronts.front.decadal_trend().slope.values.ravel(), atol=1e-6)
+
+
+def test_one_scene_is_refused_with_the_length_needed(tmp_path):
+    simulate_coastal_sea(days=1).to_netcdf(tmp_path / "day.nc")
+    with pytest.raises(InputError, match="needs 60 months"):
+        trend(tmp_path / "day.nc")

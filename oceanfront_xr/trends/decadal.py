@@ -36,6 +36,7 @@ COMPANIONS = {
 }
 NEAR_MONTHS = 12
 _MOST_BREAKS = 100
+_ADJUSTED = ", allowing for a step at each known break"
 _SLOPE = "slope", "slope_low", "slope_high", "relative_slope", "p_value"
 
 
@@ -92,10 +93,7 @@ def decadal_trend(
         raise InputError(f"method must be 'default' or 'paper', not {method!r}.")
     check_alpha(alpha)
     series = choose_series(data, variable)
-    steps = time_steps(series, "decadal_trend()", dated=True)
-    months = Months(steps, min_coverage)
-    if len(months.numbers) < LEAST_MONTHS or len(steps.days) < LEAST_VALUES:
-        _refuse(f"spans {len(months.numbers)} months in {len(steps.days)} time steps")
+    months = record_months(series, min_coverage)
     known = _break_months(series.attrs.get("breaks") if breaks is None else breaks, months)
     settings = Settings(int(months.numbers[0]), known, method == "paper", alpha)
 
@@ -115,9 +113,12 @@ def decadal_trend(
     for name, companion in _companions(series).items():
         its_table = analysed(companion, estimates.analyse, estimates.WIDTH)[1]
         its_figures = _Figures(its_table, dims, companion.attrs.get("units", "1"), alpha)
-        result |= its_figures.of_line(Fit.WHOLE, f"{name}_", f", of the {COMPANIONS[name]}")
+        suffix = f", of the {COMPANIONS[name]}"
+        result |= its_figures.of_line(Fit.WHOLE, f"{name}_", suffix)
+        if known:
+            result |= its_figures.of_line(Fit.ADJUSTED, f"{name}_adjusted_", suffix + _ADJUSTED)
 
-    coordinates = timeless_coordinates(series, steps.dim)
+    coordinates = timeless_coordinates(series, months.dim)
     coordinates["segment"] = xr.Variable(
         "segment", np.array(["before", "after"], object), {"long_name": "side of the change point"}
     )
@@ -141,17 +142,26 @@ def decadal_trend(
     return xr.Dataset(result, coordinates, attrs)
 
 
+def record_months(series: xr.DataArray, min_coverage: float = 0.5) -> Months:
+    """The months of a record, which is refused if its dates alone show it to be too short."""
+    steps = time_steps(series, "decadal_trend()", dated=True)
+    months = Months(steps, min_coverage)
+    if len(months.numbers) < LEAST_MONTHS or len(steps.days) < LEAST_VALUES:
+        _refuse(f"spans {len(months.numbers)} month(s) in {len(steps.days)} time step(s)")
+    return months
+
+
 def check_judged(slope: Any, months: Any) -> None:
     """Refuse a result in which no series was long enough."""
     if np.isnan(slope).all():
-        _refuse(f"has {int(np.max(months))} usable months")
+        _refuse(f"has {int(np.max(months))} usable months", ", or a lower min_coverage")
 
 
-def _refuse(fact: str) -> None:
+def _refuse(fact: str, other_fix: str = "") -> None:
     raise InputError(
         f"The record {fact}, too few to judge a decadal trend. It needs {LEAST_MONTHS} months "
         f"({LEAST_MONTHS // 12} years) from first to last, and values in {LEAST_VALUES} of them. "
-        "Give a longer record or, if many days are missing, a lower min_coverage."
+        f"Give a longer record{other_fix}."
     )
 
 
@@ -253,8 +263,7 @@ class _Figures:
         distance = abs(self._get("change_index") - xr.Variable("break", np.array(known)))
         near = (distance <= NEAR_MONTHS).any("break")
         near.attrs = {"long_name": f"the change is within {NEAR_MONTHS} months of a known break"}
-        suffix = ", allowing for a step at each known break"
-        return {"near_break": near, **self.of_line(Fit.ADJUSTED, "adjusted_", suffix)}
+        return {"near_break": near, **self.of_line(Fit.ADJUSTED, "adjusted_", _ADJUSTED)}
 
 
 def _curves(monthly: xr.Variable, curves: Any, names: dict[str, str]) -> dict[str, xr.Variable]:

@@ -25,7 +25,7 @@ class Months:
         numbers = month_numbers(steps.dates)
         if numbers[-1] - numbers[0] > _LONGEST_MONTHS:
             raise InputError("The dates span more than 10,000 years. Check their units.")
-        self._steps = steps
+        self._steps, self.dim = steps, steps.dim
         self.numbers = np.arange(numbers[0], numbers[-1] + 1)
         self.dates = self.numbers.astype("datetime64[M]").astype("datetime64[s]")
         self._edges = np.searchsorted(numbers, np.append(self.numbers, numbers[-1] + 1))

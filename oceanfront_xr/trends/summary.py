@@ -92,15 +92,9 @@ def _of_one(result: xr.Dataset) -> Iterator[str]:
         yield f"Too little to judge: {int(result['months'])} usable months."
         return
     alpha = result.attrs["alpha"]
-    rows = [_row(result.attrs["quantity"], result, "")]
-    rows += [
-        _row(COMPANIONS[name], result, f"{name}_")
-        for name in ("front_area", "mean_gradient")
-        if f"{name}_slope" in result
-    ]
     months = int(result["months"])
     yield f"Change per decade [{100 * (1 - alpha):g}% interval], from {months} months:"
-    yield from _aligned(rows)
+    yield from _with_companions(result, "")
     if result["change_point"].notnull():
         found = (
             "Change point"
@@ -113,14 +107,24 @@ def _of_one(result: xr.Dataset) -> Iterator[str]:
     yield f"Best description: {_VERDICTS[result['best_model'].item()]}."
     if "adjusted_slope" in result:
         yield f"Allowing for steps at the known breaks ({result.attrs['breaks']}):"
-        yield from _aligned([_row(result.attrs["quantity"], result, "adjusted_")])
+        yield from _with_companions(result, "adjusted_")
         if result["near_break"]:
             yield (
-                f"Caution: the change point is within {NEAR_MONTHS} months of a known break, so it "
-                "may be the sensor's or the product's."
+                f"Caution: the change point is within {NEAR_MONTHS} months of a known break and "
+                "may be an artefact."
             )
     if result.get("observed_share_p_value", 1) < alpha:
         yield "Caution: the observed share of the sea has a trend, and clouds can pass for change."
+
+
+def _with_companions(result: xr.Dataset, prefix: str) -> Iterator[str]:
+    rows = [_row(result.attrs["quantity"], result, prefix)]
+    rows += [
+        _row(COMPANIONS[name], result, f"{name}_{prefix}")
+        for name in ("front_area", "mean_gradient")
+        if f"{name}_slope" in result
+    ]
+    return _aligned(rows)
 
 
 def _row(name: str, result: xr.Dataset, prefix: str) -> list[str]:
