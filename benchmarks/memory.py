@@ -9,7 +9,7 @@ from pathlib import Path
 
 SERIES = """
 import sys, xarray as xr, oceanfront_xr
-xr.open_dataset(sys.argv[1], chunks={"time": 73}).front.detect().front.intensity().compute()
+xr.open_dataset(sys.argv[1], chunks={"time": int(sys.argv[2])}).front.detect().front.intensity().compute()
 """
 IN_MEMORY = """
 import sys, xarray as xr, oceanfront_xr
@@ -52,11 +52,18 @@ if __name__ == "__main__":
     )
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([*python, WRITE, folder], check=True)
-        short, long = (
-            measure(f"detect and intensity, {years} years", *python, SERIES, f"{folder}/{years}.nc")
-            for years in (2, 20)
-        )
-        print(f"ratio: {long / short:.2f}")
+        for days in ("73", "1"):
+            short, long = (
+                measure(
+                    f"detect and intensity, {years} years in chunks of {days} days",
+                    *python,
+                    SERIES,
+                    f"{folder}/{years}.nc",
+                    days,
+                )
+                for years in (2, 20)
+            )
+            print(f"ratio: {long / short:.2f}")
         measure("global 0.05 degree day, in Python", *python, IN_MEMORY, f"{folder}/3600.nc")
         for name, file in (
             ("20 years", 20),

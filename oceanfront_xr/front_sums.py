@@ -10,11 +10,19 @@ import numba
 import numpy as np
 
 from oceanfront_xr.grid.metrics import Metrics
-from oceanfront_xr.tiling import Halo, Index, even_parts, run_on_threads, with_halo
+from oceanfront_xr.tiling import (
+    Halo,
+    Index,
+    even_parts,
+    run_on_threads,
+    with_fewer_chunks,
+    with_halo,
+)
 
 # A missing cell is under cloud, not land, if it is observed within this many time steps.
 CLOUD_STEPS = 3
 _CELLS_PER_TASK = 2**21
+SumsAndSeen = tuple[np.ndarray, np.ndarray]
 
 
 class Sum(IntEnum):
@@ -66,37 +74,51 @@ def front_sums(gradient: Any, mask: Any, area: Area) -> tuple[Any, Any]:
 
     The arrays are (..., time, rows, columns), and both NumPy or both dask.
     """
-    if not isinstance(gradient, da.Array):
-        steps, rows, columns = map(range, gradient.shape[-3:])
-        parts = even_parts(steps, max(_CELLS_PER_TASK // (len(rows) * len(columns)), 16))
-        sum_part = partial(_sum_steps, gradient, mask, area)
-        seen = np.isfinite(gradient).any(axis=-3)
-        return np.concatenate(run_on_threads(sum_part, parts), axis=-2), _sum_area(seen, area)
+    if isinstance(gradient, da.Array):
+        return _lazy_sums(gradient, mask, area)
+    steps, rows, columns = map(range, gradient.shape[-3:])
+    parts = even_parts(steps, max(_CELLS_PER_TASK // (len(rows) * len(columns)), 16))
+    sums, seen = _join(run_on_threads(partial(_sum_steps, gradient, mask, area), parts))
+    return sums, _sum_area(seen, area, (rows, columns))
 
+
+def _lazy_sums(gradient: da.Array, mask: da.Array, area: Area) -> tuple[da.Array, da.Array]:
+    ndim = gradient.ndim
     signed = da.map_blocks(_signed, gradient, mask.rechunk(gradient.chunks), dtype=np.float32)
-    blocks, halo = with_halo(signed, (0,) * (signed.ndim - 3) + (CLOUD_STEPS, 1, 1), area.periodic)
+    depths = (0,) * (ndim - 3) + (CLOUD_STEPS, 1, 1)
+    blocks, halo = with_halo(with_fewer_chunks(signed), depths, area.periodic)
     shared = dask.delayed(area, pure=True, traverse=False)
-    per_block = [(1,) * count for count in blocks.numblocks[-2:]]
-    sums = da.map_blocks(
-        _sum_block,
-        blocks,
-        shared,
-        halo,
-        new_axis=signed.ndim,
-        chunks=(*halo.chunks[:-2], *per_block, (len(Sum),)),
-        meta=np.empty((0,) * (signed.ndim + 1)),
+    meta = np.empty((0,) * ndim)
+    results = da.map_blocks(_sum_block, blocks, shared, halo, meta=meta)
+    # Joined in pairs, blocks are worked through in order. After any wider join dask hops about the
+    # record, and holds every neighbour that it computed for a halo on the way.
+    records = da.reduction(
+        results, _join, _join, ndim - 3, True, float, split_every=2, concatenate=False, meta=meta
     )
-    seen = signed.map_blocks(np.isfinite, dtype=bool).any(axis=-3)
-    sea = da.map_blocks(
-        _sum_area_block,
-        seen,
-        shared,
-        Halo(seen.chunks, (0,) * seen.ndim, False),
-        chunks=(*seen.chunks[:-2], *[(1,) * count for count in seen.numblocks[-2:]]),
-        meta=np.empty((0,) * seen.ndim),
+    *lead, steps, rows, columns = halo.chunks
+    parts = (1,) * len(rows), (1,) * len(columns)
+    sums = records.map_blocks(
+        _sums_of,
+        new_axis=ndim,
+        chunks=(*lead, (sum(steps),), *parts, (len(Sum),)),
+        meta=meta[..., None],
     )
-    # The sums are tiny, so the arithmetic that follows is cheapest on one chunk.
-    return sums.sum(axis=(-3, -2)).rechunk(-1), sea.sum(axis=(-2, -1))
+    sea = records.map_blocks(_sea_of, shared, halo, chunks=(*lead, (1,), *parts), meta=meta)
+    return sums.sum(axis=(-3, -2)), sea.sum(axis=(-3, -2, -1))
+
+
+def _join(parts: list[SumsAndSeen] | SumsAndSeen, **_: Any) -> SumsAndSeen:
+    """Consecutive stretches of time as one."""
+    sums, seen = zip(*(parts if isinstance(parts, list) else [parts]), strict=True)
+    return np.concatenate(sums, axis=-2), np.any(seen, axis=0)
+
+
+def _sums_of(record: SumsAndSeen) -> np.ndarray:
+    return record[0][..., None, None, :]
+
+
+def _sea_of(record: SumsAndSeen, area: Area, halo: Halo, block_id: Index = ()) -> np.ndarray:
+    return _sum_area(record[1], area, halo.locate(block_id)[1][-2:])[..., None, None, None]
 
 
 def _signed(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -104,39 +126,39 @@ def _signed(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return np.copysign(gradient, np.float32(0.5) - mask, dtype=np.float32, order="C")
 
 
-def _sum_area(seen: np.ndarray, area: Area, own: tuple[range, ...] | None = None) -> np.ndarray:
-    cells = area.of(*(own or map(range, seen.shape[-2:])))
-    return (seen * cells).sum(axis=(-2, -1), dtype=np.float64)
+def _sum_area(seen: np.ndarray, area: Area, own: tuple[range, ...]) -> np.ndarray:
+    return (seen * area.of(*own)).sum(axis=(-2, -1), dtype=np.float64)
 
 
-def _sum_area_block(seen: np.ndarray, area: Area, halo: Halo, block_id: Index = ()) -> np.ndarray:
-    return _sum_area(seen, area, halo.locate(block_id)[1][-2:])[..., None, None]
-
-
-def _sum_steps(gradient: np.ndarray, mask: np.ndarray, area: Area, steps: range) -> np.ndarray:
+def _sum_steps(gradient: np.ndarray, mask: np.ndarray, area: Area, steps: range) -> SumsAndSeen:
     first = max(steps.start - CLOUD_STEPS, 0)
     held = np.s_[..., first : steps.stop + CLOUD_STEPS, :, :]
     own = steps, range(gradient.shape[-2]), range(gradient.shape[-1])
     return _sum_own(_signed(gradient[held], mask[held]), (first, 0, 0), own, area, area.periodic)
 
 
-def _sum_block(signed: np.ndarray, area: Area, halo: Halo, block_id: Index = ()) -> np.ndarray:
-    origin, own = halo.locate(block_id[:-1])
+def _sum_block(signed: np.ndarray, area: Area, halo: Halo, block_id: Index = ()) -> SumsAndSeen:
+    origin, own = halo.locate(block_id)
     wraps = area.periodic and halo.depths[-1] == 0
-    return _sum_own(signed, origin[-3:], own[-3:], area, wraps)[..., None, None, :]
+    return _sum_own(signed, origin[-3:], own[-3:], area, wraps)
 
 
 def _sum_own(
     signed: np.ndarray, origin: Index, own: tuple[range, ...], area: Area, wraps: bool
-) -> np.ndarray:
+) -> SumsAndSeen:
+    """The sums of a block's own steps and cells, and which of those cells any step observed."""
     steps, rows, columns = own
     cells = area.of(rows, columns)
     start = tuple(part.start - at for part, at in zip(own, origin, strict=True))
+    inner = tuple(slice(at, at + len(part)) for at, part in zip(start, own, strict=True))
     sums = np.zeros((*signed.shape[:-3], len(steps), len(Sum)))
+    seen = np.empty((*signed.shape[:-3], *cells.shape), bool)
     for member in np.ndindex(signed.shape[:-3]):
         series = np.ascontiguousarray(signed[member])
-        _accumulate(series, _views(series, wraps), start, cells, area.weighted, sums[member])
-    return sums
+        views = _views(series, wraps)
+        _accumulate(series, views, start, cells, area.weighted, sums[member])
+        seen[member] = views[inner].max(axis=0, initial=0)
+    return sums, seen
 
 
 @numba.njit(cache=True, nogil=True)

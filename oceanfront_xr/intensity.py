@@ -71,7 +71,9 @@ def intensity(
     if time is not None and time.ndim and (np.diff(order := time.values.argsort()) < 0).any():
         fronts = fronts.isel({time.dims[0]: order})
     field = prepare(fronts, "gradient", "gradient")
-    step_dim = time.dims[0] if time is not None and time.ndim else None
+    step_dim: Hashable | None = "time" if "time" in field.values.dims else None
+    if time is not None and time.ndim:
+        step_dim = time.dims[0]
     mask = chunked_if_large(fronts["front_mask"]).variable
     if not set(mask.dims) <= set(field.values.dims):
         raise InputError(
@@ -148,9 +150,7 @@ def _means(
     shared = ratio(total[Sum.NOW_WEIGHT], whole_weight)
     # As for any sample of a finite population, the error falls to zero as the share nears one.
     is_clear = change**2 * shared >= (_SAMPLING_ERROR * tau) ** 2 * (1 - shared)
-    cloud_effect = (mean - mean.isel(last) - change).where(
-        is_clear & (shared >= _LEAST_SHARED)
-    )
+    cloud_effect = (mean - mean.isel(last) - change).where(is_clear & (shared >= _LEAST_SHARED))
     hidden = total[Sum.HIDDEN_CELLS]
     cloudless = (hidden == 0) & (hidden.isel(last) == 0)
     columns = {

@@ -64,7 +64,17 @@ def _open_file(path: Path) -> xr.Dataset:
             f"{path} cannot be read as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
             "check that the download finished and is not an error page."
         ) from error
+    if path.is_file() and _is_cut_short(path, raw):
+        raise InputError(f"{path} is shorter than its variables need. Download it again.")
     return _with_dates(raw)
+
+
+def _is_cut_short(path: Path, raw: xr.Dataset) -> bool:
+    """The NetCDF library reads past the end of a classic file as zeros, without complaint."""
+    with path.open("rb") as file:
+        is_classic = file.read(3) == b"CDF"
+    stored = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in raw.variables.values())
+    return is_classic and path.stat().st_size < sum(stored)
 
 
 def _open_geotiff(path: Path) -> xr.Dataset:

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numba
 import numpy as np
 
-from oceanfront_xr.fields.screen import Screen, passes
+from oceanfront_xr.fields.screen import Screen, screened
 from oceanfront_xr.grid import Grid
 from oceanfront_xr.grid.metrics import Metrics
 from oceanfront_xr.tiling import Index, Tile
@@ -86,11 +86,6 @@ def _part(east: np.float32, north: np.float32, part: int) -> np.float32:
     return (east if part == 1 else north) + _ZERO * (east + north)
 
 
-@numba.njit(inline="always")
-def _screened(value: float, limits: tuple[float, ...]) -> float | np.float32:
-    return value if passes(value, limits) else _NAN
-
-
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _sobel(
     scenes: np.ndarray,
@@ -123,9 +118,9 @@ def _sobel(
             if 0 <= row < rows:
                 for j in range(width):
                     value = scenes[t, _index(row), _index(first + j)]
-                    ring[_index(below + 1 + j)] = _screened(value, limits)
-                ring[below] = _screened(scenes[t, row, west], limits) if west >= 0 else _NAN
-                beyond = _screened(scenes[t, row, east], limits) if east < columns else _NAN
+                    ring[_index(below + 1 + j)] = screened(value, limits)
+                ring[below] = screened(scenes[t, row, west], limits) if west >= 0 else _NAN
+                beyond = screened(scenes[t, row, east], limits) if east < columns else _NAN
                 ring[below + width + 1] = beyond
             else:
                 for j in range(width + 2):

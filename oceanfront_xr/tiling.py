@@ -21,6 +21,8 @@ from oceanfront_xr.grid import Axis, Grid
 
 Index = tuple[int, ...]
 _HUGE_PAGE = 2**21
+_CELLS_PER_CHUNK = 2**20
+_FEW_CHUNKS = 64
 
 
 class Tile(NamedTuple):
@@ -99,6 +101,15 @@ def with_halo(array: da.Array, depths: Sequence[int], periodic: bool) -> tuple[d
     return array, Halo(chunks, needed, periodic)
 
 
+def with_fewer_chunks(array: da.Array) -> da.Array:
+    """Merge a long record's tiny chunks, such as one a day: their tasks cost more than their work."""
+    together = _CELLS_PER_CHUNK // max(math.prod(array.chunksize), 1)
+    if array.ndim < 3 or together < 2 or max(array.numblocks[:-2]) <= _FEW_CHUNKS:
+        return array
+    axis = int(np.argmax(array.numblocks[:-2]))
+    return array.rechunk({axis: array.chunksize[axis] * together})
+
+
 def as_floats(array: np.ndarray) -> np.ndarray:
     """A C-contiguous float array, without a copy if it is one."""
     return np.ascontiguousarray(array, np.float64 if array.dtype.itemsize == 8 else np.float32)
@@ -119,7 +130,7 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
 
 
 def map_tiles(kernel: Kernel, data: xr.DataArray, grid: Grid) -> list[xr.DataArray]:
-    """The kernel's outputs for every scene, each with the input's coordinates, order and chunks."""
+    """The kernel's outputs for every scene, each with the input's coordinates and order."""
     arranged = grid.arrange(data.variable)
     array = arranged.data
     outputs: Sequence[Any]
@@ -140,6 +151,7 @@ def even_parts(whole: range, longest: int) -> list[range]:
 
 
 def _map_blocks(kernel: Kernel, array: da.Array, x: Axis) -> list[da.Array]:
+    array = with_fewer_chunks(array)
     blocks, halo = with_halo(array, (0,) * (array.ndim - 2) + kernel.halo, x.periodic)
     # One key for the kernel, so that its grid travels to each worker once, not with each task.
     shared = dask.delayed((kernel, halo, x), pure=True, traverse=False)

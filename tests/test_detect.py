@@ -121,6 +121,13 @@ def test_nothing_is_computed_unasked(sst, no_compute):
         assert all(result.chunks for result in (*results, series.front.trend_labels()))
 
 
+def test_a_long_record_in_daily_chunks_is_merged_and_unchanged():
+    sst = sea(turbulence((100, 24, 24), grain=3))
+    fronts = sst.chunk(time=1).front.detect()
+    assert fronts.front_mask.data.npartitions == 1
+    assert_same_fronts(fronts, sst.front.detect())
+
+
 def test_a_large_file_is_chunked_for_the_user(sst, tmp_path, monkeypatch):
     sst.to_netcdf(tmp_path / "sst.nc")
     monkeypatch.setattr("oceanfront_xr.fields.preparation._LARGEST_READ_WHOLE", 1000)

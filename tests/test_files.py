@@ -89,6 +89,15 @@ def test_a_variable_with_undecodable_time_units_does_not_stop_the_file(sst):
     xr.testing.assert_equal(open_dataset("hycom.nc").front.field(), sst)
 
 
+def test_an_unfinished_download_is_refused(sst):
+    sst.to_netcdf("classic.nc", format="NETCDF3_CLASSIC")
+    assert open_dataset("classic.nc").sst.equals(sst)
+    for name in ("classic.nc", "sst.nc"):
+        Path(f"cut_{name}").write_bytes(Path(name).read_bytes()[:-9000])
+        with pytest.raises(InputError, match="ownload"):
+            open_dataset(f"cut_{name}")
+
+
 def test_a_geotiff_gives_the_same_fronts(sst):
     scene = sst[0, ::-1].drop_vars("time")
     scene.rename(lat="y", lon="x").rio.write_crs(4326).rio.to_raster("sst.tif")

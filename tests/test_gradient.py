@@ -90,7 +90,7 @@ def test_scenes_cut_into_tiles_have_no_seams():
 
 
 def test_fahrenheit_integers_and_infinities():
-    sst = sea(np.rint(turbulence((20, 20), strength=15)))
+    sst = sea(np.rint(turbulence((20, 20), grain=2, strength=15)))
     expected = sst.front.gradient()
     fahrenheit = (sst * 1.8 + 32).assign_attrs(units="degF")
     np.testing.assert_allclose(fahrenheit.front.gradient(), expected, atol=1e-3)

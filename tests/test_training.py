@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from oceanfront_xr import InputError
 from oceanfront_xr.cli import app
-from oceanfront_xr.networks.checkpoint import load_checkpoint
+from oceanfront_xr.networks.checkpoint import Checkpoint
 from oceanfront_xr.training import Recipe, front_iou, load_recipe, train
 from oceanfront_xr.training.losses import front_loss
 
@@ -77,4 +77,4 @@ def test_mistakes_are_named_before_training(labelled):
 def test_a_checkpoint_of_a_later_format_is_refused(tmp_path):
     save_file({}, tmp_path / "later", {"oceanfront_xr": '{"format_version": 99}'})
     with pytest.raises(InputError, match="Upgrade"):
-        load_checkpoint(tmp_path / "later")
+        Checkpoint.read(tmp_path / "later").network()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from oceanfront_xr.fields.screen import Screen, passes
+from oceanfront_xr.fields.screen import Screen, screened
 from oceanfront_xr.grid import Axis
 
 # A cell needs half of its area observed, less a margin for rounding.
@@ -81,13 +81,33 @@ def window(axis: Axis, wanted: range, held: range, step: float, stride: int, rea
 
 def to_lattice(scenes: np.ndarray, screen: Screen, y: Window, x: Window) -> np.ndarray:
     """Means over the lattice's cells, NaN where less than half of a cell is observed."""
-    limits = screen.limits(scenes.dtype)
-    return _resample(scenes, limits, *y.to_lattice, *x.to_lattice, _LEAST_COVER)
+    return _resample(scenes, screen, y.to_lattice, x.to_lattice, _LEAST_COVER)
 
 
 def to_grid(scenes: np.ndarray, y: Window, x: Window) -> np.ndarray:
     """Lattice values interpolated to the wanted cells of the grid."""
-    return _resample(scenes, Screen().limits(scenes.dtype), *y.to_grid, *x.to_grid, 1e-6)
+    return _resample(scenes, Screen(), y.to_grid, x.to_grid, 1e-6)
+
+
+def _resample(
+    scenes: np.ndarray, screen: Screen, y: Taps, x: Taps, least_cover: float
+) -> np.ndarray:
+    limits = screen.limits(scenes.dtype)
+    if y.indices.shape[1] == x.indices.shape[1] == 1:
+        return _pick(scenes, limits, y.indices.ravel(), _runs(x.indices[:, 0]))
+    used = x.indices >= 0
+    read, place = np.unique(x.indices[used], return_inverse=True)
+    places = np.zeros_like(x.indices)
+    places[used] = place
+    return _average(scenes, limits, *y, _runs(read), places, x.weights * used, least_cover)
+
+
+def _runs(indices: np.ndarray) -> np.ndarray:
+    """Indices as rows of (first, count), over which loops vectorise. A first of -1 is no cell."""
+    absent = indices < 0
+    continues = np.where(absent[1:], absent[:-1], (np.diff(indices) == 1) & ~absent[:-1])
+    starts = np.flatnonzero(np.r_[True, ~continues])
+    return np.stack([indices[starts], np.diff(starts, append=len(indices))], axis=1)
 
 
 def _taps(indices: np.ndarray, weights: np.ndarray) -> Taps:
@@ -105,35 +125,61 @@ def _cell_means(centres: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarra
     return indices, (area_under_hat(centres + step / 2) - area_under_hat(centres - step / 2)) / step
 
 
+@numba.njit(inline="always")
+def _read_row(
+    scenes: np.ndarray, t: int, i: int, runs: np.ndarray, limits: tuple[float, ...], row: np.ndarray
+) -> None:
+    start = 0
+    for run in range(len(runs)):
+        first, count = runs[run, 0], runs[run, 1]
+        if i < 0 or first < 0:
+            for j in range(count):
+                row[_index(start + j)] = np.nan
+        else:
+            for j in range(count):
+                row[_index(start + j)] = screened(scenes[t, _index(i), _index(first + j)], limits)
+        start += count
+
+
+@numba.njit(cache=True, nogil=True)
+def _pick(
+    scenes: np.ndarray, limits: tuple[float, ...], rows: np.ndarray, runs: np.ndarray
+) -> np.ndarray:
+    result = np.empty((len(scenes), len(rows), runs[:, 1].sum()), scenes.dtype)
+    for t in range(len(scenes)):
+        for i in range(len(rows)):
+            _read_row(scenes, t, rows[i], runs, limits, result[t, i])
+    return result
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _resample(
+def _average(
     scenes: np.ndarray,
     limits: tuple[float, ...],
     rows: np.ndarray,
     row_weights: np.ndarray,
+    runs: np.ndarray,
     columns: np.ndarray,
     column_weights: np.ndarray,
     least_cover: float,
 ) -> np.ndarray:
-    result = np.empty((len(scenes), len(rows), len(columns)), np.float32)
-    single = rows.shape[1] == columns.shape[1] == 1
+    """Weighted means of what is observed: down the rows first, then along what ``runs`` read."""
+    result = np.empty((len(scenes), len(rows), len(columns)), scenes.dtype)
+    row = np.empty(runs[:, 1].sum(), scenes.dtype)
+    totals, covers = np.empty(len(row)), np.empty(len(row))
     for t in range(len(scenes)):
         for i in range(len(rows)):
-            if single:
-                for j in range(len(columns)):
-                    inside = (rows[i, 0] >= 0) & (columns[j, 0] >= 0)
-                    value = scenes[t, _index(max(rows[i, 0], 0)), _index(max(columns[j, 0], 0))]
-                    result[t, i, j] = value if inside & passes(value, limits) else np.nan
-                continue
+            totals[:], covers[:] = 0, 0
+            for tap in range(rows.shape[1]):
+                _read_row(scenes, t, rows[i, tap], runs, limits, row)
+                weight = np.float64(row_weights[i, tap])
+                for j in range(len(row)):
+                    totals[j] += weight * row[j] if row[j] == row[j] else 0.0
+                    covers[j] += weight if row[j] == row[j] else 0.0
             for j in range(len(columns)):
                 total = cover = 0.0
-                for a in range(rows.shape[1]):
-                    for b in range(columns.shape[1]):
-                        if rows[i, a] >= 0 and columns[j, b] >= 0:
-                            value = scenes[t, _index(rows[i, a]), _index(columns[j, b])]
-                            if passes(value, limits):
-                                weight = np.float64(row_weights[i, a] * column_weights[j, b])
-                                total += weight * value
-                                cover += weight
+                for tap in range(columns.shape[1]):
+                    total += column_weights[j, tap] * totals[_index(columns[j, tap])]
+                    cover += column_weights[j, tap] * covers[_index(columns[j, tap])]
                 result[t, i, j] = total / cover if cover >= least_cover else np.nan
     return result

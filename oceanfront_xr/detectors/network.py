@@ -1,9 +1,9 @@
 """Detection by a network, tile by tile."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numba
 import numpy as np
 import xarray as xr
 
@@ -11,6 +11,7 @@ from oceanfront_xr.detectors import lattice
 from oceanfront_xr.fields import Field
 from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.grid import Grid
+from oceanfront_xr.networks.checkpoint import Checkpoint
 from oceanfront_xr.networks.inference import choose_device, predict, shared_network
 from oceanfront_xr.scale import GRADIENT_FLOOR
 from oceanfront_xr.sobel import Part, filled_sobel, scene_gradients
@@ -18,14 +19,14 @@ from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
 # In lattice cells. A CPU is fastest on batches that stay in cache, a GPU on large ones.
 _TILE_SIDE = 1024
-_CPU_BATCH = 2**18
+_CPU_BATCH = 2**19
 _GPU_BATCH = 2**23
 _LARGEST_TILE_SIDE = 4096
 
 
 @dataclass(frozen=True)
 class _NetworkTiles:
-    """Fills a tile's mask, gradient and probability. It holds no weights, so it travels light."""
+    """Fills a tile's mask, gradient and probability."""
 
     grid: Grid
     screen: Screen
@@ -33,24 +34,23 @@ class _NetworkTiles:
     steps: tuple[float, float]
     gain: float
     trust: float
-    weights: Path
-    digest: str
+    checkpoint: Checkpoint
     device: str
 
     def __call__(self, tile: Tile) -> None:
-        mask, gradient, probability = map(tile.output, range(3))
         if self.is_gradient:
-            gradient[...] = tile.own_values()
+            tile.output(1)[...] = tile.own_values()
         else:
             filled_sobel(tile, self.grid, self.screen, Part.MAGNITUDE, output=1)
-        found = self._probability(tile)
-        # An observed cell that the lattice could not judge has no front; a missing one stays NaN.
-        np.add(np.fmax(found, 0, out=found), gradient * 0, out=probability)
-        np.greater(probability, 0.5, out=mask)
+        top, left = (
+            tile.rows.start - tile.output_origin[0],
+            tile.columns.start - tile.output_origin[1],
+        )
+        _store(self._probability(tile), top, left, *tile.outputs)
 
     def _probability(self, tile: Tile) -> np.ndarray:
         device = choose_device(self.device)
-        network = shared_network(self.weights, self.digest, device)
+        network = shared_network(self.checkpoint, device)
         y, x = (
             lattice.window(axis, wanted, range(at, at + size), step, network.stride, network.reach)
             for axis, wanted, at, size, step in zip(
@@ -67,13 +67,12 @@ class _NetworkTiles:
             steps = y.step * self.grid.y.direction, x.step * self.grid.x.direction
             metrics = self.grid.metrics.resampled(y.nearest, x.nearest, *steps)
             strength = scene_gradients(strength, metrics)
+        strength = strength.astype(np.float32, copy=False)
         strength *= self.gain
-        strong = strength >= GRADIENT_FLOOR
-        if not strong.any():
+        if not (strength >= GRADIENT_FLOOR).any():
             return np.zeros((len(strength), len(tile.rows), len(tile.columns)), np.float32)
         probability = predict(network, strength, device, self.trust)
-        probability *= strong
-        probability += strength * 0
+        _apply_floor(probability.ravel(), strength.ravel(), GRADIENT_FLOOR)
         return lattice.to_grid(probability, y, x)
 
 
@@ -81,13 +80,13 @@ def detect_with_network(
     field: Field, weights: Path, steps: tuple[float, float], gain: float, trust: float, device: str
 ) -> tuple[list[xr.DataArray], str]:
     """The mask, gradient and probability, and the SHA-256 of the weights."""
-    digest = hashlib.sha256(weights.read_bytes()).hexdigest()
+    checkpoint = Checkpoint.read(weights)
     here = choose_device(device)
-    network = shared_network(weights, digest, here)
+    network = shared_network(checkpoint, here)
     rows, columns = (min(round(_TILE_SIDE * step), _LARGEST_TILE_SIDE) for step in steps)
     kernel = Kernel(
         _NetworkTiles(
-            field.grid, field.screen, field.is_gradient, steps, gain, trust, weights, digest, device
+            field.grid, field.screen, field.is_gradient, steps, gain, trust, checkpoint, device
         ),
         dtypes=(np.bool_, np.float32, np.float32),
         halo=(
@@ -97,4 +96,31 @@ def detect_with_network(
         tile_shape=(rows, columns),
         cells_per_tile=_CPU_BATCH if here == "cpu" else _GPU_BATCH,
     )
-    return map_tiles(kernel, field.values, field.grid), digest
+    return map_tiles(kernel, field.values, field.grid), checkpoint.sha256
+
+
+@numba.njit(cache=True, nogil=True)
+def _apply_floor(probability: np.ndarray, strength: np.ndarray, floor: float) -> None:
+    """Zero under the floor, and NaN where the strength is."""
+    for i in range(len(probability)):
+        probability[i] = probability[i] if strength[i] >= floor else strength[i] - strength[i]
+
+
+@numba.njit(cache=True, nogil=True)
+def _store(
+    found: np.ndarray,
+    top: int,
+    left: int,
+    mask: np.ndarray,
+    gradient: np.ndarray,
+    probability: np.ndarray,
+) -> None:
+    """An observed cell that the lattice could not judge has no front; a missing one stays NaN."""
+    scenes, rows, columns = found.shape
+    for t in range(scenes):
+        for i in range(rows):
+            for j in range(columns):
+                cell = t, top + i, numba.uintp(left + j)
+                judged = found[t, i, j] if found[t, i, j] > 0 else np.float32(0)
+                probability[cell] = judged + (gradient[cell] - gradient[cell])
+                mask[cell] = probability[cell] > 0.5

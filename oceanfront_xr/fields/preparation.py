@@ -114,7 +114,8 @@ def prepare(
     differentiated = _is_gradient(source, kind)
     values = source
     if differentiated:
-        values, screen = abs(gradient_per_100_km(_screened(source, screen))), Screen()
+        is_ours = "quantity" in source.attrs
+        values = gradient_per_100_km(source if is_ours else abs(_screened(source, screen)))
     elif quantity.logarithmic and not re.search(r"\b(log|lg)", words(source, "units")):
         positive = _screened(source, screen._replace(low=max(screen.low, 1e-30)))
         values, screen = xr.ufuncs.log10(positive), Screen()

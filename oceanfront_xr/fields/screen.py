@@ -8,6 +8,7 @@ import numpy as np
 
 ZERO_CELSIUS = 273.15
 LARGEST = 1e19  # Undeclared fill values are 1e20 and up.
+_NAN = np.float32(np.nan)
 
 
 class Screen(NamedTuple):
@@ -33,18 +34,19 @@ class Screen(NamedTuple):
 
 
 @numba.njit(inline="always")
-def passes(value: float, limits: tuple[float, ...]) -> bool:
+def screened(value: float, limits: tuple[float, ...]) -> float | np.float32:
+    """The value if it passes, else NaN."""
     low, high, kelvin_above, freezing_low, freezing_high, zero_celsius = limits
     in_kelvin = value > kelvin_above
     level = value - zero_celsius if in_kelvin else value
     # Far below freezing is ice in kelvin, but in Celsius it is an anomaly under SST's name.
     frozen = (level <= freezing_high) & (in_kelvin | (level >= freezing_low))
-    return (level >= low) & (level <= high) & (not frozen)
+    return value if (level >= low) & (level <= high) & (not frozen) else _NAN
 
 
 @numba.njit(cache=True, nogil=True)
 def _screen_all(values: np.ndarray, limits: tuple[float, ...]) -> np.ndarray:
-    screened = np.empty_like(values)
+    result = np.empty_like(values)
     for i in range(len(values)):
-        screened[i] = values[i] if passes(values[i], limits) else np.nan
-    return screened
+        result[i] = screened(values[i], limits)
+    return result

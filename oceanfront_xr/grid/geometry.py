@@ -73,8 +73,8 @@ class Grid:
         """Undo ``arrange``, giving the result the order and coordinates of the input."""
         order = {axis.dim: axis.restore for axis in (self.y, self.x) if axis.restore is not None}
         variable = (arranged.isel(order) if order else arranged).transpose(*like.dims)
-        if like.chunks is not None and variable.chunks != like.chunks:
-            variable = variable.chunk(like.chunksizes)
+        if like.chunks is not None:
+            variable = variable.chunk({dim: like.chunksizes[dim] for dim in self.dims})
         restored = like.copy(deep=False, data=variable.data)
         restored.attrs, restored.encoding = {}, {}
         return restored

@@ -2,7 +2,6 @@
 
 import threading
 from functools import cache, lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.checkpoint import load_checkpoint
+from oceanfront_xr.networks.checkpoint import Checkpoint
 from oceanfront_xr.networks.threshold_net import ThresholdNet
 
 _loading = threading.Lock()
@@ -30,10 +29,10 @@ def choose_device(name: str) -> str:
     return name
 
 
-def shared_network(path: Path, digest: str, device: str) -> ThresholdNet:
-    """One copy per process of the network whose file has this digest."""
+def shared_network(checkpoint: Checkpoint, device: str) -> ThresholdNet:
+    """The checkpoint's network, loaded once per process."""
     with _loading:
-        return _load(path, digest, device)
+        return _load(checkpoint, device)
 
 
 def predict(
@@ -51,9 +50,8 @@ def predict(
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, digest: str, device: str) -> ThresholdNet:
-    with torch.random.fork_rng(devices=[]):
-        network = load_checkpoint(path)
+def _load(checkpoint: Checkpoint, device: str) -> ThresholdNet:
+    network = checkpoint.network()
     for module in list(network.modules()):
         if isinstance(module, nn.Sequential) and isinstance(module[1], nn.BatchNorm2d):
             module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()  # type: ignore[type-var]

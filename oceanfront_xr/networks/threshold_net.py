@@ -49,12 +49,16 @@ class ThresholdNet(nn.Module):
 
     def forward(self, gradient: torch.Tensor, trust: float = 1.0) -> torch.Tensor:
         """With ``trust`` below 1, thresholds move that much less from the best single one."""
-        level = gradient.nan_to_num(0.0)
-        observed = (gradient == gradient).to(level.dtype)
-        inputs = torch.stack([level.clamp(max=_STRONGEST_SEEN) / 4, observed], dim=-1)
+        scenes, rows, columns = gradient.shape
+        shown = gradient.clamp(max=_STRONGEST_SEEN).mul_(0.25)
+        # Channels are the gradient and 1, or both 0 where missing. Of torch's ways to interleave
+        # two arrays, making complex numbers of them is ten times the quickest.
+        inputs = torch.view_as_real(torch.complex(shown, (shown * 0).add_(1))).nan_to_num_(0.0)
         fine = self.fine(inputs.permute(0, 3, 1, 2))
         middle = self.middle(fine)
-        raw = self.head(fine + self.rise(middle + self.coarse(middle)))
+        raw = self.head(self.rise(self.coarse(middle).add_(middle)).add_(fine))
         low, high = (BEST_THRESHOLD + trust * (end - BEST_THRESHOLD) for end in _THRESHOLDS)
-        threshold = low + (high - low) * (raw.float() / 2).sigmoid()
-        return self.sharpness * (level - nn.functional.pixel_shuffle(threshold, _PATCH)[:, 0])
+        threshold = (raw.float() * 0.5).sigmoid_().mul(high - low).add_(low)
+        patches = threshold.permute(0, 2, 3, 1).unflatten(3, (_PATCH, _PATCH))
+        threshold = patches.transpose(2, 3).reshape(scenes, rows, columns)
+        return gradient.nan_to_num(0.0).sub_(threshold).mul_(self.sharpness)
