@@ -128,7 +128,7 @@ def small_scenes(
     method,
     names=("gulf_stream_geopolar", "hatteras_mur_1km", "gulf_stream_cloudy", "tasmania_oisst_35yr"),
 ):
-    """Cuts of 2 x 2 degrees, one degree apart, against the whole scene, 0.25 degree in from the rim.
+    """Cuts of 2 x 2 degrees, a degree apart, against the whole scene, less a rim of 0.25 degree.
 
     Single cuts are scored where fronts cover at least 5% of them, over about 20 days.
     """

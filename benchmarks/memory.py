@@ -1,4 +1,4 @@
-"""Peak memory of whole jobs on simulated files, each in a new process: python benchmarks/memory.py."""
+"""Peak memory of jobs on simulated files, each in a new process: python benchmarks/memory.py."""
 
 import os
 import subprocess
@@ -9,7 +9,8 @@ from pathlib import Path
 
 SERIES = """
 import sys, xarray as xr, oceanfront_xr
-xr.open_dataset(sys.argv[1], chunks={"time": int(sys.argv[2])}).front.detect().front.intensity().compute()
+sst = xr.open_dataset(sys.argv[1], chunks={"time": int(sys.argv[2])})
+sst.front.detect().front.intensity().compute()
 """
 IN_MEMORY = """
 import sys, xarray as xr, oceanfront_xr

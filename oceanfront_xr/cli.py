@@ -150,6 +150,11 @@ def main() -> None:
         app()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except RuntimeError as error:
+        # The NetCDF library has no exception of its own for a damaged chunk or a full disk.
+        if not str(error).startswith("NetCDF"):
+            raise
+        sys.exit(f"Error: {error}. An input may be damaged (download it again), or the disk full.")
 
 
 def _progress() -> AbstractContextManager[Any]:

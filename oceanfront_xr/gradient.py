@@ -11,7 +11,8 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
 from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.grid import Grid
-from oceanfront_xr.metadata import history
+from oceanfront_xr.grid.coordinates import grid_mapping
+from oceanfront_xr.metadata import history, inherited
 from oceanfront_xr.sobel import Part, filled_sobel
 from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
@@ -79,6 +80,8 @@ def label_gradient(magnitude: xr.DataArray, field: Field) -> xr.DataArray:
         "units": field.quantity.gradient_units,
         "quantity": field.quantity.name,
         "history": history(field.source, "gradient"),
+        **grid_mapping(field.source),
+        **inherited(field.source),
     }
     if "flags_applied" in field.source.attrs:
         attrs["flags_applied"] = field.source.attrs["flags_applied"]

@@ -12,7 +12,7 @@ from oceanfront_xr.fields import Field, prepare
 from oceanfront_xr.fields.preparation import chunked_if_large
 from oceanfront_xr.front_sums import Area, Sum, front_sums
 from oceanfront_xr.grid import find_time
-from oceanfront_xr.metadata import history
+from oceanfront_xr.metadata import history, inherited
 from oceanfront_xr.regions import named_regions, region_mask
 from oceanfront_xr.scale import TAU, gain
 
@@ -187,6 +187,7 @@ def _described(
         "quantity": field.quantity.name,
         "cell_methods": "area: mean",
         "default_tau": tau,
+        **inherited(field.source),
         "history": history(fronts, "intensity", weighted=weighted),
     }
     return series

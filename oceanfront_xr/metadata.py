@@ -17,3 +17,8 @@ def history(source: xr.DataArray | xr.Dataset, call: str, **parameters: Any) -> 
     arguments = ", ".join(f"{name}={value!r}" for name, value in parameters.items())
     line = f"oceanfront_xr {package_version()}: {call}({arguments})"
     return f"{source.attrs.get('history', '')}\n{line}".strip()
+
+
+def inherited(source: xr.DataArray | xr.Dataset) -> dict[str, Any]:
+    """What stays true of everything derived from a record: the dates its sensors changed."""
+    return {"breaks": source.attrs["breaks"]} if "breaks" in source.attrs else {}

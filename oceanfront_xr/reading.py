@@ -58,7 +58,11 @@ def _open_file(path: Path) -> xr.Dataset:
         options: dict[str, Any] = {"engine": "netcdf4"}
         if path.is_dir():
             options = {"engine": "zarr", "consolidated": False}
-        raw = xr.open_dataset(path, decode_times=False, decode_timedelta=False, **options)
+        options |= {"decode_times": False, "decode_timedelta": False}
+        raw = xr.open_dataset(path, **options)
+        if not raw.data_vars:  # NASA's swaths keep their values and positions in groups.
+            groups = xr.open_groups(path, **options).values()
+            raw = xr.merge(groups, compat="override", join="exact")
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
@@ -85,9 +89,9 @@ def _open_geotiff(path: Path) -> xr.Dataset:
 def _with_dates(raw: xr.Dataset) -> xr.Dataset:
     """Decode times one variable at a time: HYCOM's "hours since analysis" is not a date."""
     for name, variable in list(raw.variables.items()):
-        if " since " in str(variable.attrs.get("units")) and variable.ndim <= 1:
+        if " since " in str(variable.attrs.get("units")):
             try:
-                dates = xr.coders.CFDatetimeCoder().decode(variable.to_base_variable()).load()
+                dates = xr.coders.CFDatetimeCoder().decode(variable.to_base_variable())
             except (ValueError, OverflowError):
                 continue
             raw = (
@@ -101,7 +105,9 @@ def _with_dates(raw: xr.Dataset) -> xr.Dataset:
 def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
     from oceanfront_xr.fields.preparation import chunk_dataset, dated
     from oceanfront_xr.grid import find_time
+    from oceanfront_xr.grid.coordinates import with_positions_as_coordinates
 
+    datasets = list(map(with_positions_as_coordinates, datasets))
     steps = []
     for dataset, file in zip(datasets, files, strict=True):
         dataset = dated(_on_grid_of(datasets[0], dataset, f"{file} and {files[0]}"), dataset)
@@ -115,10 +121,11 @@ def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
         steps.append(chunk_dataset(dataset))
     try:
         joined = xr.concat(
-            steps, dim, data_vars="minimal", coords="minimal", compat="override", join="exact"
+            steps, dim, data_vars="all", coords="minimal", compat="override", join="exact"
         )
     except ValueError as error:
         raise InputError(f"The files do not form one series ({error}). Give them apart.") from error
+    _reconcile(joined, datasets, files)
     dates, counts = np.unique_counts(joined[name].values)
     if counts.max() > 1:
         raise InputError(
@@ -127,6 +134,30 @@ def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
         )
     order = np.argsort(joined[name].values)
     return joined if (np.diff(order) > 0).all() else joined.isel({dim: order})
+
+
+def _reconcile(joined: xr.Dataset, datasets: list[xr.Dataset], files: list[Path]) -> None:
+    """The series has the first file's attributes: see that they hold for the others."""
+    from oceanfront_xr.fields.limits import VALID_RANGE, stated_range
+    from oceanfront_xr.fields.quantities import standard_units
+
+    for name, first in datasets[0].data_vars.items():
+        others = {file: d[name] for file, d in zip(files, datasets, strict=True) if name in d}
+        for file, other in others.items():
+            units = standard_units(first), standard_units(other)
+            if (
+                first.ndim >= 2
+                and units[0] != units[1]
+                and all(units)
+                and " since " not in units[0]
+            ):
+                raise InputError(
+                    f"{name!r} is in {units[0]!r} in {files[0]} but in {units[1]!r} in {file}. "
+                    "Convert one, or give them apart."
+                )
+        if len(set(map(stated_range, others.values()))) > 1:
+            for key in VALID_RANGE:
+                joined.variables[name].attrs.pop(key, None)
 
 
 def _on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:

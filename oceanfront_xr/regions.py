@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
@@ -54,14 +55,14 @@ def _feature_table(region: Any) -> Any:
     if not (is_file or isinstance(region, Mapping) or hasattr(region, "__geo_interface__")):
         return None
     import geopandas
-    import shapely.geometry
+    import shapely
 
     if is_file:
         if not Path(region).is_file():
             raise InputError(f"There is no region file {region}. Give a GeoJSON file, or a box.")
         try:
             table = geopandas.read_file(Path(region).resolve())
-        except (RuntimeError, ValueError) as error:
+        except (RuntimeError, ValueError, shapely.errors.GEOSException) as error:
             raise InputError(f"{region} cannot be read as GeoJSON: {error}") from error
     elif isinstance(region, geopandas.GeoDataFrame | geopandas.GeoSeries):
         table = region if region.ndim == 2 else geopandas.GeoDataFrame(geometry=region)
@@ -69,10 +70,19 @@ def _feature_table(region: Any) -> Any:
         table = geopandas.GeoDataFrame.from_features(region.get("features", [region]))
     else:
         table = geopandas.GeoDataFrame(geometry=[shapely.geometry.shape(region)])
-    if table.empty or "geometry" not in table or not table.geom_type.str.endswith("Polygon").all():
-        raise InputError("A region must be made of polygons, not of points or lines.")
-    table = table.set_geometry(table.make_valid())
-    return table if table.crs is None else table.to_crs(4326)
+    if table.empty or "geometry" not in table or not table.geom_type.isin(_GEOJSON_TYPES).all():
+        raise InputError("Every feature of a region must be a Polygon or a MultiPolygon.")
+    if table.is_empty.any() or not np.isfinite(table.get_coordinates().values).all():
+        raise InputError("A polygon of the region has no points, or points that are not numbers.")
+    table = table if table.crs is None else table.to_crs(4326)
+    rings = shapely.get_rings(shapely.get_parts(table.geometry.values))
+    jumps = np.abs(np.concatenate([np.diff(ring.xy[0]) for ring in rings]))
+    if ((jumps > 180) & (jumps < 360)).any():
+        raise InputError(
+            "An edge of the polygon spans over 180 degrees, so it could run either way round. "
+            "Across the antimeridian, use longitudes past 180; otherwise add a point to the edge."
+        )
+    return table.set_geometry(table.make_valid())
 
 
 def _in_box(box: Any, grid: Grid) -> np.ndarray:
@@ -115,17 +125,24 @@ def _from_array(region: xr.DataArray, grid: Grid, like: xr.DataArray) -> np.ndar
         raise InputError(
             f"A region's dimensions must be the map's, {grid.dims}, not {region.dims}."
         )
-    labels = {
-        dim: like[dim].values
-        for dim in region.dims
-        if dim in region.indexes and dim in like.indexes
-    }
-    region = region.sortby(list(labels)) if labels else region
     values = region.compute(scheduler="synchronous").astype(float)
     if not np.isin(values.fillna(0), (0, 1)).all():
         raise InputError("A region must be boolean. Compare it with a value: labels == 1.")
-    values = values.reindex(labels, method="nearest", tolerance=1e-3)
+    for dim in set(region.dims) & set(region.indexes) & set(like.indexes):
+        circular = dim == grid.x.dim and grid.metrics.cells is None
+        index = _covering_cells(region[dim].values, like[dim].values, circular)
+        values = values.drop_vars([dim]).isel({dim: index}) * xr.Variable(dim, index >= 0)
     shape = {dim: like.sizes[dim] for dim in grid.dims}
     if any(shape[dim] != size for dim, size in values.sizes.items()):
         raise InputError(f"The region's shape {dict(values.sizes)} is not the map's, {shape}.")
     return grid.arrange((values == 1).variable.set_dims(shape)).values
+
+
+def _covering_cells(given: np.ndarray, wanted: np.ndarray, circular: bool) -> np.ndarray:
+    """For each wanted position, the index of the given cell that it lies in, or -1."""
+    positions = np.add.outer([-360, 0, 360] if circular else [0], given.astype(float)).ravel()
+    positions, first = np.unique(positions, return_index=True)
+    spaced = given if len(given) > 1 else wanted
+    half_cell = np.median(np.diff(np.unique(spaced))) / 2 + _MARGIN
+    nearest = pd.Index(positions).get_indexer(wanted, "nearest", tolerance=half_cell)
+    return np.where(nearest >= 0, first[nearest] % len(given), -1)

@@ -102,7 +102,7 @@ def with_halo(array: da.Array, depths: Sequence[int], periodic: bool) -> tuple[d
 
 
 def with_fewer_chunks(array: da.Array) -> da.Array:
-    """Merge a long record's tiny chunks, such as one a day: their tasks cost more than their work."""
+    """Merge a long record's tiny chunks, whose tasks would cost more than their work."""
     together = _CELLS_PER_CHUNK // max(math.prod(array.chunksize), 1)
     if array.ndim < 3 or together < 2 or max(array.numblocks[:-2]) <= _FEW_CHUNKS:
         return array

@@ -61,11 +61,9 @@ def _from_dataset(
     if per_pixel:
         if region is not None:
             raise InputError("--map covers the whole grid. Leave out --region, or --map.")
-        found = series if has_fronts else series.front.gradient()
-    else:
-        fronts = dataset if has_fronts else series.front.detect()
-        found = fronts.front.intensity(_region(region))
-    return found.assign_attrs(breaks=series.attrs.get("breaks", ""))
+        return series if has_fronts else series.front.gradient()
+    fronts = dataset if has_fronts else series.front.detect()
+    return fronts.front.intensity(_region(region))
 
 
 def _without_map(series: xr.DataArray, region: str | None, per_pixel: bool) -> xr.DataArray:

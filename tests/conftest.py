@@ -3,11 +3,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dask
-import matplotlib
+import matplotlib.pyplot as plt
 import pytest
 from hypothesis import settings
 
-matplotlib.use("Agg")
+plt.switch_backend("Agg")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -20,6 +20,12 @@ def data():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("The real data are absent; set OCEANFRONT_DATA to their folder.")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture

@@ -202,6 +202,11 @@ def test_a_gradient_is_never_differentiated_twice():
         assert_same_fronts(found, expected)
 
 
+def test_a_gradient_finer_than_the_scale_is_warned_of():
+    with pytest.warns(UserWarning, match="field itself"):
+        sea(zonal_front(), step=0.01).front.gradient().front.detect()
+
+
 def test_the_threshold_method_is_literal(sst):
     fronts = sst.front.detect("threshold", threshold=5)
     xr.testing.assert_equal(fronts.front_mask, sst.front.gradient() >= 5)
@@ -256,7 +261,8 @@ sst = simulate_coastal_sea(days=24)
 total = lambda data: round(float(data.front.detect().front.intensity().sum()), 3)
 print(total(sst), total(sst.chunk(time=2)))
 if sys.platform == "linux":
-    child = multiprocessing.get_context("fork").Process(target=lambda: print(total(sst), flush=True))
+    context = multiprocessing.get_context("fork")
+    child = context.Process(target=lambda: print(total(sst), flush=True))
     sys.stdout.flush(); child.start(); child.join()
 with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
     print(total(sst.chunk(time=8, lat=80)))

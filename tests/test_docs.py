@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 from oceanfront_xr.simulation import simulate_coastal_sea
@@ -18,7 +17,6 @@ def test_the_examples_run_and_find_fronts(page, tmp_path, monkeypatch):
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
         exec(block, names)
-    plt.close("all")
     assert names["fronts"].front_mask.any()
 
 

@@ -76,6 +76,13 @@ BITS = {"flag_masks": [1, 2, 4, 8], "flag_meanings": "water land lake sea_ice"}
         ("sea_ice_fraction", layer(0.6, np.nan), {"max_ice": 0.7}),
         ("siconc", layer(60, 10, units="%"), {"max_ice": 0.7}),
         ("ice", layer(0.6, 0.1, units="percent"), {"max_ice": None}),
+        ("qual_sst", layer(3, 0), {"min_quality": 2}),
+        ("KMT", layer(0, 42), {"land": False}),
+        (
+            "mask",
+            layer(1, 0, flag_values="0, 1, 2, 4", flag_meanings="water land missing ice"),
+            {"land": False},
+        ),
         ("quality_level", layer(3, 5), {"min_quality": 3}),
     ],
 )
@@ -99,6 +106,34 @@ def test_sea_at_freezing_is_ice_and_makes_no_front(offset, units):
     assert not fronts.front_mask.any()
     assert fronts.gradient[30:].isnull().all()
     assert sst.front.field(freezing=False).front.detect().front_mask.any()
+
+
+@pytest.mark.parametrize("name", ["mask", "land_sea_mask"])
+@pytest.mark.parametrize("land", [0, 1])
+def test_an_undocumented_mask_never_wipes_the_sea(name, land, no_compute):
+    dataset = xr.Dataset({"sst": layer(np.nan, 15), name: layer(land, 1 - land)})
+    with no_compute():
+        lazy = dataset.chunk(3).front.field()
+    assert dropped(lazy) == dropped(dataset.front.field()) == [[0, 0]]
+
+
+def test_a_model_that_writes_zero_on_land(tmp_path):
+    layer(0, 15).rename("tos").to_netcdf(tmp_path / "nemo.nc")
+    dataset = xr.load_dataset(tmp_path / "nemo.nc")
+    assert dataset.front.gradient().max() == 0
+    assert dropped(dataset.front.field(land=False)) == []
+
+
+def test_a_logarithm_is_not_taken_twice():
+    chlorophyll = sea(10 ** (turbulence((30, 30), grain=2) - 20), name="chlor_a", units="mg m-3")
+    expected = chlorophyll.front.gradient()
+    np.testing.assert_allclose(np.log10(chlorophyll).chunk().front.gradient(), expected, atol=1e-4)
+
+
+def test_attenuation_is_no_gradient_and_ancillary_sst_is_not_the_product():
+    assert sea(FLAT, name="Kd_490", units="m^-1").front.gradient().max() == 0
+    smap = xr.Dataset({"anc_sst": sea(FLAT, units="K"), "smap_sss": sea(FLAT, units="1e-3")})
+    assert smap.front.field().name == "smap_sss"
 
 
 def test_an_anomaly_does_not_freeze():

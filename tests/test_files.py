@@ -102,7 +102,40 @@ def test_a_geotiff_gives_the_same_fronts(sst):
     scene = sst[0, ::-1].drop_vars("time")
     scene.rename(lat="y", lon="x").rio.write_crs(4326).rio.to_raster("sst.tif")
     oceanfront("detect", "sst.tif", "-o", "out.nc")
-    assert_same_fronts(xr.load_dataset("out.nc"), scene.front.detect())
+    written = xr.load_dataset("out.nc")
+    assert_same_fronts(written, scene.front.detect())
+    assert written[written.front_mask.grid_mapping].grid_mapping_name == "latitude_longitude"
+
+
+def test_no_file_is_judged_by_the_first_ones_attributes(sst):
+    for day in range(3):
+        scene = sst[day].drop_vars("time") + 5 * day
+        scene.attrs = {
+            "units": "degC",
+            "valid_min": scene.min().item(),
+            "valid_max": scene.max().item(),
+        }
+        scene.to_dataset().assign_coords(time=sst.time[day : day + 1]).to_netcdf(f"day_{day}.nc")
+    np.testing.assert_allclose(
+        open_dataset("day_*.nc").front.gradient(), sst.front.gradient(), atol=1e-3
+    )
+    sst[2].assign_attrs(units="degF").to_netcdf("day_2.nc")
+    with pytest.raises(InputError, match=r"degC.*degF"):
+        open_dataset(["day_0.nc", "day_2.nc"])
+
+
+def test_a_swath_in_groups(sst):
+    scene = sst[0].drop_vars("time")
+    positions = dict(
+        zip(("latitude", "longitude"), xr.broadcast(scene.lat, scene.lon), strict=True)
+    )
+    groups = {"geophysical_data": {"sst": scene}, "navigation_data": positions}
+    tree = {
+        path: xr.Dataset({name: (("j", "i"), array.values) for name, array in group.items()})
+        for path, group in groups.items()
+    }
+    xr.DataTree.from_dict(tree).to_netcdf("modis.nc")
+    assert_same_fronts(open_dataset("modis.nc").front.detect(), scene.front.detect())
 
 
 @pytest.mark.parametrize("name", ["out.nc", "out.zarr"])

@@ -142,6 +142,31 @@ def test_a_cell_without_a_position_is_missing_and_harms_no_other(fill):
     assert gradient.max() < 1.3
 
 
+def test_positions_repeated_in_time_and_chunked_unlike_the_field():
+    latitude, longitude = positions("rotated")
+    sst = curvilinear(cone(latitude, longitude), latitude, longitude).expand_dims(Time=2)
+    wrf = sst.assign_coords(
+        {name: sst[name].variable.set_dims(dict(sst.sizes)) for name in ("lat", "lon")}
+    )
+    wrf = wrf.chunk(7).copy(data=sst.chunk(20).data)
+    np.testing.assert_allclose(wrf.front.gradient()[:, 1:-1, 1:-1], 1, rtol=0.01)
+
+
+def test_geostationary_scan_angles():
+    height = 35786023.0
+    crs = pyproj.CRS(f"+proj=geos +h={height} +lon_0=-75 +sweep=x")
+    x, y = np.linspace(0.01, 0.012, 20), np.linspace(0.09, 0.088, 20)
+    coords = {
+        "x": ("x", x, {"units": "rad"}),
+        "y": ("y", y, {"units": "rad"}),
+        "lat": 0,
+        "lon": -75,
+        "crs": ((), 0, crs.to_cf()),
+    }
+    sst = xr.DataArray(cone(*plane(crs, *np.meshgrid(x * height, y * height))), coords, ("y", "x"))
+    np.testing.assert_allclose(sst.front.gradient()[1:-1, 1:-1], 1, rtol=0.01)
+
+
 def test_ensemble_members_are_separate_scenes():
     sst = sea(turbulence((2, 40, 40)))
     members = xr.concat([sst, sst[::-1].assign_coords(time=sst.time)], "member")

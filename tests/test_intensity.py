@@ -66,6 +66,8 @@ def test_every_kind_of_region_selects_the_same_cells(fronts, tmp_path):
         inside,
         inside.T.sortby("lat", ascending=False),
         inside.where(inside, drop=True),
+        inside.assign_coords(lon=(inside.lon + 180) % 360 - 180).sortby("lon"),
+        inside.coarsen(lat=5, lon=5).any(),
         shapely.box(-190, 30, -160, 50),
         halves.__geo_interface__,
         tmp_path / "box.geojson",
@@ -103,7 +105,8 @@ def test_named_regions_add_a_dimension(fronts, tmp_path):
         ((30, 170, 50, 200), "west, south, east, north"),
         ((1, 2, 3), "west, south, east, north"),
         ("absent.geojson", "no region file"),
-        (shapely.Point(160, 30), "polygons"),
+        (shapely.Point(160, 30), "Polygon"),
+        (shapely.box(170, 30, -160, 50), "either way round"),
     ],
 )
 def test_bad_regions_name_the_cause(fronts, region, message):
@@ -160,6 +163,11 @@ def test_change_is_still_seen_under_clouds():
     labels = clouded.front.trend_labels()
     assert (labels >= 0).all()
     assert labels.sum() >= 6
+
+
+def test_known_breaks_travel_from_the_file_to_the_series():
+    dataset = sea([zonal_front()] * 2).to_dataset().assign_attrs(breaks="2016-01-01")
+    assert dataset.front.detect().front.intensity().breaks == "2016-01-01"
 
 
 def test_tau_follows_the_grid():

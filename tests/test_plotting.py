@@ -1,16 +1,9 @@
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import xarray as xr
 from seas import sea, zonal_front
 
 from oceanfront_xr import InputError
-
-
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +42,5 @@ def test_fields_gradients_masks_and_heatmaps_are_maps(fronts):
 def test_an_absent_date_names_those_that_exist(fronts):
     with pytest.raises(InputError, match="2020-01-01 to 2020-01-03"):
         fronts.front.plot("2021-01-01")
+    with pytest.raises(InputError, match="no scene"):
+        fronts.isel(time=0).front.plot("2021-01-01")

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import oceanfront_xr
+from oceanfront_xr.fields.preparation import chunk_dataset
 from oceanfront_xr.writing import write_dataset
 
 
@@ -96,7 +97,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_files_as_users_bring_them(data, name, tmp_path):
     variable, steepest = FILES[name]
-    dataset = oceanfront_xr.open_dataset(data / name)
+    dataset = chunk_dataset(oceanfront_xr.open_dataset(data / name))  # As the command does.
     assert dataset.front.field().name == variable
     fronts = dataset.front.detect().compute()
     assert 0 <= fronts.gradient.min() < fronts.gradient.max() < steepest

@@ -13,6 +13,7 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
 from oceanfront_xr.fields.preparation import InputKind
 from oceanfront_xr.gradient import gradient_magnitude, label_gradient
+from oceanfront_xr.grid.coordinates import grid_mapping
 from oceanfront_xr.metadata import history
 from oceanfront_xr.scale import (
     BEST_THRESHOLD,
@@ -96,10 +97,11 @@ def detect(
             stacklevel=2,
         )
     mask, gradient, *probability = arrays
-    mask.attrs = {"long_name": "front mask", "units": "1"}
+    shared = {"units": "1"} | grid_mapping(field.source)
+    mask.attrs = {"long_name": "front mask", **shared}
     variables = {"front_mask": mask, "gradient": label_gradient(gradient, field)}
     if probability:
-        probability[0].attrs = {"long_name": "front probability", "units": "1"}
+        probability[0].attrs = {"long_name": "front probability", **shared}
         variables["front_probability"] = probability[0]
     name = str(method) if method in (*BUNDLED, "threshold") else Path(method).name
     parameters = {"method": name, "sensitivity": sensitivity} | parameters
@@ -139,6 +141,12 @@ def _by_network(
     seen_km = effective_scale(field.grid, scale)
     factor = float(sensitivity) * gain(field.quantity, seen_km)
     steps = averaging_steps(field.grid, scale)
+    if field.is_gradient and steps != (1, 1):
+        warnings.warn(
+            "This gradient is finer than the detection scale, and averaging magnitudes does not "
+            "cancel their noise, so too much may be marked. Detect on the field itself instead.",
+            stacklevel=3,
+        )
     arrays, digest = detect_with_network(field, weights, steps, factor, trust(seen_km), device)
     return arrays, {
         "scale_km": round(seen_km, 3),

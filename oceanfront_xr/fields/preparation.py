@@ -13,13 +13,8 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.flags import (
-    FlagSettings,
-    find_flags,
-    is_wanted,
-    value_screen,
-    warn_of_flags_left_behind,
-)
+from oceanfront_xr.fields.flags import find_flags, is_wanted, warn_of_flags_left_behind
+from oceanfront_xr.fields.limits import VALID_RANGE, FlagSettings, value_screen
 from oceanfront_xr.fields.quantities import (
     Quantity,
     gradient_per_100_km,
@@ -33,6 +28,7 @@ from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.fields.variable import choose_variable, surface_level
 from oceanfront_xr.grid import Grid, find_grid, find_time
 from oceanfront_xr.grid.coordinates import with_positions_as_coordinates
+from oceanfront_xr.metadata import inherited
 from oceanfront_xr.tiling import as_floats
 
 Data = TypeVar("Data", xr.DataArray, xr.Dataset)
@@ -40,7 +36,7 @@ InputKind = Literal["auto", "field", "gradient"]
 _LARGEST_READ_WHOLE = 256 * 2**20
 _CHUNK_SIZE = "32MiB"
 _PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
-_STALE_ATTRIBUTES = {"valid_min", "valid_max", "valid_range", "actual_range", "ancillary_variables"}
+_STALE_ATTRIBUTES = {*VALID_RANGE, "actual_range", "ancillary_variables"}
 
 
 @dataclass(frozen=True)
@@ -117,8 +113,7 @@ def prepare(
         is_ours = "quantity" in source.attrs
         values = gradient_per_100_km(source if is_ours else abs(_screened(source, screen)))
     elif quantity.logarithmic and not re.search(r"\b(log|lg)", words(source, "units")):
-        positive = _screened(source, screen._replace(low=max(screen.low, 1e-30)))
-        values, screen = xr.ufuncs.log10(positive), Screen()
+        values, screen = _logarithm(source, screen, grid), Screen()
     elif is_fahrenheit(units_of(source)):
         values, screen = (_screened(source, screen) - 32) / 1.8, Screen()
     if grid.latitude.shape == grid.longitude.shape and np.isnan(grid.latitude).any():
@@ -151,7 +146,17 @@ def _chunk_maps(array: xr.DataArray) -> xr.DataArray:
     chunks = dict.fromkeys(array.dims[:-2], "auto" if whole_maps else 1)
     chunks |= dict.fromkeys(array.dims[-2:], -1 if whole_maps else "auto")
     with dask.config.set({"array.chunk-size": _CHUNK_SIZE}):
-        return array.chunk(chunks)
+        return array.copy(deep=False, data=array.variable.chunk(chunks).data)
+
+
+def _logarithm(values: xr.DataArray, screen: Screen, grid: Grid) -> xr.DataArray:
+    logarithm = xr.ufuncs.log10(_screened(values, screen._replace(low=max(screen.low, 1e-30))))
+    if values.encoding:
+        return logarithm
+    # np.log10 keeps the name and the units, but gives itself away by its negative values.
+    first = values.variable.isel(dict.fromkeys(set(values.dims) - set(grid.dims), 0))
+    taken = ((first < 0) & (first > -9)).sum() > 0.05 * first.count()
+    return logarithm.where(~taken, values)
 
 
 def _is_gradient(values: xr.DataArray, kind: InputKind) -> bool:
@@ -172,8 +177,9 @@ def _flagged(
     flags = find_flags(siblings, values, settings)
     if not flags and isinstance(data, xr.DataArray):
         warn_of_flags_left_behind(values)
-    ice_is_flagged = any(flag.kind == "ice" for flag in flags)
-    screen, rules = value_screen(values, quantity_of(values), settings, ice_is_flagged)
+    screen, rules = value_screen(
+        values, quantity_of(values), settings, {flag.kind for flag in flags}
+    )
     if flags := [flag for flag in flags if is_wanted(flag, settings)]:
         rejected = reduce(operator.or_, (flag.rejected for flag in flags))
         values = values.copy(data=values.variable.where(~rejected).data, deep=False)
@@ -190,7 +196,7 @@ def _select(
         data = with_positions_as_coordinates(data)
         values = choose_variable(data, variable)
         siblings = [array for name, array in data.data_vars.items() if name != values.name]
-        values = dated(values, data)
+        values = dated(values, data).assign_attrs(inherited(data) | values.attrs)
     elif variable in (None, data.name):
         values = data
     else:
@@ -202,6 +208,8 @@ def _select(
             f"{values.name!r} holds {values.dtype}, not numbers. Choose another variable."
         )
     siblings += [values[name] for name, array in values.coords.variables.items() if array.ndim >= 2]
+    if 0 in (values.sizes[dim] for dim in values.dims[:-2]):
+        raise InputError(f"{values.name!r} is empty, {dict(values.sizes)}. Check the selection.")
     if _PACKING & values.attrs.keys():
         values = xr.decode_cf(values.to_dataset(name="packed"))["packed"].rename(values.name)
     if level := surface_level(values):

@@ -31,7 +31,7 @@ SEA_LEVEL = Quantity("sea level", "m", 10.0)
 
 # In order of preference, each with what its name, standard name or long name may contain.
 KNOWN = {
-    TEMPERATURE: r"\b(sst\w*|\w*sst|tos|thetao|temp|tmp|temperature|votemper|sosstsst)\b",
+    TEMPERATURE: r"\b(sst\w*|\w*sst|tos|thetao|theta|toce|temp|tmp|temperature|votemper)\b",
     CHLOROPHYLL: r"\b(chl\w*)\b",
     SALINITY: r"\b(sss|sos|so|salt|sal|salinity|vosaline|sosaline)\b",
     DENSITY: r"\b(density|sigma ?(0|t|theta))\b",
@@ -67,6 +67,14 @@ def is_temperature(units: str) -> bool:
     return bool(_KELVIN_OR_CELSIUS.fullmatch(units)) or is_fahrenheit(units)
 
 
+def standard_units(variable: xr.DataArray) -> str:
+    """The units, with one spelling for each temperature scale and for salinity."""
+    units = units_of(variable)
+    if is_temperature(units):
+        return "degF" if is_fahrenheit(units) else "K" if "k" in units.lower() else "degC"
+    return SALINITY.units if quantity_of(variable) is SALINITY else re.sub(r"[\s^*]", "", units)
+
+
 def per_length(units: str) -> tuple[str, float] | None:
     """For a unit such as ``degC km-1``: what is above the line, and the factor to per 100 km."""
     for pattern in _PER_LENGTH:
@@ -82,7 +90,7 @@ def quantity_of(variable: xr.DataArray) -> Quantity:
         if variable.attrs.get("quantity") == quantity.name:
             return quantity
     units = units_of(variable)
-    if split := per_length(units):
+    if (split := per_length(units)) and is_gradient(variable):
         units = split[0]
     if is_temperature(units):
         return TEMPERATURE
@@ -110,8 +118,15 @@ def _in_units(quantity: Quantity, units: str) -> Quantity:
 def is_gradient(variable: xr.DataArray) -> bool:
     """Whether a variable is a gradient already, by its units, its name or ``normalize()``."""
     units = units_of(variable)
-    named = bool(re.search(r"\bgrad(ient)?\b", words(variable))) and units in ("", "1")
-    return named or "normalized_range" in variable.attrs or per_length(units) is not None
+    if "normalized_range" in variable.attrs:
+        return True
+    split = per_length(units)
+    # A bare 1/m is also the unit of light attenuation.
+    if split is not None and split[0] != "1":
+        return True
+    if split is not None:
+        return "quantity" in variable.attrs or "grad" in words(variable, "long_name")
+    return bool(re.search(r"\bgrad(ient)?\b", words(variable)))
 
 
 def gradient_per_100_km(variable: xr.DataArray) -> xr.DataArray:
@@ -123,7 +138,7 @@ def gradient_per_100_km(variable: xr.DataArray) -> xr.DataArray:
     if split := per_length(units):
         factor = split[1] * (5 / 9 if is_fahrenheit(split[0]) else 1)
         return variable if factor == 1 else variable * factor
-    if re.search(r"(/|per).*(pixel|cell|deg)", units):
+    if re.search(r"(/|per).*(pix|cell|deg|°)", units):
         raise InputError(
             f"The gradient is in {units!r}, which is not per unit of length. Convert it to "
             "K/km and set its units attribute, or pass the temperature itself."

@@ -14,12 +14,12 @@ _ANOMALY = re.compile(r"\b(anom\w*|ssta|deviation|difference|tendency|trend)\b")
 _SIDE_PRODUCT = re.compile(
     r"\b(err\w*|uncertainty|std\w*|standard deviation|variance|bias|sses|count|dtime|dt analysis"
     r"|amplitude|cool skin|bottom\w*|floor|air|t2m|d2m|dewpoint|2 metre|ice|soil|climatolog\w*"
-    r"|mask|flags?|quality|qual|probability|bnds|bounds)\b"
+    r"|anc|ancillary|mask|flags?|quality|qual|probability|bnds|bounds)\b"
 )
 _SURFACE = re.compile(r"\b(sst|tos|sea surface|sss|sos)\b")
 _USUAL_NAME = re.compile(r"sst|analysed sst|sea surface temperature|tos|thetao|temp|chlor a|chl")
 _VERTICAL = re.compile(
-    r"depth\w*|z|zlev|z_\w+|lev(el)?s?|olevel|s_rho|sigma|layer|altitude|st_ocean|pres(sure)?",
+    r"depth\w*|k|nz|z[lt]?|zlev|z_\w+|lev(el)?s?|olevel|s_rho|sigma|layer|altitude|st_ocean|pres(sure)?",
     re.IGNORECASE,
 )
 
@@ -68,6 +68,7 @@ def _rank(variable: xr.DataArray) -> tuple[int, ...]:
     )
     # Long names are prose: "SST under ice, bias corrected" must not lose to salinity.
     by_product = bool(flags or _SIDE_PRODUCT.search(words(variable, "standard_name")))
+    by_product |= "ancillary" in description
     return (
         by_product,
         is_anomaly(variable),
@@ -88,7 +89,7 @@ def surface_level(data: xr.DataArray) -> dict[Hashable, int]:
         attrs = {} if coordinate is None else coordinate.attrs
         if not (
             _VERTICAL.fullmatch(str(dim))
-            or attrs.get("axis") == "Z"
+            or "Z" in (attrs.get("axis"), attrs.get("cartesian_axis"))
             or attrs.get("standard_name") == "depth"
             or "positive" in attrs
         ):

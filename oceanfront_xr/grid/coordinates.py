@@ -28,6 +28,12 @@ def with_positions_as_coordinates(dataset: xr.Dataset) -> xr.Dataset:
     )
 
 
+def grid_mapping(data: xr.DataArray) -> dict[str, str]:
+    """The CF attribute that ties a variable to its projection, if it has one."""
+    names = [name for name, each in data.coords.variables.items() if _describes_projection(each)]
+    return {"grid_mapping": str(names[0])} if names else {}
+
+
 def position_names(dataset: xr.Dataset) -> list[Hashable]:
     """The coordinates that hold a latitude or a longitude."""
     return [
@@ -48,7 +54,8 @@ def spans_map(data: xr.DataArray) -> bool:
 def find_positions(data: xr.DataArray) -> tuple[xr.Variable, xr.Variable]:
     """Latitude and longitude in degrees: one dimension each, or the same two."""
     latitude, longitude = (_best_coordinate(data, axis) for axis in _SIGNS)
-    if latitude is None or longitude is None:
+    projected = any(map(_describes_projection, data.coords.variables.values()))
+    if latitude is None or longitude is None or (projected and latitude.ndim == 0):
         return _unproject(data)
     latitude, longitude = _in_degrees(latitude), _in_degrees(longitude)
     if len({*latitude.dims, *longitude.dims}) != 2 or 0 in (latitude.ndim, longitude.ndim):
@@ -84,12 +91,18 @@ def _best_coordinate(data: xr.DataArray, axis: str) -> xr.Variable | None:
 
 
 def _in_degrees(coordinate: xr.Variable) -> xr.Variable:
-    if coordinate.ndim > 2:
-        coordinate = coordinate.squeeze()
     # The spacing shapes the task graph, so positions are read now, even for lazy data.
     values = coordinate.to_base_variable().compute(scheduler="synchronous").values
+    # WRF and others repeat the positions at each time.
+    while values.ndim > 2 and all(
+        np.array_equal(each, values[0], equal_nan=True) for each in values
+    ):
+        values = values[0]
     in_radians = str(coordinate.attrs.get("units", "")).lower().startswith("rad")
-    return xr.Variable(coordinate.dims, np.degrees(values) if in_radians else values)
+    return xr.Variable(
+        coordinate.dims[coordinate.ndim - values.ndim :],
+        np.degrees(values) if in_radians else values,
+    )
 
 
 def _describes_projection(variable: xr.Variable) -> bool:
@@ -132,6 +145,8 @@ def _unproject(data: xr.DataArray) -> tuple[xr.Variable, xr.Variable]:
     to_crs_units = 1.0
     if metres := _METRES.get(str(x.attrs.get("units", "")).lower().removesuffix("s")):
         to_crs_units = metres / crs.axis_info[0].unit_conversion_factor
+    elif "perspective_point_height" in mapping.attrs:  # Geostationary axes are scan angles.
+        to_crs_units = float(mapping.attrs["perspective_point_height"])
     plane = np.meshgrid(x.values * to_crs_units, y.values * to_crs_units)
     longitude, latitude = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(*plane)
     dims = (*y.dims, *x.dims)

@@ -74,7 +74,7 @@ class Grid:
         order = {axis.dim: axis.restore for axis in (self.y, self.x) if axis.restore is not None}
         variable = (arranged.isel(order) if order else arranged).transpose(*like.dims)
         if like.chunks is not None:
-            variable = variable.chunk({dim: like.chunksizes[dim] for dim in self.dims})
+            variable = variable.chunk({dim: like.variable.chunksizes[dim] for dim in self.dims})
         restored = like.copy(deep=False, data=variable.data)
         restored.attrs, restored.encoding = {}, {}
         return restored

@@ -2,6 +2,7 @@
 
 import cftime
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
@@ -27,15 +28,14 @@ def find_time(data: xr.DataArray | xr.Dataset) -> xr.DataArray | None:
     return _loaded(max(dated, key=preference)) if dated else None
 
 
-def require_time(data: xr.DataArray | xr.Dataset, purpose: str) -> xr.DataArray:
-    """The one-dimensional time coordinate, or an error saying that ``purpose`` needs one."""
-    time = find_time(data)
+def checked_time(time: xr.DataArray | None, data: xr.DataArray, purpose: str) -> xr.DataArray:
+    """What ``find_time`` found if it is a whole dimension of dates, else an error."""
     if time is None or time.ndim == 0:
         raise InputError(
             f"{purpose} needs a dimension of dates, but the dimensions are {list(data.dims)}. "
             "Give it several time steps, with dates: data.assign_coords(time=dates)."
         )
-    if time.isnull().any():
+    if pd.isna(time.values).any():
         raise InputError(
             f"Some dates in {time.name!r} are missing. Drop those steps: "
             f"data.isel({time.dims[0]}=data.{time.name}.notnull())."
@@ -57,6 +57,6 @@ def _holds_dates(variable: xr.Variable) -> bool:
 
 
 def _loaded(coordinate: xr.DataArray) -> xr.DataArray:
-    if coordinate.chunks is None:
+    if isinstance(coordinate.variable, xr.IndexVariable) or coordinate.chunks is None:
         return coordinate
     return coordinate.copy(data=coordinate.variable.compute(scheduler="synchronous").data)

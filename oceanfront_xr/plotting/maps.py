@@ -105,9 +105,11 @@ def _one_scene(layers: xr.Dataset, grid: Grid, time: Any) -> tuple[xr.Dataset, l
     """The scene at a time, first along any other dimension, and the words that say which."""
     dates = find_time(layers)
     words = []
+    if dates is None and time is not None:
+        raise InputError(f"The data have no dates, so {time!r} selects nothing. Leave it out.")
     if dates is not None:
-        if dates.ndim:
-            layers = layers.isel({dates.dims[0]: _time_index(dates, time)})
+        index = _time_index(dates if dates.ndim else dates.expand_dims("step"), time)
+        layers = layers.isel(dict.fromkeys(dates.dims, index))
         words.append(str(layers[dates.name].values)[:10])
     for dim in [dim for dim in layers.dims if dim not in (*grid.dims, "rgb")]:
         if layers.sizes[dim] > 1:

@@ -53,8 +53,11 @@ class Crops:
         crop = self._window(round(self.side * shrink))
         while not crop[1].any() and chance() > _KEEP_EMPTY:
             crop = self._window(round(self.side * shrink))
-        crop = self._placed(crop if shrink == 1 else _shrunk(crop, shrink).swapaxes(1, 2))
-        crop = np.flip(crop, tuple(axis for axis in (1, 2) if chance() < 0.5))
+        crop = self._placed(crop if shrink == 1 else _shrunk(crop, shrink))
+        if shrink != 1 and chance() < 0.5:
+            crop = crop.swapaxes(1, 2)
+        if shrink != 1 or chance() < settings.flip:
+            crop = np.flip(crop, tuple(axis for axis in (1, 2) if chance() < 0.5))
         gradient, _, weight = crop
         if chance() < settings.noise:
             along, across = self._texture(self.noises[self.random.integers(len(self.noises))]) * (

@@ -32,10 +32,11 @@ class Network(_Section):
 
 
 class Augmentation(_Section):
-    """The share of crops that get each change. Flips are always on."""
+    """The share of crops that get each change. Shrunk crops are always flipped and turned."""
 
     shrink: Share = 0.0
     shrink_factors: tuple[Factor, Factor] = (1.5, 4.0)
+    flip: Share = 1.0
     noise: Share = 0.0
     clouds: Share = 0.0
 

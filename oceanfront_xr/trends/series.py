@@ -11,8 +11,9 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.fields.preparation import chunked_if_large
 from oceanfront_xr.fields.variable import choose_variable
-from oceanfront_xr.grid import elapsed_days, find_time, require_time
+from oceanfront_xr.grid import checked_time, elapsed_days, find_time
 from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.metadata import inherited
 from oceanfront_xr.tiling import even_parts, run_on_threads
 
 _VALUES_PER_TASK = 2**17
@@ -59,7 +60,7 @@ def time_steps(series: xr.DataArray, purpose: str, *, dated: bool = False) -> St
         if not np.isfinite(days).all():
             raise InputError(f"Some times in {dim!r} are missing. Drop those steps.")
     else:
-        dates = require_time(series, purpose)
+        dates = checked_time(time, series, purpose)
         dim, days = dates.dims[0], elapsed_days(dates) if dates.size else np.empty(0)
     order = np.argsort(days)
     if (np.diff(days[order]) == 0).any():
@@ -82,8 +83,7 @@ def choose_series(data: xr.DataArray | xr.Dataset, variable: Hashable | None) ->
             data = chunked_if_large(data).where(chunked_if_large(dataset["gradient"]).notnull())
         elif spans_map(data):
             data = field(dataset, data.name)
-        if "breaks" in dataset.attrs:
-            data = data.assign_attrs({"breaks": dataset.attrs["breaks"], **data.attrs})
+        data = data.assign_attrs(inherited(dataset) | data.attrs)
     elif variable not in (None, data.name):
         raise InputError(f"variable= chooses from a Dataset, but this is the array {data.name!r}.")
     if data.dtype.kind not in "fiub":
