@@ -41,8 +41,15 @@ def agreement(fine, coarse):
 
 def labelled_year(method, year=2018):
     data = xr.open_dataset(DATA / "labelled" / f"china_seas_{year}.nc")
-    found = data.gradient.front.detect(method).front_mask.values
-    return {"front IoU": front_iou(found, data.label.values > 0, data.annotated.values > 0)}
+    mirrored = data.assign_coords(lon=data.lon.values[::-1])
+    return {
+        name: front_iou(
+            scenes.gradient.front.detect(method).front_mask.values,
+            data.label.values > 0,
+            data.annotated.values > 0,
+        )
+        for name, scenes in (("front IoU", data), ("mirrored", mirrored))
+    }
 
 
 def north_wall(method):

@@ -49,11 +49,11 @@ def opencv(values):
 def time_gradient(shape):
     sst = on_grid(20 + np.random.default_rng(0).random(shape, np.float32))
     latitude, longitude = xr.broadcast(
-        0.9 * sst.lat + 0.01 * sst.lon, 0.9 * sst.lon - 0.01 * sst.lat
+        0.9 * sst.lat + 0.01 * sst.lon, -0.01 * sst.lat + 0.9 * sst.lon
     )
     curved = sst.rename(lat="j", lon="i").drop_vars(["j", "i"])
     curved = curved.assign_coords(
-        lat=(("j", "i"), latitude.values), lon=(("j", "i"), longitude.values.T.copy())
+        lat=(("j", "i"), latitude.values), lon=(("j", "i"), longitude.values)
     )
     lazy = in_chunks(sst)
     ours = milliseconds(lambda: sst.front.gradient())
@@ -84,6 +84,7 @@ def time_detect(name, sst):
         f"detect {name} {sst.shape}: {ours:.1f} ms ({sst.size / ours / 1e3:.0f} Mcell/s); "
         f"Canny {canny:.1f} ms ({canny / ours:.2f}x); "
         f"Cayula-Cornillon {cayula:.0f} ms ({cayula / ours:.1f}x); "
+        f"float32 {milliseconds(lambda: sst.front.detect(precision='float32')):.1f} ms; "
         f"dask {milliseconds(lambda: lazy.front.detect().compute()):.1f} ms; "
         f"intensity {milliseconds(lambda: fronts.front.intensity()):.1f} ms"
     )

@@ -74,7 +74,7 @@ def gradient_magnitude(field: Field) -> xr.DataArray:
 
 
 def label_gradient(magnitude: xr.DataArray, field: Field) -> xr.DataArray:
-    """Give a gradient its name and attributes, and nothing of the input's packing."""
+    """Give a new array of gradients its name and attributes, and nothing of the input's packing."""
     attrs: dict[str, Any] = {
         "long_name": f"magnitude of the {field.quantity.name} gradient",
         "units": field.quantity.gradient_units,
@@ -85,9 +85,8 @@ def label_gradient(magnitude: xr.DataArray, field: Field) -> xr.DataArray:
     }
     if "flags_applied" in field.source.attrs:
         attrs["flags_applied"] = field.source.attrs["flags_applied"]
-    labelled = magnitude.copy(deep=False)
-    labelled.name, labelled.attrs, labelled.encoding = "gradient", attrs, {}
-    return labelled
+    magnitude.name, magnitude.attrs, magnitude.encoding = "gradient", attrs, {}
+    return magnitude
 
 
 def _sobel(field: Field, parts: int) -> list[xr.DataArray]:

@@ -28,6 +28,14 @@ def _close_figures():
     plt.close("all")
 
 
+@pytest.fixture(scope="module")
+def float32():
+    """A device without bfloat16, on which results can be compared cell by cell."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("oceanfront_xr.networks.inference.has_bfloat16", lambda kind: False)
+        yield
+
+
 @pytest.fixture
 def no_compute():
     """A context in which computing a dask array is an error."""

@@ -16,6 +16,8 @@ from oceanfront_xr import InputError
 from oceanfront_xr.detectors.detection import BUNDLED
 from oceanfront_xr.networks.threshold_net import ThresholdNet
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 
 @pytest.fixture(scope="module")
 def sst():
@@ -23,7 +25,7 @@ def sst():
 
 
 @pytest.fixture(scope="module")
-def fronts(sst):
+def fronts(sst, float32):
     return sst.front.detect()
 
 
@@ -219,6 +221,7 @@ def test_the_threshold_method_is_literal(sst):
         ({"method": "sobel"}, "Unknown method 'sobel'.*default"),
         ({"method": __file__}, "not an oceanfront_xr checkpoint"),
         ({"device": "abacus"}, "device"),
+        ({"precision": "half"}, "precision"),
         ({"sensitivity": 0}, "sensitivity"),
         ({"scale": 5000}, "km"),
         ({"threshold": 3}, "method='threshold'"),
@@ -258,7 +261,7 @@ import multiprocessing, sys
 from distributed import Client
 from oceanfront_xr.simulation import simulate_coastal_sea
 sst = simulate_coastal_sea(days=24)
-total = lambda data: round(float(data.front.detect().front.intensity().sum()), 3)
+total = lambda data: round(float(data.front.detect(precision="float32").front.intensity().sum()), 3)
 print(total(sst), total(sst.chunk(time=2)))
 if sys.platform == "linux":
     context = multiprocessing.get_context("fork")

@@ -5,6 +5,7 @@ from seas import assert_same_fronts, sea, turbulence, zonal_front
 
 from oceanfront_xr import InputError
 
+pytestmark = pytest.mark.usefixtures("float32")
 FLAT = np.full((6, 6), 15.0)
 
 

@@ -16,6 +16,8 @@ from oceanfront_xr import InputError, open_dataset
 from oceanfront_xr.cli import app
 from oceanfront_xr.writing import write_dataset
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 
 @pytest.fixture
 def sst(tmp_path, monkeypatch):

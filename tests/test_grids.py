@@ -6,6 +6,7 @@ from seas import KM_PER_DEGREE, assert_same_fronts, curvilinear, sea, turbulence
 
 from oceanfront_xr import InputError
 
+pytestmark = pytest.mark.usefixtures("float32")
 SPHERE = pyproj.Geod(a=6371e3, b=6371e3)
 POLAR = pyproj.CRS("+proj=stere +lat_0=90 +lat_ts=70 +lon_0=-45 +R=6371000")
 

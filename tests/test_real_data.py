@@ -26,6 +26,13 @@ def test_the_gulf_streams_north_wall():
     assert scores["marked"] <= 20
 
 
+def test_reduced_precision_changes_under_one_percent():
+    sst = accuracy.series("gulf_stream_geopolar")[:20]
+    exact = sst.front.detect(precision="float32").front_mask.values
+    for variant in (sst, (sst + 273.15).chunk(lat=90, lon=100)):
+        assert accuracy.front_iou(variant.front.detect().front_mask.values, exact) >= 99
+
+
 def test_the_zhejiang_fujian_front_and_the_kuroshio():
     mask = accuracy.series("nw_pacific_march").front.detect().front_mask
 

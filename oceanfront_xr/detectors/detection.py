@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Hashable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import xarray as xr
 
@@ -40,6 +40,7 @@ def detect(
     sensitivity: float = 1.0,
     threshold: float | None = None,
     device: str = "auto",
+    precision: Literal["auto", "float32"] = "auto",
 ) -> xr.Dataset:
     """Find fronts in a field, or in its gradient, one scene at a time.
 
@@ -61,6 +62,9 @@ def detect(
         0.05 degree, following the grid and the sensitivity.
     device
         ``"auto"`` (a GPU if there is one), ``"cpu"`` or any torch device.
+    precision
+        ``"auto"`` runs the network in bfloat16 where the device has it, which is faster and
+        agrees with ``"float32"`` at an IoU above 99.
 
     Returns
     -------
@@ -87,7 +91,7 @@ def detect(
             raise InputError("threshold is for method='threshold'. For a network, set sensitivity.")
         field = prepare(data, variable, input)
         scale = REFERENCE_KM if scale is None else scale
-        arrays, parameters = _by_network(field, weights, scale, sensitivity, device)
+        arrays, parameters = _by_network(field, weights, scale, sensitivity, device, precision)
 
     if not field.quantity.calibrated and sensitivity == 1 and threshold is None:
         warnings.warn(
@@ -134,10 +138,12 @@ def _by_threshold(field: Field, threshold: float | None, sensitivity: float) -> 
 
 
 def _by_network(
-    field: Field, weights: Path, scale: float, sensitivity: float, device: str
+    field: Field, weights: Path, scale: float, sensitivity: float, device: str, precision: str
 ) -> Detection:
-    from oceanfront_xr.detectors.network import detect_with_network
+    from oceanfront_xr.detectors.network import Settings, detect_with_network
 
+    if precision not in ("auto", "float32"):
+        raise InputError(f"precision must be 'auto' or 'float32', not {precision!r}.")
     seen_km = effective_scale(field.grid, scale)
     factor = float(sensitivity) * gain(field.quantity, seen_km)
     steps = averaging_steps(field.grid, scale)
@@ -147,9 +153,11 @@ def _by_network(
             "cancel their noise, so too much may be marked. Detect on the field itself instead.",
             stacklevel=3,
         )
-    arrays, digest = detect_with_network(field, weights, steps, factor, trust(seen_km), device)
+    settings = Settings(steps, factor, trust(seen_km), device, precision == "auto")
+    arrays, digest = detect_with_network(field, weights, settings)
     return arrays, {
         "scale_km": round(seen_km, 3),
         "gradient_floor": GRADIENT_FLOOR / factor,
+        "precision": precision,
         "weights_sha256": digest,
     }

@@ -25,17 +25,25 @@ _LARGEST_TILE_SIDE = 4096
 
 
 @dataclass(frozen=True)
+class Settings:
+    """``steps``, ``gain`` and ``trust`` follow from the scale: see ``oceanfront_xr.scale``."""
+
+    steps: tuple[float, float]
+    gain: float
+    trust: float
+    device: str
+    reduced_precision: bool
+
+
+@dataclass(frozen=True)
 class _NetworkTiles:
     """Fills a tile's mask, gradient and probability."""
 
     grid: Grid
     screen: Screen
     is_gradient: bool
-    steps: tuple[float, float]
-    gain: float
-    trust: float
     checkpoint: Checkpoint
-    device: str
+    settings: Settings
 
     def __call__(self, tile: Tile) -> None:
         if self.is_gradient:
@@ -49,7 +57,8 @@ class _NetworkTiles:
         _store(self._probability(tile), top, left, *tile.outputs)
 
     def _probability(self, tile: Tile) -> np.ndarray:
-        device = choose_device(self.device)
+        settings = self.settings
+        device = choose_device(settings.device)
         network = shared_network(self.checkpoint, device)
         y, x = (
             lattice.window(axis, wanted, range(at, at + size), step, network.stride, network.reach)
@@ -58,7 +67,7 @@ class _NetworkTiles:
                 (tile.rows, tile.columns),
                 tile.origin,
                 tile.values.shape[1:],
-                self.steps,
+                settings.steps,
                 strict=True,
             )
         )
@@ -68,26 +77,24 @@ class _NetworkTiles:
             metrics = self.grid.metrics.resampled(y.nearest, x.nearest, *steps)
             strength = scene_gradients(strength, metrics)
         strength = strength.astype(np.float32, copy=False)
-        strength *= self.gain
+        strength *= settings.gain
         if not (strength >= GRADIENT_FLOOR).any():
             return np.zeros((len(strength), len(tile.rows), len(tile.columns)), np.float32)
-        probability = predict(network, strength, device, self.trust)
+        probability = predict(network, strength, device, settings.trust, settings.reduced_precision)
         _apply_floor(probability.ravel(), strength.ravel(), GRADIENT_FLOOR)
         return lattice.to_grid(probability, y, x)
 
 
 def detect_with_network(
-    field: Field, weights: Path, steps: tuple[float, float], gain: float, trust: float, device: str
+    field: Field, weights: Path, settings: Settings
 ) -> tuple[list[xr.DataArray], str]:
     """The mask, gradient and probability, and the SHA-256 of the weights."""
     checkpoint = Checkpoint.read(weights)
-    here = choose_device(device)
+    here, steps = choose_device(settings.device), settings.steps
     network = shared_network(checkpoint, here)
     rows, columns = (min(round(_TILE_SIDE * step), _LARGEST_TILE_SIDE) for step in steps)
     kernel = Kernel(
-        _NetworkTiles(
-            field.grid, field.screen, field.is_gradient, steps, gain, trust, checkpoint, device
-        ),
+        _NetworkTiles(field.grid, field.screen, field.is_gradient, checkpoint, settings),
         dtypes=(np.bool_, np.float32, np.float32),
         halo=(
             lattice.halo(steps[0], network.stride, network.reach),

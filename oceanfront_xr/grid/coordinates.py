@@ -92,7 +92,9 @@ def _best_coordinate(data: xr.DataArray, axis: str) -> xr.Variable | None:
 
 def _in_degrees(coordinate: xr.Variable) -> xr.Variable:
     # The spacing shapes the task graph, so positions are read now, even for lazy data.
-    values = coordinate.to_base_variable().compute(scheduler="synchronous").values
+    values = coordinate.data
+    if not isinstance(values, np.ndarray):
+        values = values.compute(scheduler="synchronous")
     # WRF and others repeat the positions at each time.
     while values.ndim > 2 and all(
         np.array_equal(each, values[0], equal_nan=True) for each in values

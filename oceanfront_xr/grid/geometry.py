@@ -67,12 +67,15 @@ class Grid:
     def arrange(self, data: xr.Variable) -> xr.Variable:
         """The data with rows and columns last, and neighbours on the Earth side by side."""
         order = {axis.dim: axis.order for axis in (self.y, self.x) if axis.order is not None}
-        return (data.isel(order) if order else data).transpose(..., *self.dims)
+        data = data.isel(order) if order else data
+        return data if data.dims[-2:] == self.dims else data.transpose(..., *self.dims)
 
     def restore(self, arranged: xr.Variable, like: xr.DataArray) -> xr.DataArray:
         """Undo ``arrange``, giving the result the order and coordinates of the input."""
         order = {axis.dim: axis.restore for axis in (self.y, self.x) if axis.restore is not None}
-        variable = (arranged.isel(order) if order else arranged).transpose(*like.dims)
+        variable = arranged.isel(order) if order else arranged
+        if variable.dims != like.dims:
+            variable = variable.transpose(*like.dims)
         if like.chunks is not None:
             variable = variable.chunk({dim: like.variable.chunksizes[dim] for dim in self.dims})
         restored = like.copy(deep=False, data=variable.data)

@@ -1,6 +1,7 @@
 """Run a checkpoint on a batch of scenes, from any thread."""
 
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
 
 import numpy as np
@@ -29,6 +30,19 @@ def choose_device(name: str) -> str:
     return name
 
 
+def mixed_precision(device: str, wanted: bool = True) -> AbstractContextManager[object]:
+    """Convolutions in bfloat16, on a device that has instructions for it."""
+    kind = torch.device(device).type
+    return torch.autocast(kind, torch.bfloat16) if wanted and has_bfloat16(kind) else nullcontext()
+
+
+@cache
+def has_bfloat16(kind: str) -> bool:
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def shared_network(checkpoint: Checkpoint, device: str) -> ThresholdNet:
     """The checkpoint's network, loaded once per process."""
     with _loading:
@@ -36,15 +50,18 @@ def shared_network(checkpoint: Checkpoint, device: str) -> ThresholdNet:
 
 
 def predict(
-    network: ThresholdNet, gradient: np.ndarray, device: str, trust: float = 1.0
+    network: ThresholdNet,
+    gradient: np.ndarray,
+    device: str,
+    trust: float = 1.0,
+    reduced: bool = False,
 ) -> np.ndarray:
-    """Front probabilities for scenes x rows x columns: float32 on a CPU, mixed on a GPU."""
-    kind = torch.device(device).type
+    """Front probabilities for scenes x rows x columns, in mixed precision if ``reduced``."""
     # All three settings belong to the calling thread, so a caller's own would not reach a worker.
     with (
         _openmp().limit(limits=1),
         torch.inference_mode(),
-        torch.autocast(kind, torch.float16, enabled=kind == "cuda"),
+        mixed_precision(device, reduced),
     ):
         return network(torch.from_numpy(gradient).to(device), trust).sigmoid_().cpu().numpy()
 

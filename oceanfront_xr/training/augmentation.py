@@ -9,6 +9,10 @@ from oceanfront_xr.training.recipe import Augmentation
 
 # Crops without a front teach little, so most are drawn again.
 _KEEP_EMPTY = 0.3
+# Detection pads a scene with missing cells up to the network's stride.
+_LONGEST_OVERHANG = 16
+# Crops that are not shrunk get noise and clouds this much less often.
+_SPOIL_LABELLED = 0.1
 _STRONGEST_NOISE = 2.5  # K/(100 km) per component; 0.1 K of white noise gives 0.8 at 0.05 degree.
 
 
@@ -18,6 +22,8 @@ class Crops:
     def __init__(self, scenes: Scenes, side: int, settings: Augmentation, seed: int) -> None:
         self.scenes, self.side, self.settings = scenes, side, settings
         self.random = np.random.default_rng(seed)
+        recency = 0.5 ** (np.arange(len(scenes.gradient))[::-1] / settings.half_life)
+        self.recency = recency / recency.sum()
         # Textures are made once and cropped at random, which is far quicker than one per crop.
         white = self.random.standard_normal((4, 4 * side, 4 * side), np.float32)
         self.noises = [_gradient_noise(white[0], grain) for grain in (0, 0.8, 1.5)]
@@ -50,34 +56,38 @@ class Crops:
 
     def _crop(self, shrink: float) -> np.ndarray:
         chance, settings = self.random.random, self.settings
-        crop = self._window(round(self.side * shrink))
+        as_labelled = shrink == 1
+        crop = self._window(round(self.side * shrink), recent=as_labelled)
         while not crop[1].any() and chance() > _KEEP_EMPTY:
-            crop = self._window(round(self.side * shrink))
-        crop = self._placed(crop if shrink == 1 else _shrunk(crop, shrink))
-        if shrink != 1 and chance() < 0.5:
-            crop = crop.swapaxes(1, 2)
-        if shrink != 1 or chance() < settings.flip:
+            crop = self._window(round(self.side * shrink), recent=as_labelled)
+        crop = self._placed(crop if as_labelled else _shrunk(crop, shrink))
+        if not as_labelled:
             crop = np.flip(crop, tuple(axis for axis in (1, 2) if chance() < 0.5))
-        gradient, _, weight = crop
-        if chance() < settings.noise:
-            along, across = self._texture(self.noises[self.random.integers(len(self.noises))]) * (
-                _STRONGEST_NOISE * chance()
-            )
+            crop = crop.swapaxes(1, 2) if chance() < 0.5 else crop
+        often = _SPOIL_LABELLED if as_labelled else 1
+        gradient, front, weight = crop
+        if chance() < often * settings.noise:
+            noise = self._texture(self.noises[self.random.integers(len(self.noises))])
+            along, across = noise * (_STRONGEST_NOISE * chance())
             gradient[...] = np.hypot(gradient + along, across)
-        if chance() < settings.clouds:
-            cloud = self._texture(self.cloud)[0] > self.random.uniform(-0.3, 1.5)
-            gradient[...] = hidden(torch.tensor(gradient.copy()[None]), torch.tensor(cloud[None]))[
-                0
-            ].numpy()
+        if chance() < often * settings.clouds:
+            cloud = torch.from_numpy(self._texture(self.cloud) > self.random.uniform(-0.3, 1.5))
+            gradient[...] = hidden(torch.from_numpy(gradient[None].copy()), cloud)[0].numpy()
         weight *= np.isfinite(gradient)
+        if as_labelled:
+            weight *= 1 + (settings.front_weight - 1) * front
         return crop
 
-    def _window(self, side: int) -> np.ndarray:
-        """A window of a random scene. Its edges are drawn more often, to be seen enough."""
+    def _window(self, side: int, recent: bool) -> np.ndarray:
+        """A window of a random scene, cut short where it overhangs the scene's edge."""
         count, *shape = self.scenes.gradient.shape
         spare = np.maximum(np.array(shape) - side, 0)
-        top, left = self.random.integers(-side // 4, spare + side // 4 + 1).clip(0, spare)
-        index = self.random.integers(count), slice(top, top + side), slice(left, left + side)
+        # Edges are drawn more often than the middle, to be seen as much.
+        corner = self.random.integers(-side // 4, spare + side // 4 + 1)
+        overhang = self.random.integers(_LONGEST_OVERHANG)
+        top, left = corner.clip(-overhang, spare + overhang)
+        scene = self.random.choice(count, p=self.recency if recent else None)
+        index = scene, slice(max(top, 0), top + side), slice(max(left, 0), left + side)
         return np.array([array[index] for array in self.scenes], np.float32)
 
     def _placed(self, crop: np.ndarray) -> np.ndarray:

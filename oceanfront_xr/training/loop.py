@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from oceanfront_xr.networks.checkpoint import ARCHITECTURES, save_checkpoint
-from oceanfront_xr.networks.inference import choose_device, predict
+from oceanfront_xr.networks.inference import choose_device, mixed_precision, predict
 from oceanfront_xr.networks.threshold_net import ThresholdNet
 from oceanfront_xr.scale import GRADIENT_FLOOR
 from oceanfront_xr.training.augmentation import Crops, hidden
@@ -57,8 +57,6 @@ def train(
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, recipe.learning_rate, total_steps=recipe.steps, pct_start=0.1
     )
-    kind = torch.device(device).type
-    reduced = torch.cuda.is_bf16_supported() if kind == "cuda" else _cpu_has_bfloat16()
 
     # The shrunk crops are shown again, cut to a small scene, and must get the same answer: context
     # helps on fields as smooth as the labelled ones, but on sharper ones it only adds caprice.
@@ -69,7 +67,7 @@ def train(
             each.to(device) for each in crops.batch(recipe.batch_size, twins)
         )
         box, inner = (tensor.to(device) for tensor in crops.cuts(twins))
-        with torch.autocast(kind, torch.bfloat16, enabled=reduced):
+        with mixed_precision(device):
             both = network.train()(torch.cat([gradient, hidden(gradient[:twins], ~box)]))
         logits, cut_logits = both.split([recipe.batch_size, twins])
         loss = front_loss(logits, front, weight) + recipe.consistency * disagreement(
@@ -88,12 +86,6 @@ def train(
             if report is not None:
                 report(progress[-1])
     return progress
-
-
-def _cpu_has_bfloat16() -> bool:
-    return (
-        bool(torch.ops.mkldnn._is_mkldnn_bf16_supported()) and torch.cpu._is_avx512_bf16_supported()
-    )
 
 
 def _validate(network: ThresholdNet, scenes: Scenes, device: str) -> float:

@@ -1,5 +1,6 @@
 """A recipe: everything that a training run depends on, as a YAML file."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -32,13 +33,14 @@ class Network(_Section):
 
 
 class Augmentation(_Section):
-    """The share of crops that get each change. Shrunk crops are always flipped and turned."""
+    """How crops are drawn and changed; docs/training.md has the meanings."""
 
     shrink: Share = 0.0
     shrink_factors: tuple[Factor, Factor] = (1.5, 4.0)
-    flip: Share = 1.0
     noise: Share = 0.0
     clouds: Share = 0.0
+    front_weight: PositiveFloat = 1.0
+    half_life: PositiveFloat = math.inf
 
 
 class Recipe(_Section):
