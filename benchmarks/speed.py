@@ -71,8 +71,10 @@ def time_detect(name, sst):
 
     def fastest(peer, **options):
         """The peer in memory or on both cores through dask, whichever is quicker."""
+        # Its hysteresis cannot work on a scene that is cut into chunks.
+        inputs = (sst, lazy) if len(sst) > 1 else (sst,)
         return min(
-            milliseconds(lambda x=x: peer(x, dims=dims, **options).compute()) for x in (sst, lazy)
+            milliseconds(lambda x=x: peer(x, dims=dims, **options).compute()) for x in inputs
         )
 
     ours = milliseconds(lambda: sst.front.detect())

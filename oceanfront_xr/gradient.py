@@ -16,7 +16,7 @@ from oceanfront_xr.metadata import history, inherited
 from oceanfront_xr.sobel import Part, filled_sobel
 from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
-_CELLS_PER_TILE = 2**19
+_CELLS_PER_TILE = 2**20
 
 
 def gradient(

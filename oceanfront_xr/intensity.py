@@ -169,7 +169,7 @@ def _described(
     units, grid = field.quantity.gradient_units, field.grid
     companions = {
         "front_area": ("area of the fronts", "km2"),
-        "mean_gradient": ("mean gradient of the observed sea", units),
+        "mean_gradient": ("sea's mean gradient", units),
         "observed_share": ("share of the sea that was observed", "1"),
         "cloud_effect": ("part of the change since the last step that is due to clouds", units),
     }

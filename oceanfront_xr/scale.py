@@ -13,7 +13,7 @@ TAU = 0.5
 # The single threshold that best fits the labelled fronts of 2015-2017.
 BEST_THRESHOLD = 4.425
 # A front looks weaker on a coarser grid, roughly as this power of the spacing.
-_WEAKENING = 0.25
+_WEAKENING = 0.22
 # A grid nearly as coarse as the scale is used as it is: averaging would only blur it.
 _LEAST_AVERAGING = 1.4
 _LARGEST_KM = 1000

@@ -179,4 +179,4 @@ def test_tau_follows_the_grid():
         .tau
         for step in (0.01, 0.05, 0.25)
     ]
-    assert taus == pytest.approx([0.5, 0.5, 0.5 / 5**0.25], rel=1e-3)
+    assert taus == pytest.approx([0.5, 0.5, 0.5 / 5**0.22], rel=1e-3)

@@ -52,8 +52,8 @@ def test_one_kilometre_agrees_with_its_block_means():
 
 def test_coarse_grids_agree_with_the_fine_one():
     scores = accuracy.coarse_grids("default")
-    assert scores["IoU at 0.1 degree"] >= 80
-    assert scores["IoU at 0.25 degree"] >= 60
+    assert min(score for name, score in scores.items() if "0.1 " in name) >= 80
+    assert min(score for name, score in scores.items() if "0.25 " in name) >= 60
     scores = accuracy.tasmania("default")
     assert scores["days with a front"] >= 90
     assert 2 <= scores["marked"] <= 10
@@ -71,7 +71,7 @@ def test_real_clouds():
 
 def test_small_scenes_agree_with_whole_ones():
     scores = accuracy.small_scenes("default")
-    assert min(score for name, score in scores.items() if name.endswith("pooled")) >= 85
+    assert min(score for name, score in scores.items() if "percent" not in name) >= 85
 
 
 # The variable to choose, and a plausible upper bound on its gradient.

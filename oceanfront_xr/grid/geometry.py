@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
@@ -112,28 +113,38 @@ def _without_repeats(position: xr.Variable) -> xr.Variable:
 
 
 def _rectilinear_grid(latitude: xr.Variable, longitude: xr.Variable) -> Grid:
-    for position, name, limit in ((latitude, "Latitude", 90.01), (longitude, "Longitude", 720)):
-        if not (np.abs(position.values) <= limit).all():
-            raise InputError(
-                f"{name} along {position.dims[0]!r} runs from {position.values.min()} to "
-                f"{position.values.max()}, but must be in degrees with no value missing. Drop "
-                "the cells without a position, or correct the coordinate."
-            )
-    y, latitudes, latitude_steps = _line_axis(latitude, circular=False)
-    x, longitudes, longitude_steps = _line_axis(longitude, circular=True)
+    positions = (each.values.astype(np.float64).tobytes() for each in (latitude, longitude))
+    return _cached_rectilinear_grid(latitude.dims[0], longitude.dims[0], *positions)
+
+
+@lru_cache(maxsize=16)
+def _cached_rectilinear_grid(
+    y_dim: Hashable, x_dim: Hashable, latitude: bytes, longitude: bytes
+) -> Grid:
+    """Cached, because on a small scene reading the axes takes longer than the gradient."""
+    y, latitudes, latitude_steps = _line_axis(y_dim, np.frombuffer(latitude), circular=False)
+    x, longitudes, longitude_steps = _line_axis(x_dim, np.frombuffer(longitude), circular=True)
     metrics = rectilinear_metrics(latitudes, latitude_steps, longitude_steps)
     return Grid(y, x, latitudes[:, None], longitudes[None, :], metrics)
 
 
-def _line_axis(position: xr.Variable, circular: bool) -> tuple[Axis, np.ndarray, np.ndarray]:
+def _line_axis(
+    dim: Hashable, values: np.ndarray, circular: bool
+) -> tuple[Axis, np.ndarray, np.ndarray]:
     """An axis with its positions and cell sizes in degrees, in the axis's order."""
-    values = position.values.astype(np.float64)
+    name, limit = ("Longitude", 720) if circular else ("Latitude", 90.01)
+    if not (np.abs(values) <= limit).all():
+        raise InputError(
+            f"{name} along {dim!r} runs from {values.min()} to {values.max()}, but must be in "
+            "degrees with no value missing. Drop the cells without a position, or correct the "
+            "coordinate."
+        )
     order, restore = _neighbour_order(values, circular)
     if order is not None:
         values = values[order]
         if len(values) < 3:
             raise InputError(
-                f"{position.dims[0]!r} holds only the positions {values}, but a gradient needs "
+                f"{dim!r} holds only the positions {values}, but a gradient needs "
                 "at least 3 different ones. Correct the coordinate."
             )
     if circular:
@@ -154,9 +165,7 @@ def _line_axis(position: xr.Variable, circular: bool) -> tuple[Axis, np.ndarray,
     elif periodic:
         steps[[0, -1]] = (steps[[0, -1]] + direction * closing_step) / 2
     spacing_km = float(np.median(np.abs(steps))) * KM_PER_DEGREE
-    axis = Axis(
-        position.dims[0], len(values), spacing_km, direction, origin, periodic, order, restore
-    )
+    axis = Axis(dim, len(values), spacing_km, direction, origin, periodic, order, restore)
     return axis, values, steps
 
 
