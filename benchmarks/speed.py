@@ -81,11 +81,13 @@ def time_detect(name, sst):
     fronts = sst.front.detect()
     # Canny's thresholds, in its own units, are our floor and our best single threshold.
     canny = fastest(canny_xarray, low_threshold=1.3, high_threshold=2.0)
-    cayula = fastest(cayula_cornillon_xarray)
+    slow_peer = ""
+    if "Geo-Polar" in name:  # It takes minutes on the larger inputs.
+        cayula = fastest(cayula_cornillon_xarray)
+        slow_peer = f"Cayula-Cornillon {cayula:.0f} ms ({cayula / ours:.1f}x); "
     print(
         f"detect {name} {sst.shape}: {ours:.1f} ms ({sst.size / ours / 1e3:.0f} Mcell/s); "
-        f"Canny {canny:.1f} ms ({canny / ours:.2f}x); "
-        f"Cayula-Cornillon {cayula:.0f} ms ({cayula / ours:.1f}x); "
+        f"Canny {canny:.1f} ms ({canny / ours:.2f}x); {slow_peer}"
         f"float32 {milliseconds(lambda: sst.front.detect(precision='float32')):.1f} ms; "
         f"dask {milliseconds(lambda: lazy.front.detect().compute()):.1f} ms; "
         f"intensity {milliseconds(lambda: fronts.front.intensity()):.1f} ms"

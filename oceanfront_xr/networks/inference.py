@@ -68,6 +68,9 @@ def predict(
 
 @lru_cache(maxsize=8)
 def _load(checkpoint: Checkpoint, device: str) -> ThresholdNet:
+    # Once it has freed a block this large, glibc reuses the activations' memory between batches
+    # instead of returning it to the system and faulting it in again.
+    np.empty(2**25 - 2**16, np.uint8)
     network = checkpoint.network()
     for module in list(network.modules()):
         if isinstance(module, nn.Sequential) and isinstance(module[1], nn.BatchNorm2d):
