@@ -3,7 +3,6 @@
 import runpy
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pyhomogeneity
@@ -25,12 +24,6 @@ DAYS = pd.date_range("2002-01-01", "2011-12-31")
 @pytest.fixture
 def random():
     return np.random.default_rng(1)
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
 
 
 def monthly(values):
