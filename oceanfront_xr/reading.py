@@ -143,18 +143,14 @@ def _reconcile(joined: xr.Dataset, datasets: list[xr.Dataset], files: list[Path]
 
     for name, first in datasets[0].data_vars.items():
         others = {file: d[name] for file, d in zip(files, datasets, strict=True) if name in d}
-        for file, other in others.items():
-            units = standard_units(first), standard_units(other)
-            if (
-                first.ndim >= 2
-                and units[0] != units[1]
-                and all(units)
-                and " since " not in units[0]
-            ):
-                raise InputError(
-                    f"{name!r} is in {units[0]!r} in {files[0]} but in {units[1]!r} in {file}. "
-                    "Convert one, or give them apart."
-                )
+        units = standard_units(first)
+        if first.ndim >= 2 and units and " since " not in units:
+            for file, other in others.items():
+                if (its_units := standard_units(other)) not in ("", units):
+                    raise InputError(
+                        f"{name!r} is in {units!r} in {files[0]} but in {its_units!r} in {file}. "
+                        "Convert one, or give them apart."
+                    )
         if len(set(map(stated_range, others.values()))) > 1:
             for key in VALID_RANGE:
                 joined.variables[name].attrs.pop(key, None)

@@ -48,8 +48,12 @@ class Tile(NamedTuple):
         """The values without the halo."""
         return self._own(self.values, self.origin)
 
+    def corner(self, origin: Index) -> tuple[int, int]:
+        """Where the tile starts in an array whose first cell is at ``origin``."""
+        return self.rows.start - origin[0], self.columns.start - origin[1]
+
     def _own(self, array: np.ndarray, origin: Index) -> np.ndarray:
-        top, left = self.rows.start - origin[0], self.columns.start - origin[1]
+        top, left = self.corner(origin)
         return array[:, top : top + len(self.rows), left : left + len(self.columns)]
 
 

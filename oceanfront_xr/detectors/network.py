@@ -50,11 +50,7 @@ class _NetworkTiles:
             tile.output(1)[...] = tile.own_values()
         else:
             filled_sobel(tile, self.grid, self.screen, Part.MAGNITUDE, output=1)
-        top, left = (
-            tile.rows.start - tile.output_origin[0],
-            tile.columns.start - tile.output_origin[1],
-        )
-        _store(self._probability(tile), top, left, *tile.outputs)
+        _store(self._probability(tile), *tile.corner(tile.output_origin), *tile.outputs)
 
     def _probability(self, tile: Tile) -> np.ndarray:
         settings = self.settings
