@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from seas import KM_PER_DEGREE, assert_same_fronts, sea, turbulence, with_clouds, zonal_front
 
 from oceanfront_xr import InputError
-from oceanfront_xr.detectors.detection import BUNDLED
+from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.networks.threshold_net import ThresholdNet
 
 pytestmark = pytest.mark.usefixtures("float32")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import xarray as xr
 
+from oceanfront_xr.detectors.learned import BUNDLED, by_network, find_weights
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
 from oceanfront_xr.fields.preparation import InputKind
@@ -17,17 +18,8 @@ from oceanfront_xr.grid.coordinates import grid_mapping
 from oceanfront_xr.metadata import history
 from oceanfront_xr.scale import (
     BEST_THRESHOLD,
-    GRADIENT_FLOOR,
-    REFERENCE_KM,
-    averaging_steps,
-    effective_scale,
     gain,
-    trust,
 )
-
-BUNDLED = {"default": Path(__file__).parents[1] / "networks" / "weights" / "default.safetensors"}
-
-Detection = tuple[list[xr.DataArray], dict[str, Any]]
 
 
 def detect(
@@ -84,14 +76,13 @@ def detect(
         if scale is not None:
             raise InputError("method='threshold' has no scale. Coarsen the field first instead.")
         field = prepare(data, variable, input)
-        arrays, parameters = _by_threshold(field, threshold, sensitivity)
+        variables, parameters = _by_threshold(field, threshold, sensitivity)
     else:
-        weights = _find_weights(method)
+        weights = find_weights(method, ["threshold"])
         if threshold is not None:
             raise InputError("threshold is for method='threshold'. For a network, set sensitivity.")
         field = prepare(data, variable, input)
-        scale = REFERENCE_KM if scale is None else scale
-        arrays, parameters = _by_network(field, weights, scale, sensitivity, device, precision)
+        variables, parameters = by_network(field, weights, scale, sensitivity, device, precision)
 
     if not field.quantity.calibrated and sensitivity == 1 and threshold is None:
         warnings.warn(
@@ -100,13 +91,9 @@ def detect(
             "that one unit is worth.",
             stacklevel=2,
         )
-    mask, gradient, *probability = arrays
-    shared = {"units": "1"} | grid_mapping(field.source)
-    mask.attrs = {"long_name": "front mask", **shared}
-    variables = {"front_mask": mask, "gradient": label_gradient(gradient, field)}
-    if probability:
-        probability[0].attrs = {"long_name": "front probability", **shared}
-        variables["front_probability"] = probability[0]
+    mask = variables["front_mask"]
+    mask.attrs = {"long_name": "front mask", "units": "1", **grid_mapping(field.source)}
+    variables["gradient"] = label_gradient(variables["gradient"], field)
     name = str(method) if method in (*BUNDLED, "threshold") else Path(method).name
     parameters = {"method": name, "sensitivity": sensitivity} | parameters
     attrs = {
@@ -118,46 +105,14 @@ def detect(
     return xr.Dataset({key: array.variable for key, array in variables.items()}, mask.coords, attrs)
 
 
-def _find_weights(method: str | PathLike[str]) -> Path:
-    path = BUNDLED.get(str(method), Path(str(method)).expanduser())
-    if not path.is_file():
-        raise InputError(
-            f"Unknown method {str(method)!r}. Use one of {[*BUNDLED, 'threshold']}, or the path "
-            "of a checkpoint that exists."
-        )
-    return path.resolve()
-
-
-def _by_threshold(field: Field, threshold: float | None, sensitivity: float) -> Detection:
+def _by_threshold(
+    field: Field, threshold: float | None, sensitivity: float
+) -> tuple[dict[str, xr.DataArray], dict[str, Any]]:
     if threshold is None:
         threshold = BEST_THRESHOLD / (sensitivity * gain(field.quantity, field.grid.spacing_km))
     elif not 0 <= threshold < math.inf:
         raise InputError(f"threshold must be a gradient of 0 or more, not {threshold}.")
     gradient = gradient_magnitude(field)
-    return [gradient >= float(threshold), gradient], {"threshold": threshold}
-
-
-def _by_network(
-    field: Field, weights: Path, scale: float, sensitivity: float, device: str, precision: str
-) -> Detection:
-    from oceanfront_xr.detectors.network import Settings, detect_with_network
-
-    if precision not in ("auto", "float32"):
-        raise InputError(f"precision must be 'auto' or 'float32', not {precision!r}.")
-    seen_km = effective_scale(field.grid, scale)
-    factor = float(sensitivity) * gain(field.quantity, seen_km)
-    steps = averaging_steps(field.grid, scale)
-    if field.is_gradient and steps != (1, 1):
-        warnings.warn(
-            "This gradient is finer than the detection scale, and averaging magnitudes does not "
-            "cancel their noise, so too much may be marked. Detect on the field itself instead.",
-            stacklevel=3,
-        )
-    settings = Settings(steps, factor, trust(seen_km), device, precision == "auto")
-    arrays, digest = detect_with_network(field, weights, settings)
-    return arrays, {
-        "scale_km": round(seen_km, 3),
-        "gradient_floor": GRADIENT_FLOOR / factor,
-        "precision": precision,
-        "weights_sha256": digest,
+    return {"front_mask": gradient >= float(threshold), "gradient": gradient}, {
+        "threshold": threshold
     }

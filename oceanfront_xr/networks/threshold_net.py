@@ -31,6 +31,7 @@ class ThresholdNet(nn.Module):
 
     stride = 16
     reach = 64
+    days_around = 0
 
     def __init__(self, widths: tuple[int, int, int] = (16, 32, 64)) -> None:
         super().__init__()

@@ -1,0 +1,36 @@
+"""The ``oceanfront`` command. Each subcommand imports what it needs, so ``--help`` is quick."""
+
+import signal
+import sys
+import warnings
+
+import typer
+
+from oceanfront_xr.cli import demo, detect, training, trend
+from oceanfront_xr.cli.output import show_warning
+from oceanfront_xr.errors import InputError
+
+app = typer.Typer(
+    help="Ocean fronts, their intensity and their trends.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (demo, detect, trend, training):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    """Run the command, turning a user's mistake into a message."""
+    warnings.showwarning = show_warning
+    # Exit through the handlers that remove unfinished output.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except RuntimeError as error:
+        # The NetCDF library has no exception of its own for a damaged chunk or a full disk.
+        if not str(error).startswith("NetCDF"):
+            raise
+        sys.exit(f"Error: {error}. An input may be damaged (download it again), or the disk full.")
