@@ -39,12 +39,14 @@ def filled_sobel(tile: Tile, grid: Grid, screen: Screen, part: Part, output: int
     )
 
 
-def scene_gradients(scenes: np.ndarray, metrics: Metrics) -> np.ndarray:
-    """The same magnitudes for whole scenes that need no screen and do not wrap."""
+def scene_gradients(
+    scenes: np.ndarray, metrics: Metrics, part: Part = Part.MAGNITUDE
+) -> np.ndarray:
+    """The same gradient for whole scenes that need no screen and do not wrap."""
     magnitude = np.empty(scenes.shape, np.float32)
     window = (0, scenes.shape[1], 0, scenes.shape[2])
     limits = Screen().limits(scenes.dtype)
-    _sobel(scenes, (0, 0), window, 0, limits, *metrics, 0, magnitude, (0, 0))
+    _sobel(scenes, (0, 0), window, 0, limits, *metrics, int(part), magnitude, (0, 0))
     return magnitude
 
 

@@ -9,6 +9,11 @@ from typing import Any, Literal
 
 import xarray as xr
 
+from oceanfront_xr.detectors.classical import DETECTORS
+from oceanfront_xr.detectors.classical.options import read_options
+from oceanfront_xr.detectors.classical.thinning import Thinning
+from oceanfront_xr.detectors.classical.tiles import by_detector, thinned
+from oceanfront_xr.detectors.classical.zones import Growth
 from oceanfront_xr.detectors.learned import BUNDLED, by_network, find_weights
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
@@ -16,10 +21,10 @@ from oceanfront_xr.fields.preparation import InputKind
 from oceanfront_xr.gradient import gradient_magnitude, label_gradient
 from oceanfront_xr.grid.coordinates import grid_mapping
 from oceanfront_xr.metadata import history
-from oceanfront_xr.scale import (
-    BEST_THRESHOLD,
-    gain,
-)
+from oceanfront_xr.scale import BEST_THRESHOLD, REFERENCE_KM, gain
+
+_WITHOUT_WEIGHTS = ["threshold", *DETECTORS]
+_LEVELS = {"threshold", "low_threshold", "high_threshold", "min_step"}
 
 
 def detect(
@@ -28,91 +33,165 @@ def detect(
     *,
     variable: Hashable | None = None,
     input: InputKind = "auto",
+    form: Literal["auto", "zones", "lines"] = "auto",
     scale: float | None = None,
     sensitivity: float = 1.0,
     threshold: float | None = None,
     device: str = "auto",
     precision: Literal["auto", "float32"] = "auto",
+    **options: Any,
 ) -> xr.Dataset:
-    """Find fronts in a field, or in its gradient, one scene at a time.
+    """Find fronts in a field, or in its gradient.
 
     Parameters
     ----------
     method
-        ``"default"`` (the bundled network), ``"threshold"``, or the path of a checkpoint.
+        A bundled network (see ``docs/models.md``): ``"default"`` for any sea, ``"china-seas"``
+        for the labelled region, or the papers' ``"sqnet"`` and ``"unet3d"``. A classical detector
+        (see ``docs/methods.md``): ``"threshold"``, ``"belkin-oreilly"``, ``"cayula-cornillon"``,
+        ``"canny"`` or ``"heterogeneity"``. Or the path of a checkpoint.
     variable
         The Dataset's variable to use; see ``field``.
     input
         ``"gradient"`` or ``"field"``, where the units do not tell which the data are.
+    form
+        Whether ``front_mask`` holds ``"zones"`` or ``"lines"`` one cell wide. ``"auto"`` is the
+        method's own form: lines from Cayula-Cornillon and Canny, and zones from the others.
     scale
-        The size in km of the cells that a network sees; by default 5.56 (0.05 degree). A finer
+        The size in km of the cells that the method sees; by default 5.56 (0.05 degree). A finer
         grid is averaged to it, and a coarser one is used as it is.
     sensitivity
         Gradients count as this many times stronger: 2 finds fronts that are half as strong.
     threshold
-        For ``method="threshold"``, in the gradient's units. By default 4.425 K/(100 km) at
-        0.05 degree, following the grid and the sensitivity.
+        For ``"threshold"`` and ``"belkin-oreilly"``, in the gradient's units: by default 4.425
+        K/(100 km) at 0.05 degree, following the grid and the sensitivity. For
+        ``"heterogeneity"``, a value of the index.
     device
-        ``"auto"`` (a GPU if there is one), ``"cpu"`` or any torch device.
+        For networks: ``"auto"`` (a GPU if there is one), ``"cpu"`` or any torch device.
     precision
-        ``"auto"`` runs the network in bfloat16 where the device has it, which is faster and
+        ``"auto"`` runs a network in bfloat16 where the device has it, which is faster and
         agrees with ``"float32"`` at an IoU above 99.
+    **options
+        A classical detector's parameters, whose defaults are in ``docs/methods.md``. Sizes are in
+        cells of ``scale``, steps and bins in the field's units, and gradients in those per 100 km.
+
+        - ``"belkin-oreilly"``: ``max_passes``.
+        - ``"cayula-cornillon"``: ``window``, ``stride``, ``median``, ``bin_width``,
+          ``min_valid``, ``min_separation``, ``min_class_share``, ``min_class_cohesion``,
+          ``min_cohesion``, ``min_step``, ``reject_ramps``.
+        - ``"canny"``: ``sigma``, ``low_threshold``, ``high_threshold``, ``max_link``.
+        - ``"heterogeneity"``: ``window``, ``bin_width``, ``min_valid``, ``std_weight``,
+          ``skewness_weight``, ``bimodality_weight``, ``gradient_floor``.
+        - All four: ``min_cells``, the size of the smallest front that is kept.
+        - Where lines grow into zones: ``ratio``, ``max_growth``.
+        - Where zones, from any method, thin to lines: ``max_thinning``.
 
     Returns
     -------
     Dataset
-        On the input's grid: ``front_mask`` (False where there is no data), ``gradient`` and, from
-        a network, ``front_probability`` (both NaN there).
+        On the input's grid: ``front_mask`` (False where there is no data) and ``gradient`` (NaN
+        there). Networks add ``front_probability``, ``"china-seas"`` also ``front_class``, and
+        ``"unet3d"`` also ``trend`` and ``trend_probability``. ``"belkin-oreilly"`` adds
+        ``filtered_gradient``, and ``"heterogeneity"`` adds ``heterogeneity_index``. The attributes
+        record every parameter.
 
     Examples
     --------
     >>> from oceanfront_xr.simulation import simulate_coastal_sea
-    >>> list(simulate_coastal_sea(days=2).front.detect())
+    >>> sst = simulate_coastal_sea(days=2)
+    >>> list(sst.front.detect())
     ['front_mask', 'gradient', 'front_probability']
+    >>> sst.front.detect("canny", form="zones", sigma=2).attrs["ratio"]
+    0.5
     """
+    if form not in ("auto", "zones", "lines"):
+        raise InputError(f"form must be 'zones', 'lines' or 'auto', not {form!r}.")
+    scale = None if scale is None else _number("scale", scale)
+    threshold = None if threshold is None else _number("threshold", threshold)
+    sensitivity = _number("sensitivity", sensitivity)
     if not 0 < sensitivity < math.inf:
-        raise InputError(f"sensitivity must be above 0, not {sensitivity}. The default is 1.")
-    if method == "threshold":
-        if scale is not None:
-            raise InputError("method='threshold' has no scale. Coarsen the field first instead.")
-        field = prepare(data, variable, input)
-        variables, parameters = _by_threshold(field, threshold, sensitivity)
-    else:
-        weights = find_weights(method, ["threshold"])
-        if threshold is not None:
-            raise InputError("threshold is for method='threshold'. For a network, set sensitivity.")
-        field = prepare(data, variable, input)
-        variables, parameters = by_network(field, weights, scale, sensitivity, device, precision)
+        raise InputError(f"sensitivity must be above 0, not {sensitivity:g}. The default is 1.")
+    weights = None if method in _WITHOUT_WEIGHTS else find_weights(method, _WITHOUT_WEIGHTS)
+    name = str(method) if method in (*BUNDLED, *_WITHOUT_WEIGHTS) else Path(method).name
+    kind = DETECTORS.get(name) if weights is None else None
+    own_form = kind.form if kind else "zones"
+    form = own_form if form == "auto" else form
+    given = {key: value for key, value in options.items() if value is not None}
+    if threshold is not None and weights is not None:
+        raise InputError("threshold is for method='threshold'. For a network, set sensitivity.")
+    if threshold is not None and kind:
+        given["threshold"] = threshold
+    change = None if form == own_form else Growth if form == "zones" else Thinning
+    detector, changer = read_options(given, (kind, change), f"method={name!r} with form={form!r}")
 
-    if not field.quantity.calibrated and sensitivity == 1 and threshold is None:
+    field = prepare(data, variable, input)
+    if weights is not None:
+        variables, parameters = by_network(field, weights, scale, sensitivity, device, precision)
+    elif detector is None:
+        variables, parameters = _by_threshold(field, threshold, scale, sensitivity)
+    elif field.is_gradient and not detector.takes_gradient:
+        raise InputError(
+            f"method={name!r} reads the field's own values, but {field.source.name!r} is a "
+            "gradient. Pass the field, or use a network, 'threshold' or 'canny'."
+        )
+    else:
+        growth = changer if change is Growth else None
+        variables, parameters = by_detector(field, detector, growth, scale, sensitivity)
+    if change is Thinning:
+        km = None if method == "threshold" else scale or REFERENCE_KM
+        zones, gradient = variables["front_mask"], variables["gradient"]
+        variables["front_mask"] = thinned(zones, gradient, field.grid, km, changer)
+
+    if sensitivity == 1 and threshold is None and not _LEVELS & given.keys():
+        _warn_if_uncalibrated(field)
+    parameters = {"method": name, "form": form, "sensitivity": sensitivity} | parameters
+    call = {"method": name, "sensitivity": sensitivity} | ({"form": form} if change else {}) | given
+    return _described(variables, field, parameters | dict(changer or {}), call)
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be one number, without its unit, not {value!r}.") from None
+
+
+def _warn_if_uncalibrated(field: Field) -> None:
+    if not field.quantity.calibrated:
         warnings.warn(
             f"The usual strength of fronts in {field.quantity.name!r} is unknown, so one unit "
             f"({field.quantity.units}) counts as one kelvin. Set sensitivity= to the kelvins "
             "that one unit is worth.",
-            stacklevel=2,
+            stacklevel=3,
         )
+
+
+def _described(
+    variables: dict[str, xr.DataArray],
+    field: Field,
+    parameters: dict[str, Any],
+    call: dict[str, Any],
+) -> xr.Dataset:
     mask = variables["front_mask"]
     mask.attrs = {"long_name": "front mask", "units": "1", **grid_mapping(field.source)}
     variables["gradient"] = label_gradient(variables["gradient"], field)
-    name = str(method) if method in (*BUNDLED, "threshold") else Path(method).name
-    parameters = {"method": name, "sensitivity": sensitivity} | parameters
     attrs = {
         "Conventions": "CF-1.11",
         "title": f"Fronts in {field.quantity.name}",
         **parameters,
-        "history": history(field.source, "detect", method=name, sensitivity=sensitivity),
+        "history": history(field.source, "detect", **call),
     }
     return xr.Dataset({key: array.variable for key, array in variables.items()}, mask.coords, attrs)
 
 
 def _by_threshold(
-    field: Field, threshold: float | None, sensitivity: float
+    field: Field, threshold: float | None, scale: float | None, sensitivity: float
 ) -> tuple[dict[str, xr.DataArray], dict[str, Any]]:
+    if scale is not None:
+        raise InputError("method='threshold' has no scale. Coarsen the field first instead.")
     if threshold is None:
         threshold = BEST_THRESHOLD / (sensitivity * gain(field.quantity, field.grid.spacing_km))
     elif not 0 <= threshold < math.inf:
         raise InputError(f"threshold must be a gradient of 0 or more, not {threshold}.")
     gradient = gradient_magnitude(field)
-    return {"front_mask": gradient >= float(threshold), "gradient": gradient}, {
-        "threshold": threshold
-    }
+    return {"front_mask": gradient >= threshold, "gradient": gradient}, {"threshold": threshold}

@@ -26,12 +26,18 @@ class Taps(NamedTuple):
 
 
 class Window(NamedTuple):
-    """A stretch of the lattice along one axis; ``nearest`` holds indices of the whole grid."""
+    """A stretch of the lattice along one axis; ``nearest`` holds indices of the whole grid.
+
+    ``start`` counts lattice cells from the equator or longitude zero. ``cells`` is ``nearest``
+    carried on past the grid's ends, with ties settled to the north and east.
+    """
 
     to_lattice: Taps
     to_grid: Taps
     nearest: np.ndarray
     step: float
+    start: int
+    cells: np.ndarray
 
 
 def halo(step: float, stride: int, reach: int) -> int:
@@ -76,7 +82,41 @@ def window(axis: Axis, wanted: range, held: range, step: float, stride: int, rea
         local = np.where((local >= 0) & (local < len(held)), local, local % axis.size)
     local[(local < 0) | (local >= len(held))] = -1
     nearest = nearest % axis.size if axis.periodic else nearest.clip(0, axis.size - 1)
-    return Window(_taps(local, weights), to_grid, nearest, step)
+    cells = np.rint(centres + 1e-6 * axis.direction).astype(np.intp)
+    return Window(_taps(local, weights), to_grid, nearest, step, start, cells)
+
+
+def with_margin(window: Window, axis: Axis, margin: int) -> Window:
+    """The window with so many missing cells added at each end."""
+
+    def extended(array: np.ndarray, before: float, after: float) -> np.ndarray:
+        longer = np.empty((len(array) + 2 * margin, *array.shape[1:]), array.dtype)
+        longer[:margin], longer[margin:-margin], longer[-margin:] = before, array, after
+        return longer
+
+    indices, weights = window.to_lattice
+    cells = extended(window.cells, window.cells[0], window.cells[-1])
+    return Window(
+        Taps(extended(indices, -1, -1), extended(weights, 0, 0)),
+        window.to_grid._replace(indices=window.to_grid.indices + margin),
+        cells % axis.size if axis.periodic else cells.clip(0, axis.size - 1),
+        window.step,
+        window.start - margin,
+        cells,
+    )
+
+
+def gather(
+    scenes: np.ndarray, screen: Screen, y: Window, x: Window
+) -> tuple[np.ndarray, Window, Window]:
+    """A screened copy of just the cells that ``to_lattice`` reads, and windows onto that copy."""
+    read, windows = [], []
+    for window in (y, x):
+        used, places = np.unique(window.to_lattice.indices, return_inverse=True)
+        read.append(used)
+        windows.append(window._replace(to_lattice=window.to_lattice._replace(indices=places)))
+    copy = _pick(scenes, screen.limits(scenes.dtype), read[0], _runs(read[1]))
+    return copy, windows[0], windows[1]
 
 
 def to_lattice(scenes: np.ndarray, screen: Screen, y: Window, x: Window) -> np.ndarray:

@@ -1,0 +1,32 @@
+"""Belkin and O'Reilly (2009): the gradient after a median filter that spares real peaks."""
+
+from typing import Any
+
+from pydantic import Field
+
+from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
+from oceanfront_xr.detectors.classical.filters import contextual_median
+from oceanfront_xr.detectors.classical.scenes import Scenes
+from oceanfront_xr.scale import BEST_THRESHOLD
+
+
+class BelkinOReilly(Detector):
+    form = "zones"
+    score = ("filtered_gradient", "magnitude of the gradient after the contextual median filter")
+
+    threshold: float | None = Field(None, ge=0)
+    max_passes: int = Field(10, ge=0, le=100)
+
+    def defaults(self, scale: Scale) -> dict[str, Any]:
+        return {"threshold": BEST_THRESHOLD / scale.gradient_gain}
+
+    def least_step(self, km: float) -> float:
+        return (self.threshold or 0) * km / 100
+
+    def reach(self) -> int:
+        return 2 * self.max_passes + 1
+
+    def find(self, scenes: Scenes) -> Found:
+        strength = scenes.gradient(contextual_median(scenes.values, self.max_passes))
+        mask = strength >= scenes.counts(self.threshold)
+        return Found(mask, score=strength / scenes.counts(1))

@@ -1,0 +1,81 @@
+"""What the classical detectors have in common."""
+
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from oceanfront_xr.detectors.classical.options import Options
+from oceanfront_xr.detectors.classical.scenes import Scenes
+from oceanfront_xr.scale import REFERENCE_KM
+
+_COUNTS_IN_A_STEP = 20
+# One bad value raises the gradient of the 8 cells round it.
+_MIN_CELLS, _MIN_COARSE_CELLS = 10, 3
+
+
+class Scale(NamedTuple):
+    """The cells' size, and the factors from a step and from a gradient to their equals in SST."""
+
+    km: float
+    step_gain: float
+    gradient_gain: float
+
+    @property
+    def fineness(self) -> float:
+        """The factor, at most 1, that keeps a size in cells the same in km on a coarser grid."""
+        return min(round(REFERENCE_KM / self.km, 3), 1.0)
+
+
+class Found(NamedTuple):
+    """A detector's answer on the lattice. Lines come with the gradient that they grow along."""
+
+    mask: np.ndarray
+    strength: np.ndarray | None = None
+    score: np.ndarray | None = None
+
+
+class Detector(Options):
+    """A method with its parameters. Sizes are in cells of the detection scale."""
+
+    form: ClassVar[Literal["lines", "zones"]]
+    takes_gradient: ClassVar[bool] = False
+    # The name and long name of the result's variable for ``Found.score``.
+    score: ClassVar[tuple[str, str] | None] = None
+
+    min_cells: int | None = Field(None, ge=1, le=200)
+
+    @abstractmethod
+    def defaults(self, scale: Scale) -> dict[str, Any]:
+        """Values for the options that may be left at None."""
+
+    @abstractmethod
+    def least_step(self, km: float) -> float:
+        """The least difference that matters between cells of this size, in the field's units."""
+
+    @abstractmethod
+    def reach(self) -> int:
+        """How many cells away a value can change what ``find`` says of a cell."""
+
+    @abstractmethod
+    def find(self, scenes: Scenes) -> Found:
+        """The fronts, before small pieces are dropped."""
+
+    def margin(self) -> int:
+        """How many missing cells ``find`` needs round each scene."""
+        return 2
+
+    def counts_per_unit(self, km: float) -> float:
+        """A power of ten, as packing uses, that resolves the least step: as a rule, 1000."""
+        step = self.least_step(km) or 1
+        return 10.0 ** max(math.ceil(math.log10(_COUNTS_IN_A_STEP / max(step, 1e-20))), 3)
+
+    def at(self, scale: Scale) -> Self:
+        """The detector with every option set."""
+        min_cells = max(round(_MIN_CELLS * scale.fineness), _MIN_COARSE_CELLS)
+        defaults = {"min_cells": min_cells, **self.defaults(scale)}
+        return self.model_copy(
+            update={name: value for name, value in defaults.items() if getattr(self, name) is None}
+        )

@@ -1,0 +1,186 @@
+"""The heterogeneity index of Liu and Levine (2016), as adapted by Haëck and others (2023)."""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from pydantic import Field, field_validator
+
+from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
+from oceanfront_xr.detectors.classical.scenes import Scenes
+from oceanfront_xr.scale import GRADIENT_FLOOR, REFERENCE_KM
+
+# From heterogeneity_weights() on the reference set: python benchmarks/classical.py weights.
+_STD_WEIGHT, _SKEWNESS_WEIGHT, _BIMODALITY_WEIGHT = 11.5, 3.44, 35.5
+_BIN_KELVIN = 0.1
+_MOST_BINS = 1024
+# Cells are worked on side by side, so that loops vectorise and histograms do not wait on stores.
+_BLOCK = 128
+_index = numba.uintp
+_ZERO, _ONE = np.float32(0), np.float32(1)
+
+
+class Heterogeneity(Detector):
+    form = "zones"
+    score = ("heterogeneity_index", "heterogeneity index")
+
+    threshold: float = Field(7.5, ge=0)
+    window: int = Field(7, ge=3, le=51)
+    bin_width: np.float32 | None = Field(None, gt=0)
+    min_valid: float = Field(0.25, ge=0, le=1)
+    std_weight: float | None = Field(None, ge=0)
+    skewness_weight: float = Field(_SKEWNESS_WEIGHT, ge=0)
+    bimodality_weight: float = Field(_BIMODALITY_WEIGHT, ge=0)
+    gradient_floor: float | None = Field(None, ge=0)
+
+    @field_validator("window")
+    @classmethod
+    def _odd(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError("it should be odd, so that the window has a centre")
+        return window
+
+    def defaults(self, scale: Scale) -> dict[str, Any]:
+        # A wider window holds a wider range of values at the same gradient.
+        gain = scale.gradient_gain * (7 * REFERENCE_KM) / (self.window * scale.km)
+        return {
+            "bin_width": _BIN_KELVIN / gain,
+            "std_weight": _STD_WEIGHT * gain,
+            "gradient_floor": GRADIENT_FLOOR / scale.gradient_gain,
+        }
+
+    def margin(self) -> int:
+        return max(self.window // 2, 2)
+
+    def least_step(self, km: float) -> float:
+        return self.bin_width or 0
+
+    def reach(self) -> int:
+        return self.window // 2
+
+    def find(self, scenes: Scenes) -> Found:
+        assert self.std_weight is not None
+        weights = (
+            self.std_weight / scenes.counts_per_unit,
+            self.skewness_weight,
+            self.bimodality_weight,
+        )
+        width = max(scenes.counts(self.bin_width), _ONE)
+        least = max(self.min_valid * self.window**2, 2.0)
+        index = _heterogeneity(scenes.values, self.window // 2, width, least, weights)
+        steep = scenes.gradient(scenes.values) >= scenes.counts(self.gradient_floor)
+        return Found((index >= self.threshold) & steep, score=index)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _moments(flat: np.ndarray, start: int, size: int, offsets: np.ndarray) -> np.ndarray:
+    """Of each window less its centre: the count, least, greatest, mean, and 2nd and 3rd moments."""
+    moments = np.zeros((6, _BLOCK), np.float32)
+    for offset in offsets:
+        for j in range(size):
+            rise = flat[_index(start + offset + j)] - flat[_index(start + j)]
+            moments[0, j] += _ONE if rise == rise else _ZERO
+            moments[1, j] = rise if rise < moments[1, j] else moments[1, j]
+            moments[2, j] = rise if rise > moments[2, j] else moments[2, j]
+            moments[3, j] += rise if rise == rise else _ZERO
+    for j in range(size):
+        moments[3, j] /= moments[0, j]
+    for offset in offsets:
+        for j in range(size):
+            rise = flat[_index(start + offset + j)] - flat[_index(start + j)] - moments[3, j]
+            rise = rise if rise == rise else _ZERO
+            moments[4, j] += rise * rise
+            moments[5, j] += rise * rise * rise
+    for j in range(size):
+        moments[4, j] /= moments[0, j]
+        moments[5, j] /= moments[0, j]
+    return moments
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _fill_histograms(
+    flat: np.ndarray,
+    start: int,
+    size: int,
+    offsets: np.ndarray,
+    least: np.ndarray,
+    width: np.float32,
+    histograms: np.ndarray,
+) -> None:
+    """The first bin is centred on the least value. Missing cells go to a bin past the last."""
+    places = np.empty(_BLOCK, np.uint32)
+    for offset in offsets:
+        for j in range(size):
+            rise = flat[_index(start + offset + j)] - flat[_index(start + j)] - least[j]
+            place = rise / width + np.float32(0.5)
+            place = np.float32(_MOST_BINS - 1) if place >= _MOST_BINS else place
+            place = place if place == place else np.float32(_MOST_BINS)
+            places[j] = np.int32(place) * _BLOCK + j
+        for j in range(size):
+            histograms[places[j]] += 1
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _misfits(
+    histograms: np.ndarray, size: int, moments: np.ndarray, width: np.float32
+) -> np.ndarray:
+    """Sums of squared differences between bins' shares and their Gaussian's. Empties the bins."""
+    misfit, last, per_count, bell, ratio, decay = np.zeros((6, _BLOCK))
+    for j in range(size):
+        if moments[0, j] > 0:
+            last[j] = min(
+                int((moments[2, j] - moments[1, j]) / width + np.float32(0.5)), _MOST_BINS - 1
+            )
+            per_count[j] = 1 / moments[0, j]
+            # In bins. The bins' own variance keeps the Gaussian of a flat window finite.
+            variance = moments[4, j] / (np.float64(width) * width) + 1 / 12
+            first = (moments[1, j] - moments[3, j]) / width
+            bell[j] = math.exp(-first * first / (2 * variance)) / math.sqrt(2 * math.pi * variance)
+            ratio[j] = math.exp(-(first + 0.5) / variance)
+            decay[j] = math.exp(-1 / variance)
+    for place in range(int(last.max()) + 1):
+        for j in range(size):
+            cell = _index(place * _BLOCK + j)
+            difference = histograms[cell] * per_count[j] - bell[j]
+            histograms[cell] = 0
+            misfit[j] += difference * difference
+            # From one bin to the next a Gaussian changes by a ratio that itself decays.
+            more = place < last[j]
+            bell[j] = bell[j] * ratio[j] if more else 0.0
+            ratio[j] = ratio[j] * decay[j] if more else 0.0
+    return misfit
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _heterogeneity(
+    scenes: np.ndarray,
+    radius: int,
+    width: np.float32,
+    least: float,
+    weights: tuple[float, float, float],
+) -> np.ndarray:
+    flat, pitch = scenes.ravel(), scenes.shape[2]
+    side = range(-radius, radius + 1)
+    offsets = np.array([i * pitch + j for i in side for j in side])
+    index = np.full(len(flat), np.nan, np.float32)
+    histograms = np.zeros((_MOST_BINS + 1) * _BLOCK, np.uint16)
+    end = len(flat) - offsets[-1]
+    start = offsets[-1]
+    while start < end:
+        if flat[start] != flat[start]:
+            start += 1
+            continue
+        size = min(_BLOCK, end - start)
+        moments = _moments(flat, start, size, offsets)
+        _fill_histograms(flat, start, size, offsets, moments[1], width, histograms)
+        misfits = _misfits(histograms, size, moments, width)
+        for j in range(size):
+            if moments[0, j] >= least:
+                std = math.sqrt(moments[4, j])
+                skewness = abs(moments[5, j]) / (std * std * std) if std > 0 else 0.0
+                index[start + j] = (
+                    weights[0] * std + weights[1] * skewness + weights[2] * misfits[j]
+                )
+        start += size
+    return index.reshape(scenes.shape)

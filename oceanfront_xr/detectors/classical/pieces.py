@@ -1,0 +1,54 @@
+"""Rules on eight-connected pieces of a mask, each with a finite reach."""
+
+import numba
+import numpy as np
+
+
+@numba.njit(inline="always")
+def _take_neighbours(free: np.ndarray, k: int, pitch: int, queue: np.ndarray, end: int) -> int:
+    """Move the free neighbours of a cell to the end of the queue, and return the new end."""
+    for offset in (-pitch - 1, -pitch, -pitch + 1, -1, 1, pitch - 1, pitch, pitch + 1):
+        neighbour = numba.uintp(k + offset)
+        queue[numba.uintp(end)] = neighbour
+        end += free[neighbour]
+        free[neighbour] = False
+    return end
+
+
+@numba.njit(cache=True, nogil=True)
+def drop_small(mask: np.ndarray, min_cells: int) -> None:
+    """Clear the pieces of fewer than ``min_cells``."""
+    flat, free = mask.ravel(), mask.ravel().copy()
+    queue = np.empty(len(flat) + 1, np.intp)
+    for seed in range(len(flat) if min_cells > 1 else 0):
+        if free[seed]:
+            free[seed], queue[0] = False, seed
+            done, end = 0, 1
+            while done < end:
+                end = _take_neighbours(free, queue[done], mask.shape[2], queue, end)
+                done += 1
+            if end < min_cells:
+                for k in queue[:end]:
+                    flat[k] = False
+
+
+@numba.njit(cache=True, nogil=True)
+def hysteresis(weak: np.ndarray, strength: np.ndarray, high: np.float32, steps: int) -> np.ndarray:
+    """The weak cells at most so many steps, through weak cells, from one that reaches ``high``."""
+    free, strengths = weak.ravel().copy(), strength.ravel()
+    queue = np.empty(len(free) + 1, np.intp)
+    done = end = 0
+    for k in range(len(free)):
+        queue[numba.uintp(end)] = k
+        end += free[k] & (strengths[k] >= high)
+    for k in queue[:end]:
+        free[k] = False
+    for _ in range(steps):
+        ring = range(done, end)
+        done = end
+        for place in ring:
+            end = _take_neighbours(free, queue[place], weak.shape[2], queue, end)
+    linked = np.zeros(len(free), np.bool_)
+    for k in queue[:end]:
+        linked[k] = True
+    return linked.reshape(weak.shape)

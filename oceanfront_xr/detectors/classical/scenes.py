@@ -1,0 +1,137 @@
+"""A tile on the lattice, as the classical kernels read it, and their masks back on the grid.
+
+Scenes have a margin of missing cells, so a kernel can run over a whole batch as one flat array,
+in which the cell to the north is ``pitch`` places on, without a test for edges.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from oceanfront_xr.detectors import lattice
+from oceanfront_xr.detectors.lattice import Window
+from oceanfront_xr.fields.screen import Screen
+from oceanfront_xr.grid import Grid
+from oceanfront_xr.grid.metrics import Metrics
+from oceanfront_xr.sobel import scene_gradients
+from oceanfront_xr.tiling import Tile
+
+# A half that no mean of a few whole numbers equals, so that rounding errors tip nothing.
+HALF = 0.49871
+
+
+class Frame(NamedTuple):
+    """The stretch of the lattice that decides a tile."""
+
+    grid: Grid
+    y: Window
+    x: Window
+    margin: int
+
+    @classmethod
+    def of(
+        cls, tile: Tile, grid: Grid, steps: tuple[float, float], reach: int, margin: int
+    ) -> "Frame":
+        y, x = (
+            lattice.with_margin(
+                lattice.window(axis, wanted, range(at, at + size), step, 1, reach), axis, margin
+            )
+            for axis, wanted, at, size, step in zip(
+                (grid.y, grid.x),
+                (tile.rows, tile.columns),
+                tile.origin,
+                tile.values.shape[1:],
+                steps,
+                strict=True,
+            )
+        )
+        return cls(grid, y, x, margin)
+
+    @property
+    def averages(self) -> bool:
+        return (self.y.step, self.x.step) != (1, 1)
+
+    def metrics(self) -> Metrics:
+        steps = self.y.step * self.grid.y.direction, self.x.step * self.grid.x.direction
+        return self.grid.metrics.resampled(self.y.nearest, self.x.nearest, *steps)
+
+    def counts(self, values: np.ndarray, screen: Screen, per_unit: float) -> np.ndarray:
+        """The values on the lattice as whole numbers of ``1 / per_unit``, in float32.
+
+        Detectors compare neighbours, which in packed data are often equal. Whole numbers keep
+        them equal, in kelvin as in Celsius.
+        """
+        if not self.averages:
+            return _rounded(lattice.to_lattice(values, screen, self.y, self.x), per_unit, _SINGLE)
+        values, y, x = lattice.gather(values, screen, self.y, self.x)
+        means = lattice.to_lattice(_rounded(values, per_unit, _DOUBLE), Screen(), y, x)
+        return _rounded(means, 1.0, _SINGLE)
+
+    def zones_on_grid(self, zones: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The tile's mask. Lattice cells where ``values`` are missing have no say in it."""
+        if self.averages:
+            return lattice.to_grid(zones + values * 0, self.y, self.x) > HALF
+        north, east = self.grid.y.direction, self.grid.x.direction
+        rows, columns = (window.to_grid.indices[:, 0] for window in (self.y, self.x))
+        own = zones[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+        return own[:, ::north, ::east]
+
+    def lines_on_grid(self, lines: np.ndarray, tile: Tile) -> np.ndarray:
+        """The tile's mask, with lines one cell wide on a finer grid too."""
+        if not self.averages:
+            return self.zones_on_grid(lines, lines)
+        mask = np.zeros((len(lines), len(tile.rows), len(tile.columns)), np.bool_)
+        _draw(lines, self.y.cells - tile.rows.start, self.x.cells - tile.columns.start, mask)
+        return mask
+
+
+class Scenes(NamedTuple):
+    """``values`` are scenes x rows (northward) x columns (eastward), in counts."""
+
+    values: np.ndarray
+    counts_per_unit: float
+    is_gradient: bool
+    frame: Frame
+
+    def gradient(self, values: np.ndarray) -> np.ndarray:
+        """The filled Sobel magnitude of a filtered copy of the values, in counts per 100 km."""
+        return scene_gradients(values, self.frame.metrics())
+
+    def counts(self, amount: float | None) -> np.float32:
+        """An option in the field's units, as counts."""
+        assert amount is not None
+        return np.float32(min(amount * self.counts_per_unit, 1e30))
+
+
+_SINGLE, _DOUBLE = np.empty(0, np.float32), np.empty(0, np.float64)
+
+
+@numba.njit(cache=True, nogil=True)
+def _rounded(values: np.ndarray, factor: float, like: np.ndarray) -> np.ndarray:
+    flat = values.ravel()
+    rounded = np.empty(flat.size, like.dtype)
+    for k in range(flat.size):
+        rounded[k] = np.floor(flat[k] * factor + HALF)
+    return rounded.reshape(values.shape)
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw(lines: np.ndarray, rows: np.ndarray, columns: np.ndarray, mask: np.ndarray) -> None:
+    """Join the centres of neighbouring line cells, which lie at these rows and columns."""
+    for t in range(len(lines)):
+        for i in range(len(rows) - 1):
+            for j in range(1, len(columns) - 1):
+                if not lines[t, i, j]:
+                    continue
+                for di, dj in ((0, 0), (0, 1), (1, 0), (1, 1), (1, -1)):
+                    round_a_corner = di and dj and (lines[t, i + 1, j] or lines[t, i, j + dj])
+                    if round_a_corner or not lines[t, i + di, j + dj]:
+                        continue
+                    up, along = rows[i + di] - rows[i], columns[j + dj] - columns[j]
+                    length = max(abs(up), abs(along), 1)
+                    for step in range(length + 1):
+                        row = rows[i] + round(up * step / length)
+                        column = columns[j] + round(along * step / length)
+                        if 0 <= row < mask.shape[1] and 0 <= column < mask.shape[2]:
+                            mask[t, row, column] = True

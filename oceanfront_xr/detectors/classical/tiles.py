@@ -1,0 +1,141 @@
+"""Run a classical detector, or thin any method's zones, tile by tile."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.detectors import lattice
+from oceanfront_xr.detectors.classical.detector import Detector, Scale
+from oceanfront_xr.detectors.classical.pieces import drop_small
+from oceanfront_xr.detectors.classical.scenes import HALF, Frame, Scenes
+from oceanfront_xr.detectors.classical.thinning import ONE_CELL_WIDE_REACH, Thinning, one_cell_wide
+from oceanfront_xr.detectors.classical.zones import Growth
+from oceanfront_xr.fields import Field
+from oceanfront_xr.fields.screen import Screen
+from oceanfront_xr.grid import Grid
+from oceanfront_xr.grid.coordinates import grid_mapping
+from oceanfront_xr.scale import REFERENCE_KM, averaging_steps, effective_scale, gain
+from oceanfront_xr.sobel import Part, filled_sobel
+from oceanfront_xr.tiling import Kernel, Tile, map_tiles
+
+# In lattice cells: batches that stay in cache, and tiles that are large beside their halo.
+_TILE_SIDE = 768
+_BATCH = 2**18
+_LARGEST_TILE_SIDE = 3072
+
+
+def by_detector(
+    field: Field, detector: Detector, growth: Growth | None, scale: float | None, sensitivity: float
+) -> tuple[dict[str, xr.DataArray], dict[str, Any]]:
+    """The result's variables, and the parameters to record. With ``growth``, lines become zones."""
+    scale = REFERENCE_KM if scale is None else scale
+    steps, seen_km = averaging_steps(field.grid, scale), effective_scale(field.grid, scale)
+    step_gain = sensitivity * field.quantity.gain
+    detector = detector.at(Scale(seen_km, step_gain, sensitivity * gain(field.quantity, seen_km)))
+    counts_per_unit = detector.counts_per_unit(seen_km)
+    tiles = _DetectorTiles(
+        field.grid, field.screen, field.is_gradient, steps, counts_per_unit, detector, growth
+    )
+    dtypes = (np.bool_, np.float32, *([np.float32] if detector.score else []))
+    mask, gradient, *scores = map_tiles(
+        _kernel(tiles, dtypes, steps, tiles.reach), field.values, field.grid
+    )
+    variables = {"front_mask": mask, "gradient": gradient}
+    if detector.score:
+        name, long_name = detector.score
+        units = field.quantity.gradient_units if "gradient" in name else "1"
+        scores[0].attrs = {"long_name": long_name, "units": units, **grid_mapping(field.source)}
+        variables[name] = scores[0]
+    # NetCDF has no boolean attributes.
+    options = {name: int(v) if isinstance(v, bool) else v for name, v in detector}
+    return variables, {"scale_km": round(seen_km, 3), **options}
+
+
+def thinned(
+    mask: xr.DataArray, gradient: xr.DataArray, grid: Grid, scale: float | None, thinning: Thinning
+) -> xr.DataArray:
+    """The lines of a mask of zones, at a scale in km or on the grid's own cells."""
+    steps = (1.0, 1.0) if scale is None else averaging_steps(grid, scale)
+    # Tiles have one input, so the gradient's sign carries the mask.
+    signed = gradient.copy(
+        deep=False, data=gradient.variable.where(mask.variable, -gradient.variable).data
+    )
+    kernel = _kernel(
+        _ThinningTiles(grid, steps, thinning), (np.bool_,), steps, thinning.reach() + 1
+    )
+    return map_tiles(kernel, signed, grid)[0]
+
+
+def _kernel(
+    fill: Callable[[Tile], None], dtypes: tuple[type, ...], steps: tuple[float, float], reach: int
+) -> Kernel:
+    rows, columns = (min(round(_TILE_SIDE * step), _LARGEST_TILE_SIDE) for step in steps)
+    halo = lattice.halo(steps[0], 1, reach), lattice.halo(steps[1], 1, reach)
+    return Kernel(fill, dtypes, halo, (rows, columns), _BATCH)
+
+
+@dataclass(frozen=True)
+class _DetectorTiles:
+    """Fills a tile's mask, gradient and, if the detector has one, score."""
+
+    grid: Grid
+    screen: Screen
+    is_gradient: bool
+    steps: tuple[float, float]
+    counts_per_unit: float
+    detector: Detector
+    growth: Growth | None
+
+    @property
+    def reach(self) -> int:
+        detector = self.detector
+        tidying = (detector.min_cells or 0) + ONE_CELL_WIDE_REACH * (detector.form == "lines")
+        return detector.reach() + tidying + (self.growth.max_growth if self.growth else 0) + 1
+
+    def __call__(self, tile: Tile) -> None:
+        if self.is_gradient:
+            tile.output(1)[...] = tile.own_values()
+        else:
+            filled_sobel(tile, self.grid, self.screen, Part.MAGNITUDE, output=1)
+        frame = Frame.of(tile, self.grid, self.steps, self.reach, self.detector.margin())
+        values = frame.counts(tile.values, self.screen, self.counts_per_unit)
+        mask, strength, score = self.detector.find(
+            Scenes(values, self.counts_per_unit, self.is_gradient, frame)
+        )
+        if self.detector.form == "lines":
+            one_cell_wide(mask)
+        drop_small(mask, self.detector.min_cells or 1)
+        if self.growth is not None:
+            assert strength is not None
+            mask = frame.zones_on_grid(self.growth.grow(mask, strength), values)
+        elif self.detector.form == "lines":
+            mask = frame.lines_on_grid(mask, tile)
+        else:
+            mask = frame.zones_on_grid(mask, values)
+        gradient = tile.output(1)
+        np.logical_and(mask, gradient == gradient, out=tile.output(0))
+        if score is not None:
+            np.add(lattice.to_grid(score, frame.y, frame.x), gradient * 0, out=tile.output(2))
+
+
+@dataclass(frozen=True)
+class _ThinningTiles:
+    """Fills a tile's lines from gradients that are negative outside the zones."""
+
+    grid: Grid
+    steps: tuple[float, float]
+    thinning: Thinning
+
+    def __call__(self, tile: Tile) -> None:
+        thinning = self.thinning
+        frame = Frame.of(tile, self.grid, self.steps, thinning.reach() + 1, thinning.margin())
+        signed, y, x = lattice.gather(tile.values, Screen(), frame.y, frame.x)
+        strength = np.abs(signed)
+        inside = strength * 0 + ~np.signbit(signed)
+        strength, inside = (lattice.to_lattice(each, Screen(), y, x) for each in (strength, inside))
+        lines = frame.lines_on_grid(thinning.thin(inside > HALF, strength), tile)
+        own = tile.own_values()
+        np.logical_and(lines, (own == own) & ~np.signbit(own), out=tile.output(0))

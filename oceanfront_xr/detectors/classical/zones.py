@@ -1,0 +1,70 @@
+"""Lines grow into zones by the gradient-ratio rule of the 3D U-Net paper."""
+
+import numba
+import numpy as np
+from pydantic import Field
+
+from oceanfront_xr.detectors.classical.options import Options
+
+_index = numba.uintp
+# The way to a line cell is one integer, whose order is that of distance: its square, then the
+# rows and the columns to go, 7 bits each.
+_BITS = 7
+_CENTRE = 2 ** (_BITS - 1)
+
+
+class Growth(Options):
+    ratio: float = Field(0.5, ge=0, le=1)
+    max_growth: int = Field(16, ge=0, lt=_CENTRE - 1)
+
+    def grow(self, lines: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """A cell joins its nearest line cell if the gradient holds up all the way between them."""
+        return _grow(lines, strength, np.float32(self.ratio), self.max_growth)
+
+
+@numba.njit(cache=True, nogil=True)
+def _ways_to_lines(lines: np.ndarray, radius: int) -> np.ndarray:
+    """For one scene, the way to the nearest line cell, exact within ``radius``."""
+    height, width = lines.shape
+    pitch, too_far = width + radius, radius + 1
+    in_column = np.full(height * pitch + 2 * radius, too_far**2 << 2 * _BITS, np.int32)
+    for direction in (1, -1):
+        since = np.full(width, too_far, np.int32)
+        for i in range(height) if direction == 1 else range(height - 1, -1, -1):
+            for j in range(width):
+                rows = 0 if lines[_index(i), j] else min(since[j] + 1, too_far)
+                since[j] = rows
+                way = np.int32((rows * rows << 2 * _BITS) + (_CENTRE - direction * rows << _BITS))
+                cell = _index(radius + i * pitch + j)
+                in_column[cell] = min(in_column[cell], way)
+    ways = np.full(height * pitch, np.iinfo(np.int32).max, np.int32)
+    for columns in range(-radius, radius + 1):
+        cost = np.int32((columns * columns << 2 * _BITS) + _CENTRE + columns)
+        shifted = in_column[radius + columns :]
+        for k in range(len(ways)):
+            ways[k] = min(ways[k], np.int32(shifted[k] + cost))
+    return ways.reshape(height, pitch)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _grow(lines: np.ndarray, strength: np.ndarray, ratio: np.float32, radius: int) -> np.ndarray:
+    zones = lines.copy()
+    for t in range(len(lines)):
+        ways = _ways_to_lines(lines[t], radius)
+        for i in range(lines.shape[1]):
+            for j in range(lines.shape[2]):
+                way = ways[i, j]
+                if not 0 < way >> 2 * _BITS <= radius * radius:
+                    continue
+                up, along = (way >> _BITS) % 2**_BITS - _CENTRE, way % 2**_BITS - _CENTRE
+                least = ratio * strength[t, i + up, j + along]
+                if not strength[t, i, j] >= least:
+                    continue
+                length = max(abs(up), abs(along))
+                for step in range(1, length):
+                    row, column = i + round(up * step / length), j + round(along * step / length)
+                    if not strength[t, row, column] >= least:
+                        break
+                else:
+                    zones[t, i, j] = True
+    return zones
