@@ -27,7 +27,7 @@ class Heterogeneity(Detector):
 
     threshold: float = Field(7.5, ge=0)
     window: int = Field(7, ge=3, le=51)
-    bin_width: np.float32 | None = Field(None, gt=0)
+    bin_width: float | None = Field(None, gt=0)
     min_valid: float = Field(0.25, ge=0, le=1)
     std_weight: float | None = Field(None, ge=0)
     skewness_weight: float = Field(_SKEWNESS_WEIGHT, ge=0)

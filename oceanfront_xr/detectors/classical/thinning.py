@@ -1,5 +1,7 @@
 """Zones thin to lines that follow the gradient's crests."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from pydantic import Field
@@ -59,7 +61,7 @@ def one_cell_wide(lines: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(inline="always")
-def _neighbours(mask: np.ndarray, k: np.integer, pitch: int) -> int:
+def _neighbours(mask: np.ndarray, k: Any, pitch: int) -> int:
     code = 0
     for offset in (1 - pitch, -pitch, -1 - pitch, -1, pitch - 1, pitch, pitch + 1, 1):
         code = 2 * code + mask[numba.uintp(k + offset)]
