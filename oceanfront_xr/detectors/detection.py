@@ -145,8 +145,9 @@ def detect(
     if sensitivity == 1 and threshold is None and not _LEVELS & given.keys():
         _warn_if_uncalibrated(field)
     parameters = {"method": name, "form": form, "sensitivity": sensitivity} | parameters
-    call = {"method": name, "sensitivity": sensitivity} | ({"form": form} if change else {}) | given
-    return _described(variables, field, parameters | dict(changer or {}), call)
+    parameters |= dict(changer or {})
+    chosen = ["method", "sensitivity", *(["form"] if change else []), *given]
+    return _described(variables, field, parameters, {key: parameters[key] for key in chosen})
 
 
 def _number(name: str, value: Any) -> float:

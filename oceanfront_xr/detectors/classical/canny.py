@@ -65,4 +65,4 @@ class Canny(Detector):
             strength, direction = scenes.gradient(smooth), uphill(smooth, scenes.frame.metrics())
         weak = ridges(strength, *direction, scenes.counts(self.low_threshold))
         high = scenes.counts(self.high_threshold)
-        return Found(hysteresis(weak, strength, high, self.max_link), strength)
+        return Found(hysteresis(weak, strength, high, self.max_link), lambda: strength)

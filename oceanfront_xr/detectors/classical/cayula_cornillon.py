@@ -1,5 +1,6 @@
 """Cayula and Cornillon (1992): the boundary between two compact water masses in a window."""
 
+import math
 from typing import Any
 
 import numba
@@ -10,13 +11,17 @@ from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
 from oceanfront_xr.detectors.classical.filters import median
 from oceanfront_xr.detectors.classical.scenes import Scenes
 from oceanfront_xr.detectors.lattice import Window
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid import Axis
 
 _WINDOW, _SMALLEST_WINDOW = 32, 16
 _BIN_KELVIN, _STEP_KELVIN = 0.1, 0.4
 # The paper's criterion, 0.76, is this much above what a plain ramp scores in a whole window.
 _LEAD_OVER_A_RAMP = 0.01
+_MOST_OVERLAP = 32
 _MOST_BINS = 1024
-_RAMP_BINS = 128
+_RAMP_COUNTS, _RAMP_BINS = 2**16, 128
+_index = numba.uintp
 
 
 class CayulaCornillon(Detector):
@@ -37,6 +42,12 @@ class CayulaCornillon(Detector):
     def defaults(self, scale: Scale) -> dict[str, Any]:
         same_width = 2 * round(_WINDOW * scale.fineness / 2)
         window = self.window or max(same_width, _SMALLEST_WINDOW)
+        densest = math.ceil(window / _MOST_OVERLAP)
+        if self.stride is not None and not densest <= self.stride <= window:
+            raise InputError(
+                f"stride={self.stride} does not suit windows of {window} cells. Give {densest} to "
+                f"{window}; the default is {window // 2}."
+            )
         return {
             "window": window,
             "stride": window // 2,
@@ -54,51 +65,90 @@ class CayulaCornillon(Detector):
     def find(self, scenes: Scenes) -> Found:
         values = median(scenes.values) if self.median else scenes.values
         frame = scenes.frame
+        rows, height = self._windows(frame.y, frame.grid.y, frame.margin)
+        columns, width = self._windows(frame.x, frame.grid.x, frame.margin)
         lines = _boundaries(
             values,
-            self._windows(frame.y),
-            self._windows(frame.x),
+            rows,
+            columns,
+            (height, width),
             max(float(scenes.counts(self.bin_width)), 1.0),
             (self.min_valid, self.min_separation, self.min_class_share),
             (self.min_class_cohesion, self.min_cohesion),
             float(scenes.counts(self.min_step)),
             self.reject_ramps,
         )
-        return Found(lines, scenes.gradient(values))
+        return Found(lines, lambda: scenes.gradient(values))
 
-    def _windows(self, stretch: Window) -> np.ndarray:
-        """Starts and stops, fixed to the Earth; a window over the grid's edge is moved inside."""
+    def _windows(self, stretch: Window, axis: Axis, margin: int) -> tuple[np.ndarray, int]:
+        """Their starts, fixed to the Earth, and size. One over the grid's edge is moved inside."""
         assert self.window is not None and self.stride is not None
-        inside = np.flatnonzero((stretch.to_lattice.indices >= 0).any(axis=1))
-        first, end = inside[0], inside[-1] + 1
+        cells = stretch.cells[margin:-margin]
+        inside = axis.periodic | ((cells >= 0) & (cells < axis.size))
+        first = margin + inside.argmax()
+        end = first + max(inside.sum(), 1)
         size = min(self.window, end - first)
         fixed = np.arange(-stretch.start % self.stride - self.stride, end, self.stride)
-        starts = np.unique(np.append(fixed, end).clip(first, end - size))
-        return np.stack([starts, starts + size], axis=1)
+        return np.unique(np.append(fixed, end).clip(first, end - size)), int(size)
+
+
+@numba.njit(cache=True, nogil=True)
+def _copy_window(scene: np.ndarray, south: int, west: int, window: np.ndarray) -> None:
+    for i in range(window.shape[0]):
+        for j in range(window.shape[1]):
+            window[i, j] = scene[_index(south + i), _index(west + j)]
+
+
+@numba.njit(cache=True, nogil=True)
+def _observed(window: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The window's observed counts, at the start of ``values``."""
+    cells, count = window.ravel(), 0
+    for k in range(len(cells)):
+        seen = cells[k] == cells[k]
+        values[k] = np.int64(cells[k] if seen else np.float32(0))
+        count += seen
+    if count < len(cells):
+        count = 0
+        for k in range(len(cells)):
+            values[_index(count)] = values[k]
+            count += cells[k] == cells[k]
+    return values[:count]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _moments(values: np.ndarray) -> tuple[int, int, float, float]:
+    """The least value, and above it the range, the sum and the sum of squares."""
+    lowest = highest = values[0]
+    for k in range(len(values)):
+        lowest, highest = min(lowest, values[k]), max(highest, values[k])
+    total = squares = 0.0
+    for k in range(len(values)):
+        rise = float(values[k] - lowest)
+        total += rise
+        squares += rise * rise
+    return lowest, highest - lowest, total, squares
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _best_split(
     values: np.ndarray, width: float, sums: np.ndarray
 ) -> tuple[float, float, float, float]:
-    """Otsu's split of values from zero up: its share of the variance, the smaller class's share,
-    the step between the classes' means, and the value at which the upper class starts.
+    """Otsu's split: its share of the variance, the smaller class's share of the cells, the step
+    between the classes' means, and the value at which the upper class starts.
     """
-    top = values.max()
-    width = max(width, top / (_MOST_BINS - 1))
-    bins, per_width = int(top / width) + 2, 1 / width
+    lowest, span, total, squares = _moments(values)
+    width = max(width, span / (_MOST_BINS - 1))
+    count, bins, per_width = len(values), int(span / width) + 2, 1 / width
     sums[:bins] = 0
-    total = squares = 0.0
-    for value in values:
-        place = numba.uintp((value + 0.25) * per_width)
-        sums[place, 0] += 1
-        sums[place, 1] += value
-        total += value
-        squares += value * value
-    count = len(values)
+    # Bins start at the least value, so that an offset such as 273.15 moves nothing.
+    for k in range(count):
+        rise = values[k] - lowest
+        row = min(_index((rise + 0.25) * per_width), _index(_MOST_BINS))
+        sums[row, 0] += 1
+        sums[row, 1] += rise
     best = (0.0, 0.0, 0.0, 0.0)
     variance = squares / count - (total / count) ** 2
-    below = below_total = 0.0
+    below = below_total = 0
     for place in range(bins):
         below += sums[place, 0]
         below_total += sums[place, 1]
@@ -107,70 +157,77 @@ def _best_split(
             share = below / count
             separation = share * (1 - share) * step * step / variance
             if separation > best[0]:
-                best = (separation, min(share, 1 - share), step, (place + 1) * width - 0.25)
+                split = lowest + np.ceil((place + 1) * width - 0.25)
+                best = (separation, min(share, 1 - share), step, split)
     return best
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+def _slope(window: np.ndarray, level: float) -> tuple[float, float]:
+    """A multiple of the best plane's rise per row and per column."""
+    n = y = x = yy = xx = xy = v = vy = vx = 0.0
+    for i in range(window.shape[0]):
+        for j in range(window.shape[1]):
+            seen = 1.0 if window[i, j] == window[i, j] else 0.0
+            value = window[i, j] - level if seen else 0.0
+            n, y, x = n + seen, y + seen * i, x + seen * j
+            yy, xx, xy = yy + seen * i * i, xx + seen * j * j, xy + seen * i * j
+            v, vy, vx = v + value, vy + value * i, vx + value * j
+    yy, xx, xy = n * yy - y * y, n * xx - x * x, n * xy - x * y
+    vy, vx = n * vy - v * y, n * vx - v * x
+    return vy * xx - vx * xy, vx * yy - vy * xy
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _ramp_separation(
-    window: np.ndarray, lowest: float, ramp: np.ndarray, sums: np.ndarray
+    window: np.ndarray, level: float, values: np.ndarray, sums: np.ndarray
 ) -> float:
     """What the window's best plane scores on the same cells. A gap can split a ramp in two."""
-    n = y = x = yy = xx = xy = v = vy = vx = 0.0
-    for i in range(window.shape[0]):
-        for j in range(window.shape[1]):
-            value = np.float64(window[i, j]) - lowest
-            if value == value:
-                n, y, x, yy, xx, xy = n + 1, y + i, x + j, yy + i * i, xx + j * j, xy + i * j
-                v, vy, vx = v + value, vy + value * i, vx + value * j
-    yy, xx, xy, vy, vx = (
-        n * yy - y * y,
-        n * xx - x * x,
-        n * xy - x * y,
-        n * vy - v * y,
-        n * vx - v * x,
-    )
-    north, east = vy * xx - vx * xy, vx * yy - vy * xy
-    span = abs(north) * window.shape[0] + abs(east) * window.shape[1]
+    north, east = _slope(window, level)
+    span = (abs(north) * window.shape[0] + abs(east) * window.shape[1]) / _RAMP_COUNTS
     if not span > 0:
         return 0.0
-    north, east = north * _RAMP_BINS / span, east * _RAMP_BINS / span
-    corner = min(north * window.shape[0], 0) + min(east * window.shape[1], 0)
-    count = 0
+    north, east, ramp = north / span, east / span, np.empty_like(window)
     for i in range(window.shape[0]):
         for j in range(window.shape[1]):
-            ramp[count] = north * i + east * j - corner
-            count += window[i, j] == window[i, j]
-    return _best_split(ramp[:count], 1.0, sums)[0]
+            ramp[i, j] = north * i + east * j + 0 * window[i, j]
+    return _best_split(_observed(ramp, values), _RAMP_COUNTS / _RAMP_BINS, sums)[0]
+
+
+@numba.njit(cache=True, nogil=True)
+def _classes(window: np.ndarray, split: float) -> np.ndarray:
+    """-1 under the split, 1 from it up and 0 if missing, flat, with a border of zeros."""
+    classes = np.zeros((window.shape[0] + 2, window.shape[1] + 1), np.int8)
+    for i in range(window.shape[0]):
+        for j in range(window.shape[1]):
+            classes[i + 1, j] = np.int8(window[i, j] >= split) - np.int8(window[i, j] < split)
+    return classes.ravel()
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _cohesion(window: np.ndarray, split: float) -> tuple[float, float]:
+def _cohesion(classes: np.ndarray, pitch: int) -> tuple[float, float]:
     """The share of neighbours in a cell's own class: for the looser class, and for both."""
     low = high = mixed = 0
-    for di, dj in ((0, 1), (1, 0)):
-        for i in range(window.shape[0] - di):
-            for j in range(window.shape[1] - dj):
-                a, b = window[i, j], window[numba.uintp(i + di), numba.uintp(j + dj)]
-                low += (a < split) & (b < split)
-                high += (a >= split) & (b >= split)
-                mixed += ((a < split) & (b >= split)) | ((a >= split) & (b < split))
+    for offset in (1, pitch):
+        for k in range(len(classes) - pitch):
+            a, b = classes[k], classes[_index(k + offset)]
+            low += a + b == -2
+            high += a + b == 2
+            mixed += a * b == -1
     looser = 2 * min(low, high)
     return looser / (looser + mixed), (low + high) / (low + high + mixed)
 
 
 @numba.njit(cache=True, nogil=True)
-def _mark(window: np.ndarray, split: float, lines: np.ndarray) -> None:
+def _mark(classes: np.ndarray, pitch: int, lines: np.ndarray, south: int, west: int) -> None:
     """Mark the cells of the lower class that have a neighbour in the upper one."""
-    for di, dj in ((0, 1), (1, 0)):
-        for i in range(window.shape[0] - di):
-            for j in range(window.shape[1] - dj):
-                other = numba.uintp(i + di), numba.uintp(j + dj)
-                a, b = window[i, j], window[other]
-                if (a < split) & (b >= split):
-                    lines[i, j] = True
-                elif (a >= split) & (b < split):
-                    lines[other] = True
+    for i in range(len(classes) // pitch - 2):
+        for j in range(pitch - 1):
+            k = (i + 1) * pitch + j
+            along = max(classes[_index(k - 1)], classes[_index(k + 1)])
+            across = max(classes[_index(k - pitch)], classes[_index(k + pitch)])
+            on_boundary = (classes[_index(k)] < 0) & (max(along, across) > 0)
+            lines[_index(south + i), _index(west + j)] |= on_boundary
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -178,41 +235,35 @@ def _boundaries(
     scenes: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
+    shape: tuple[int, int],
     bin_width: float,
     least_shares: tuple[float, float, float],
     least_cohesion: tuple[float, float],
     min_step: float,
     reject_ramps: bool,
 ) -> np.ndarray:
+    """The class boundaries of the windows of one shape that start at these rows and columns."""
     min_valid, min_separation, min_class_share = least_shares
     lines = np.zeros(scenes.shape, np.bool_)
-    values = np.empty((rows[0, 1] - rows[0, 0]) * (columns[0, 1] - columns[0, 0]) + 1)
-    sums = np.empty((_MOST_BINS + 2, 2))
+    window, pitch = np.empty(shape, np.float32), shape[1] + 1
+    values, sums = np.empty(window.size, np.int64), np.empty((_MOST_BINS + 2, 2), np.int64)
     for t in range(len(scenes)):
-        for south, north in rows:
-            for west, east in columns:
-                window = scenes[t, south:north, west:east]
-                count, lowest = 0, np.inf
-                for i in range(window.shape[0]):
-                    for j in range(window.shape[1]):
-                        value = window[i, j]
-                        values[numba.uintp(count)] = value
-                        count += value == value
-                        lowest = value if value < lowest else lowest
-                if count < max(min_valid * window.size, 2):
+        for south in rows:
+            for west in columns:
+                _copy_window(scenes[t], south, west, window)
+                observed = _observed(window, values)
+                if len(observed) < max(min_valid * window.size, 2):
                     continue
-                # Bins start at the lowest value, so that an offset such as 273.15 moves nothing.
-                for k in range(count):
-                    values[k] -= lowest
-                separation, share, step, split = _best_split(values[:count], bin_width, sums)
+                separation, share, step, split = _best_split(observed, bin_width, sums)
                 if separation < min_separation or share < min_class_share or step < min_step:
                     continue
-                looser, overall = _cohesion(window, lowest + split)
+                classes = _classes(window, split)
+                looser, overall = _cohesion(classes, pitch)
                 if looser < least_cohesion[0] or overall < least_cohesion[1]:
                     continue
                 if reject_ramps:
-                    ramp = _ramp_separation(window, lowest, values, sums)
+                    ramp = _ramp_separation(window, split, values, sums)
                     if separation < ramp + _LEAD_OVER_A_RAMP:
                         continue
-                _mark(window, lowest + split, lines[t, south:north, west:east])
+                _mark(classes, pitch, lines[t], south, west)
     return lines

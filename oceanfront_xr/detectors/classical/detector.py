@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from oceanfront_xr.detectors.classical.options import Options
 from oceanfront_xr.detectors.classical.scenes import Scenes
 from oceanfront_xr.scale import REFERENCE_KM
 
-_COUNTS_IN_A_STEP = 20
+_COUNTS_IN_A_STEP = 50
 # One bad value raises the gradient of the 8 cells round it.
 _MIN_CELLS, _MIN_COARSE_CELLS = 10, 3
 
@@ -30,10 +31,10 @@ class Scale(NamedTuple):
 
 
 class Found(NamedTuple):
-    """A detector's answer on the lattice. Lines come with the gradient that they grow along."""
+    """A detector's answer on the lattice; ``strength()`` is the gradient that lines grow along."""
 
     mask: np.ndarray
-    strength: np.ndarray | None = None
+    strength: Callable[[], np.ndarray] | None = None
     score: np.ndarray | None = None
 
 

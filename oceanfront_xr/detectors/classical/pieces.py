@@ -19,8 +19,9 @@ def _take_neighbours(free: np.ndarray, k: int, pitch: int, queue: np.ndarray, en
 def drop_small(mask: np.ndarray, min_cells: int) -> None:
     """Clear the pieces of fewer than ``min_cells``."""
     flat, free = mask.ravel(), mask.ravel().copy()
-    queue = np.empty(len(flat) + 1, np.intp)
-    for seed in range(len(flat) if min_cells > 1 else 0):
+    seeds = np.flatnonzero(flat)
+    queue = np.empty(len(seeds) + 1, np.intp)
+    for seed in seeds:
         if free[seed]:
             free[seed], queue[0] = False, seed
             done, end = 0, 1
@@ -28,8 +29,8 @@ def drop_small(mask: np.ndarray, min_cells: int) -> None:
                 end = _take_neighbours(free, queue[done], mask.shape[2], queue, end)
                 done += 1
             if end < min_cells:
-                for k in queue[:end]:
-                    flat[k] = False
+                for place in range(end):
+                    flat[queue[place]] = False
 
 
 @numba.njit(cache=True, nogil=True)

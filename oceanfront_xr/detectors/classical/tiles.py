@@ -24,7 +24,7 @@ from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 # In lattice cells: batches that stay in cache, and tiles that are large beside their halo.
 _TILE_SIDE = 768
 _BATCH = 2**18
-_LARGEST_TILE_SIDE = 3072
+_LARGEST_TILE_SIDE = 2048
 
 
 def by_detector(
@@ -110,7 +110,7 @@ class _DetectorTiles:
         drop_small(mask, self.detector.min_cells or 1)
         if self.growth is not None:
             assert strength is not None
-            mask = frame.zones_on_grid(self.growth.grow(mask, strength), values)
+            mask = frame.zones_on_grid(self.growth.grow(mask, strength()), values)
         elif self.detector.form == "lines":
             mask = frame.lines_on_grid(mask, tile)
         else:
