@@ -12,7 +12,8 @@ import xarray as xr
 from oceanfront_xr.errors import InputError
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
-_SUFFIXES = {".nc", ".nc4", ".tif", ".tiff"}
+SUFFIXES = {".nc", ".nc4", ".tif", ".tiff"}
+_NETCDF = {"engine": "netcdf4"}
 
 
 def open_dataset(paths: Paths) -> xr.Dataset:
@@ -28,7 +29,7 @@ def open_dataset(paths: Paths) -> xr.Dataset:
         A file, a folder of files, a glob pattern, or a list of these.
     """
     files = expand_paths([paths] if isinstance(paths, str | PathLike) else paths)
-    datasets = [_open_file(file) for file in files]
+    datasets = [open_file(file) for file in files]
     return datasets[0] if len(files) == 1 else _join(datasets, files)
 
 
@@ -36,7 +37,7 @@ def expand_paths(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     files = []
     for path in (Path(path).expanduser() for path in paths):
         if path.is_dir() and not is_zarr(path):
-            found = [file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES]
+            found = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES]
         else:
             found = [path] if path.exists() else list(map(Path, glob.glob(str(path))))  # noqa: PTH207
         if not found:
@@ -51,13 +52,16 @@ def is_zarr(path: Path) -> bool:
     return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
 
 
-def _open_file(path: Path) -> xr.Dataset:
+def open_file(path: Path, **options: Any) -> xr.Dataset:
+    """One file, lazily; ``options`` go to xarray. A store gives its whole days only."""
+    if (path / "bookkeeping" / "manifest.json").is_file():
+        from oceanfront_xr.operations import open_store
+
+        return open_store(path)
     try:
         if path.suffix.lower() in (".tif", ".tiff"):
             return _open_geotiff(path)
-        options: dict[str, Any] = {"engine": "netcdf4"}
-        if path.is_dir():
-            options = {"engine": "zarr", "consolidated": False}
+        options |= {"engine": "zarr", "consolidated": False} if path.is_dir() else _NETCDF
         options |= {"decode_times": False, "decode_timedelta": False}
         raw = xr.open_dataset(path, **options)
         if not raw.data_vars:  # NASA's swaths keep their values and positions in groups.
@@ -70,7 +74,7 @@ def _open_file(path: Path) -> xr.Dataset:
         ) from error
     if path.is_file() and _is_cut_short(path, raw):
         raise InputError(f"{path} is shorter than its variables need. Download it again.")
-    return _with_dates(raw)
+    return with_dates(raw)
 
 
 def _is_cut_short(path: Path, raw: xr.Dataset) -> bool:
@@ -86,7 +90,7 @@ def _open_geotiff(path: Path) -> xr.Dataset:
     return dataset.squeeze("band", drop=True) if dataset.sizes.get("band") == 1 else dataset
 
 
-def _with_dates(raw: xr.Dataset) -> xr.Dataset:
+def with_dates(raw: xr.Dataset) -> xr.Dataset:
     """Decode times one variable at a time: HYCOM's "hours since analysis" is not a date."""
     for name, variable in list(raw.variables.items()):
         if " since " in str(variable.attrs.get("units")):
@@ -110,7 +114,7 @@ def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
     datasets = list(map(with_positions_as_coordinates, datasets))
     steps = []
     for dataset, file in zip(datasets, files, strict=True):
-        dataset = dated(_on_grid_of(datasets[0], dataset, f"{file} and {files[0]}"), dataset)
+        dataset = dated(on_grid_of(datasets[0], dataset, f"{file} and {files[0]}"), dataset)
         time = find_time(dataset)
         if time is None:
             raise InputError(f"{file} has no date, so it cannot join a series. Give it by itself.")
@@ -156,7 +160,7 @@ def _reconcile(joined: xr.Dataset, datasets: list[xr.Dataset], files: list[Path]
                 joined.variables[name].attrs.pop(key, None)
 
 
-def _on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:
+def on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:
     """The Dataset with the first one's positions, reordered to match if need be."""
     from oceanfront_xr.grid.coordinates import position_names
 

@@ -1,7 +1,8 @@
 """What commands show while they work."""
 
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import typer
@@ -12,6 +13,26 @@ def progress() -> AbstractContextManager[Any]:
     from dask.diagnostics import ProgressBar
 
     return ProgressBar(minimum=2, out=sys.stderr) if sys.stderr.isatty() else nullcontext()
+
+
+@contextmanager
+def day_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each stage of a run, on a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    console, quiet = Console(stderr=True), not sys.stderr.isatty()
+    stages: dict[str, TaskID] = {}
+
+    def show(stage: str, done: int, total: int) -> None:
+        if stage not in stages:
+            stages[stage] = bars.add_task(stage)
+        bars.update(stages[stage], completed=done, total=total)
+
+    bars = Progress(*columns, console=console, transient=True, disable=quiet)
+    with nullcontext() if quiet else bars:
+        yield show
 
 
 def show_warning(message: Any, *details: Any, **more: Any) -> None:

@@ -1,0 +1,90 @@
+"""``oceanfront run`` and ``oceanfront status``."""
+
+import datetime
+import itertools
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from oceanfront_xr import operations
+from oceanfront_xr.cli.output import day_progress
+from oceanfront_xr.errors import InputError
+
+app = typer.Typer()
+_SOME_DAYS_FAILED = 3
+_STATUS_UNKNOWN = 3
+
+
+@app.command()
+def run(
+    catalog: Annotated[str, Argument(help="An intake catalog, or 'builtin'.")],
+    entry: Annotated[str, Argument(help="The name of one of its entries.")],
+    store: Annotated[str, Option(help="The store's folder, such as fronts.zarr.")],
+    start: Annotated[str | None, Option(help="The first date, month or year.")] = None,
+    end: Annotated[str | None, Option(help="The last date, month or year.")] = None,
+    scheduler: Annotated[str | None, Option(help="A dask scheduler's address.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be done.")] = False,
+    recheck: Annotated[
+        bool, Option("--recheck", help="Read stored days again, and mend damaged ones.")
+    ] = False,
+    watch: Annotated[bool, Option("--watch", help="Run again and again until stopped.")] = False,
+    every: Annotated[
+        float, Option(min=0.001, max=10080, help="Minutes between the runs of --watch.")
+    ] = 60,
+) -> None:
+    """Store the days that are new, late or revised.
+
+    Exit status: 0 done, 1 refused or stopped, 3 some days failed and the others were stored.
+    """
+    for turn in itertools.count():
+        try:
+            with day_progress() as progress:
+                report = operations.run(
+                    catalog,
+                    entry,
+                    store,
+                    start=start,
+                    end=end,
+                    scheduler=scheduler,
+                    dry_run=dry_run,
+                    recheck=recheck and not turn,
+                    progress=progress,
+                )
+        except (InputError, OSError) as error:
+            # A mistake shows on the first turn. Later, a full disk or a lost mount may pass.
+            if not turn:
+                raise
+            typer.echo(f"{_now()} Error: {error}", err=True)
+        else:
+            typer.echo(f"{_now()} {report}" if watch else report)
+            if not watch or dry_run:
+                raise typer.Exit(0 if report.ok else _SOME_DAYS_FAILED)
+        time.sleep(60 * every)
+
+
+@app.command()
+def status(
+    store: Annotated[Path, Argument(help="The folder that `oceanfront run` writes.")],
+    as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
+    date: Annotated[
+        str | None, Option(help="Report as of this date.", show_default="today")
+    ] = None,
+) -> None:
+    """Report a store's freshness, gaps, regions and alerts.
+
+    Exit status: 0 well, 1 an alert, 2 a stale or empty store, 3 the store cannot be read.
+    """
+    try:
+        report = operations.status(store, date)
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(_STATUS_UNKNOWN) from None
+    typer.echo(report.to_json() if as_json else report)
+    raise typer.Exit(report.exit_code)
+
+
+def _now() -> str:
+    return f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d %H:%M:%S} UTC"

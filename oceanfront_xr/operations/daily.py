@@ -1,0 +1,124 @@
+"""A feed with an address for each day."""
+
+import datetime
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from pydantic import Field
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid import KM_PER_DEGREE
+from oceanfront_xr.operations.days import date_of, parse_day, today
+from oceanfront_xr.operations.download import redacted
+from oceanfront_xr.operations.files import Held, Listing
+from oceanfront_xr.operations.offers import Offer, Reader
+from oceanfront_xr.operations.scenes import margin_degrees, widened
+from oceanfront_xr.operations.settings import Strict
+
+
+class Provider(Strict):
+    """A provider's addresses and habits. ``url`` may be several, by the day that each starts."""
+
+    url: str | dict[datetime.date, str] = Field(repr=False)
+    preliminary_url: str = Field("", repr=False)
+    server: str = Field("", repr=False)
+    protocol: Literal["file", "erddap", "opendap"] = "file"
+    variables: tuple[str, ...] = ()
+    resolution: Annotated[float, Field(gt=0)] = 0.05
+    west_edge: Literal[-180, 0] = -180
+    first: Any = None
+    last: Any = None
+    delay: Annotated[int, Field(ge=0)] = 2
+    revisit: Annotated[int, Field(ge=0)] = 0
+
+    def addresses(self, day: int) -> tuple[str, str]:
+        """The day's final and preliminary address."""
+        date = date_of(day)
+        url = self.url
+        if isinstance(url, dict):
+            url = url[max((start for start in url if start <= date), default=min(url))]
+        try:
+            final, early = (each.format(day=date) for each in (url, self.preliminary_url))
+        except (KeyError, ValueError, IndexError, AttributeError):
+            raise InputError(
+                f"{redacted(url)} has braces that are not the date. Write it as {{day:%Y%m%d}}."
+            ) from None
+        server = self.server.rstrip("/") + "/" if self.server else ""
+        return server + final, early and server + early
+
+
+@dataclass(frozen=True)
+class DailyFeed:
+    provider: Provider
+    addresses: Callable[[int], tuple[str, str]]
+    reader: Reader
+
+    def listing(
+        self, first: int | None, last: int | None, held: Mapping[int, Held], index: dict[str, Any]
+    ) -> Listing:
+        """The days from first to last that are not held, or that the provider may still change."""
+        provider, now = self.provider, today()
+        if first is None and not held:
+            raise InputError(
+                "This entry has an address for each day, so it needs a day to start from. Give "
+                "--start, or put `start` in the entry's metadata."
+            )
+        first = min(held) if first is None else first
+        last = now if last is None else min(last, now)
+        if provider.first is not None:
+            first = max(first, parse_day(provider.first, "first"))
+        if provider.last is not None:
+            last = min(last, parse_day(provider.last, "last", last=True))
+        offers = [
+            self._offer(day, held.get(day), now - day < provider.revisit)
+            for day in range(first, last + 1)
+            if day not in held or held[day].preliminary
+        ]
+        return Listing(offers, first_day=first)
+
+    def _offer(self, day: int, before: Held | None, unsettled: bool) -> Offer:
+        address, fallback = self.addresses(day)
+        if self.provider.protocol == "erddap":
+            address, *rest = self._cuts(address, day)
+            return Offer(day, address, "", unsettled, rest="".join(rest))
+        if "://" not in address:
+            address, fallback = (
+                each and str(Path(each).expanduser()) for each in (address, fallback)
+            )
+        if before is None:
+            return Offer(day, address, "", unsettled, fallback)
+        # A passing 404 must not bring the preliminary version back.
+        if before.source == redacted(address):
+            return Offer(day, address, before.signature, unsettled)
+        return Offer(day, address, "", unsettled, fallback)
+
+    def _cuts(self, dataset: str, day: int) -> list[str]:
+        """ERDDAP's requests for the box and its margin: two if they lie across the grid's edge."""
+        provider, settings = self.provider, self.reader.settings
+        names = provider.variables or [settings.variable or ""]
+        if not names[0]:
+            raise InputError("An ERDDAP entry must list its `variables`, such as [analysed_sst].")
+        step, edge = provider.resolution, provider.west_edge
+        rows, columns = "[0:last]", ["[0:last]"]
+        if settings.box is not None:
+            margin = margin_degrees(settings, step * KM_PER_DEGREE) + step
+            west, south, east, north = widened(settings.box, margin)
+            # ERDDAP refuses a value past the end of an axis.
+            rows = f"[({max(south, step / 2 - 90):.4f}):({min(north, 90 - step / 2):.4f})]"
+            west, east = (west - edge) % 360 + edge, (west - edge) % 360 + edge + east - west
+            start = f"({west:.4f})" if west > edge + step else "0"
+            stop = f"({east:.4f})" if east < edge + 360 - step else "last"
+            if east - west < 360 - 2 * step:
+                columns = [f"[{start}:{stop}]"]
+                columns += [f"[0:({east - 360:.4f})]"] if east > edge + 360 + step else []
+        base, _, query = dataset.partition("?")
+        time = f"[({date_of(day)}T12:00:00Z)]"
+        return [
+            f"{base.removesuffix('.html').removesuffix('.nc')}.nc?"
+            + quote(",".join(name + time + rows + part for name in names), safe=",:()")
+            + (f"&{query}" if query else "")
+            for part in columns
+        ]

@@ -1,0 +1,167 @@
+"""Fetch one address within a time limit and a number of tries, showing no credentials."""
+
+import hashlib
+import json
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+import fsspec
+import requests
+import urllib3
+from pydantic import Field
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.settings import Strict
+from oceanfront_xr.writing import replacing
+
+_ADDRESS = re.compile(r"(\b[a-z][\w+]*://)(?:\S*@)?([^\s?#]*)(?:[?#]\S*)?", re.IGNORECASE)
+_PASSING_STATUSES = (408, 425, 429)
+_LONGEST_PAUSE = 60
+
+
+class Absent(InputError):
+    """The provider has no such day."""
+
+
+class Unreachable(InputError):
+    """The server failed or did not answer, which may pass."""
+
+
+class Access(Strict):
+    """``timeout`` is the seconds for one try; the ``pause`` before another doubles each time."""
+
+    timeout: Annotated[float, Field(gt=0, le=86400)] = 120
+    retries: Annotated[int, Field(ge=0, le=10)] = 3
+    pause: Annotated[float, Field(ge=0)] = 1
+    cache: Path | None = None
+    headers: dict[str, str] = Field({}, repr=False)
+    storage_options: dict[str, Any] = Field({}, repr=False)
+
+
+def is_remote(address: str) -> bool:
+    return "://" in address and not address.startswith(("file://", "local://"))
+
+
+def redacted(text: str) -> str:
+    """Text without the user, the password and the query of any address in it."""
+    return _ADDRESS.sub(r"\1\2", text)
+
+
+def without_secrets(text: str, address: str) -> str:
+    """A library's message, which may quote any part of the address."""
+    login = re.search(r"://(\S*)@", address)
+    values = re.findall(r"[?&][^=&]*=([^&]+)", address) + (login[1].split(":") if login else [])
+    text = redacted(text)
+    for secret in sorted({*values, *map(unquote, values)}, key=len, reverse=True):
+        text = text.replace(secret, "...") if len(secret) > 3 else text
+    return text
+
+
+def attempts(access: Access) -> Iterator[bool]:
+    """Whether each try is the last, with the pauses between them."""
+    for attempt in range(access.retries + 1):
+        time.sleep(min(access.pause * 2 ** (attempt - 1), _LONGEST_PAUSE) if attempt else 0)
+        yield attempt == access.retries
+
+
+@contextmanager
+def fetched(address: str, access: Access, known: str = "") -> Iterator[tuple[Path | None, str]]:
+    """A local copy and the server's signature of it; no copy if the signature is still ``known``.
+
+    A cached copy is used only if the server says that it is current.
+    """
+    name = hashlib.sha256(address.encode()).hexdigest()[:32]
+    if access.cache is None:
+        with tempfile.TemporaryDirectory(prefix="oceanfront-") as folder:
+            path = Path(folder, f"{name}.nc")
+            signature = _download(address, path, access, known)
+            yield (path if path.exists() else None), signature
+        return
+    cache = access.cache.expanduser()
+    copy, note = cache / f"{name}.nc", cache / f"{name}.signature"
+    cached = note.read_text("utf-8") if note.exists() and copy.exists() else ""
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=cache) as folder:
+        path = Path(folder, name)
+        signature = _download(address, path, access, cached)
+        if path.exists():
+            note.unlink(missing_ok=True)
+            path.replace(copy)
+            with replacing(note) as draft:
+                draft.write_text(signature, "utf-8")
+    try:
+        yield (None if known and known == signature else copy), signature
+    except InputError:
+        # An error page or half a file must not be served again.
+        note.unlink(missing_ok=True)
+        raise
+
+
+def _download(address: str, path: Path, access: Access, known: str) -> str:
+    """Write the file unless its signature is the known one, and return the signature."""
+    get = _over_http if address.lower().startswith("http") else _over_fsspec
+    for attempt, is_last in enumerate(attempts(access)):
+        try:
+            return get(address, path, access, known)
+        except Absent:
+            # Some archives give a passing 404 for a file that they have.
+            if attempt or is_last:
+                raise
+        except Unreachable:
+            path.unlink(missing_ok=True)
+            if is_last:
+                raise
+    raise AssertionError
+
+
+def _over_http(address: str, path: Path, access: Access, known: str) -> str:
+    shown, deadline = redacted(address), time.monotonic() + access.timeout
+    headers = access.headers | (json.loads(known) if known else {})
+    try:
+        with requests.get(address, headers=headers, stream=True, timeout=access.timeout) as reply:
+            code = reply.status_code
+            if code == 304 and known:
+                return known
+            if code != 200:
+                passing = code >= 500 or code in _PASSING_STATUSES
+                kind = Absent if code in (404, 410) else Unreachable if passing else InputError
+                raise kind(f"{shown} answered {code} {reply.reason}.")
+            with path.open("wb") as file:
+                # read1 returns whatever has come, so a trickle cannot outlast the deadline.
+                while part := reply.raw.read1(2**20, decode_content=True):
+                    file.write(part)
+                    if time.monotonic() > deadline:
+                        raise requests.Timeout
+            conditions = {"If-None-Match": "ETag", "If-Modified-Since": "Last-Modified"}
+            stated = [
+                (key, reply.headers[of]) for key, of in conditions.items() if of in reply.headers
+            ]
+            return json.dumps(dict(stated[:1])) if stated else ""
+    # The libraries' own messages quote the address.
+    except (requests.Timeout, urllib3.exceptions.TimeoutError):
+        raise Unreachable(f"{shown} took over {access.timeout:g} s.") from None
+    except urllib3.exceptions.HTTPError:
+        raise Unreachable(f"The reply of {shown} was cut short.") from None
+    except requests.RequestException as error:
+        raise Unreachable(f"{shown} cannot be reached ({type(error).__name__}).") from None
+
+
+def _over_fsspec(address: str, path: Path, access: Access, known: str) -> str:
+    try:
+        files, place = fsspec.url_to_fs(address, **access.storage_options)
+        files.invalidate_cache(place)
+        signature = str(files.ukey(place))
+        if signature != known:
+            files.get_file(place, str(path))
+    except FileNotFoundError:
+        raise Absent(f"{redacted(address)} does not exist.") from None
+    except (ImportError, ValueError, OSError) as error:
+        kind = Unreachable if isinstance(error, OSError) else InputError
+        raise kind(f"{redacted(address)}: {without_secrets(str(error), address)}") from None
+    return signature

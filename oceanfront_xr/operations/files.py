@@ -1,0 +1,167 @@
+"""A feed of files or zarr stores that say themselves which days they hold."""
+
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fsspec
+import numpy as np
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.days import date_of, today
+from oceanfront_xr.operations.download import is_remote, redacted, without_secrets
+from oceanfront_xr.operations.offers import Offer, Reader, several_steps
+from oceanfront_xr.operations.scenes import stamps_of, with_time
+from oceanfront_xr.reading import SUFFIXES, is_zarr
+
+_PRELIMINARY = re.compile(r"prelim|(?<![a-z])nrt(?![a-z])", re.IGNORECASE)
+_WILDCARD = re.compile(r"[*?[]")
+# A remote zarr store or OPeNDAP server does not say what changed, so its last days are read again.
+_REVISIT_DAYS = 14
+
+
+class Held(NamedTuple):
+    """What a store remembers of a day's source."""
+
+    source: str
+    signature: str
+    preliminary: bool
+
+
+@dataclass
+class Listing:
+    """The days to read, what could not be listed, and an index to speed the next listing."""
+
+    offers: list[Offer]
+    problems: dict[str, str] = field(default_factory=dict)
+    index: dict[str, Any] = field(default_factory=dict)
+    first_day: int | None = None
+
+
+def is_preliminary(address: str) -> bool:
+    return bool(_PRELIMINARY.search(address.rpartition("/")[2]))
+
+
+@dataclass(frozen=True)
+class FileFeed:
+    paths: tuple[str, ...]
+    reader: Reader
+
+    def listing(
+        self, first: int | None, last: int | None, held: Mapping[int, Held], index: dict[str, Any]
+    ) -> Listing:
+        """The days from first to last that are not held, or whose source has changed."""
+        listing = Listing([])
+        best: dict[int, tuple[str, str, str]] = {}
+        rivals: dict[int, str] = {}
+        for address, signature in self._sources():
+            name = redacted(address) if "://" in address else address
+            known = index.get(name)
+            try:
+                if known is None or not signature or known[0] != signature:
+                    known = self._look_into(address, signature, known)
+            except InputError as error:
+                listing.problems[name] = str(error)
+                continue
+            listing.index[name] = known
+            for day in known[1]:
+                source = address, name, known[0]
+                other = best.setdefault(day, source)
+                if other is not source:
+                    ranks = is_preliminary(name), is_preliminary(other[1])
+                    if ranks[0] < ranks[1]:
+                        best[day] = source
+                        rivals.pop(day, None)
+                    elif ranks[0] == ranks[1]:
+                        rivals[day] = name
+        if not (listing.index or listing.problems):
+            raise InputError(
+                f"No NetCDF, zarr or GeoTIFF file found at {redacted(', '.join(self.paths))}. "
+                "Check the entry's urlpath."
+            )
+        listing.first_day = min(best, default=None)
+        recent = today() - _REVISIT_DAYS
+        for day, (address, name, signature) in sorted(best.items()):
+            if (first is not None and day < first) or (last is not None and day > last):
+                continue
+            before = held.get(day)
+            if day in rivals:
+                listing.problems[str(date_of(day))] = (
+                    f"This day is in both {name} and {rivals[day]}. Remove one, or put "
+                    "'preliminary' in the name of the one that should give way."
+                )
+            elif before is None or _has_changed(before, name, signature):
+                unsettled = is_preliminary(name) or (not signature and day > recent)
+                stated = "" if is_remote(address) else signature
+                listing.offers.append(Offer(day, address, stated, unsettled))
+        return listing
+
+    def _sources(self) -> Iterator[tuple[str, str]]:
+        """Each file's address and, for a local one, its signature."""
+        found: dict[str, str] = {}
+        for path in self.paths:
+            if not is_remote(path):
+                found |= _local_files(path)
+            elif "*" in redacted(path):
+                try:
+                    files, pattern = fsspec.url_to_fs(path, **self.reader.access.storage_options)
+                    files.invalidate_cache()
+                    found |= dict.fromkeys(map(files.unstrip_protocol, files.glob(pattern)), "")
+                except Exception as error:
+                    reason = without_secrets(str(error), path)
+                    raise InputError(f"{redacted(path)} cannot be listed ({reason}).") from None
+            else:
+                found[path] = ""
+        yield from sorted(found.items())
+
+    def _look_into(self, address: str, signature: str, known: list[Any] | None) -> list[Any]:
+        """A source's signature and days."""
+        shown = redacted(address)
+        with self.reader.opened(address, known[0] if known else "") as (dataset, stated):
+            if dataset is None and known is not None:
+                return known
+            assert dataset is not None
+            days = stamps_of(with_time(dataset, shown)["time"].values, shown) // 86400
+        if len(np.unique(days)) < len(days):
+            raise InputError(several_steps(shown))
+        return [signature or stated, days.tolist()]
+
+
+def _has_changed(before: Held, name: str, signature: str) -> bool:
+    if before.source != name:
+        # A final version stays when only the preliminary file is left.
+        return is_preliminary(before.source) or not is_preliminary(name)
+    return before.signature != signature if signature else before.preliminary
+
+
+def _local_files(pattern: str) -> dict[str, str]:
+    path = Path(re.sub(r"^(file|local)://", "", pattern)).expanduser().absolute()
+    if path.is_dir() and not is_zarr(path):
+        entries = [each for each in os.scandir(path) if Path(each).suffix.lower() in SUFFIXES]
+    elif path.exists():
+        return {str(path): _signature(path)}
+    elif path.parent.is_dir() and _WILDCARD.search(path.name):
+        # The usual case, at a third of the cost of glob and stat.
+        matches = re.compile(fnmatch.translate(path.name)).match
+        entries = [each for each in os.scandir(path.parent) if matches(each.name)]
+    else:
+        names = glob.glob(str(path), recursive=True)  # noqa: PTH207
+        return {name: _signature(Path(name)) for name in names}
+    return {each.path: _signature(each) for each in entries if not each.name.startswith(".")}
+
+
+def _signature(path: Path | os.DirEntry[str]) -> str:
+    try:
+        if not path.is_dir():
+            state = path.stat()
+            return f"{state.st_size}-{state.st_mtime_ns}"
+        states = [each.stat() for each in Path(path).rglob("*") if each.is_file()]
+    except OSError:
+        # It vanished or is a broken link. Opening it will say so.
+        return ""
+    return f"{sum(s.st_size for s in states)}-{sum(s.st_mtime_ns for s in states)}"

@@ -1,0 +1,221 @@
+"""Keep the series of a store equal to those of its whole record, by reading only what changed.
+
+A step's sums depend on the steps beside it, so they are kept, and made anew round a changed day.
+The series come from all the sums, because the observed share depends on the whole record.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import prepare
+from oceanfront_xr.front_sums import CLOUD_STEPS, Sum
+from oceanfront_xr.intensity import _means, _sums, intensity
+from oceanfront_xr.objects import position
+from oceanfront_xr.operations.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
+from oceanfront_xr.operations.days import as_times
+from oceanfront_xr.operations.journal import BOOKKEEPING
+from oceanfront_xr.operations.work import Product
+from oceanfront_xr.operations.writer import Writer
+from oceanfront_xr.tiling import even_parts
+from oceanfront_xr.trends.labels import trend_labels
+
+# Raise this when the sums or the positions change their meaning: stores then make them anew.
+_VERSION = 1
+_SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
+_COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
+_CROSSING = "front_longitude", "front_latitude", "peak_gradient"
+_MIN_OBSERVED = 0.25
+_CELLS_AT_ONCE = 2**23
+
+
+def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
+    """The masks and gradients of consecutive stored days, in memory."""
+    variables = {}
+    for name in ("front_mask", "gradient", *more):
+        array = writer.arrays[name]
+        cube = np.empty((len(rows), *array.shape), array.dtype)
+        for step, row in enumerate(rows):
+            array.decode(writer.content(name, row), cube[step : step + 1])
+        variables[name] = xr.Variable(("time", *array.dims), cube, array.attrs)
+    coordinates: dict[str, Any] = {name: writer.variable(name) for name in writer.manifest["grid"]}
+    coordinates["time"] = as_times(writer.days[rows.start : rows.stop])
+    return xr.Dataset(variables, coordinates, writer.manifest["attrs"])
+
+
+def in_parts(writer: Writer, rows: range) -> list[range]:
+    """Stretches of stored days that are small enough to hold at once."""
+    return even_parts(rows, max(_CELLS_AT_ONCE // math.prod(writer.arrays["gradient"].shape), 4))
+
+
+class Series:
+    def __init__(
+        self, writer: Writer, regions: dict[str, Any], transects: dict[str, Any], weighted: bool
+    ) -> None:
+        self.writer, self.weighted = writer, weighted
+        self.regions, self.transects = regions, transects
+        self.classes = {
+            region: _class_code(writer, region)
+            for region in regions.values()
+            if isinstance(region, str)
+        }
+        self.key = json.dumps([_VERSION, regions, transects, weighted])
+
+    @property
+    def is_current(self) -> bool:
+        return bool(self.writer.manifest.get("series") == self.key)
+
+    def rebuild(self) -> None:
+        """Lay out the series, and derive them from whatever days are stored."""
+        writer = self.writer
+        self._lay_out()
+        seen = np.zeros(writer.arrays["gradient"].shape, np.int32)
+        for row in range(len(writer.days)):
+            seen += np.isfinite(writer.scene("gradient", row))
+        self._derive(np.arange(len(writer.days)), seen, True)
+        writer.manifest["series"] = self.key
+
+    def put(self, products: dict[int, Product]) -> None:
+        """Add or replace days in the store, together with all that follows from them."""
+        writer, days = self.writer, np.array(sorted(products))
+        seen = writer.fixed["observed_days"].copy()
+        for row in writer.rows(days[np.isin(days, writer.days)]).tolist():
+            seen -= np.isfinite(writer.scene("gradient", row))
+        writer.put(products)
+        rows = writer.rows(days)
+        for row in rows.tolist():
+            seen += np.isfinite(writer.scene("gradient", row))
+        self._derive(rows, seen, not np.array_equal(seen > 0, writer.fixed["observed_days"] > 0))
+
+    def _lay_out(self) -> None:
+        writer, count = self.writer, len(self.regions)
+        example = self._blank(np.ones(writer.arrays["gradient"].shape, bool))
+        series = intensity(example, weighted=self.weighted)
+        labels = trend_labels(series)
+        described = {"intensity": series, "trend_label": labels}
+        described |= {name: labels[name] for name in (*_COMPANIONS, "provisional")}
+        for name, array in described.items():
+            attrs = plain({key: each for key, each in array.attrs.items() if key != "history"})
+            shape = ("region",), (count,), array.dtype.name
+            writer.define(name, Array(*shape, DAYS_PER_TABLE_CHUNK, attrs))
+        writer.define(
+            _SUMS, Array(("region", "sum"), (count, len(Sum)), "float64", DAYS_PER_TABLE_CHUNK)
+        )
+        writer.set("region", xr.Variable("region", np.array(list(self.regions), object)))
+        for name in "position", "transect", *_CROSSING:
+            writer.drop(name)
+        if self.transects:
+            for name, array in self._positions(example)[0].items():
+                attrs = {key: array.attrs[key] for key in ("long_name", "units")}
+                shape = ("transect",), (len(self.transects),), "float64"
+                writer.define(name, Array(*shape, DAYS_PER_TABLE_CHUNK, attrs))
+            writer.set("transect", xr.Variable("transect", np.array(list(self.transects), object)))
+        names = (
+            *writer.manifest["grid"],
+            "region",
+            "transect",
+            *_COMPANIONS,
+            *_CROSSING,
+            "provisional",
+        )
+        writer.manifest["attrs"] |= {
+            "coordinates": " ".join(name for name in names if name in writer.arrays),
+            "regions": json.dumps(self.regions),
+            "transects": json.dumps(self.transects),
+        }
+
+    def _derive(self, changed: np.ndarray, seen: np.ndarray, sea_changed: bool) -> None:
+        writer, tables = self.writer, self.writer.tables
+        attrs = {"long_name": "number of stored days that observed the cell"}
+        writer.set("observed_days", xr.Variable(writer.arrays["gradient"].dims, seen, attrs))
+        if sea_changed:
+            areas = [area.item() for _, area in self._sums(self._blank(seen > 0))]
+            writer.set(_SEA_AREA, xr.Variable("region", np.array(areas)))
+        if not len(writer.days):
+            return
+        for part in self._near(changed):
+            first = max(part.start - CLOUD_STEPS, 0)
+            held = range(first, min(part.stop + CLOUD_STEPS, len(writer.days)))
+            fronts = fronts_of(writer, held, *["front_class"] * bool(self.classes))
+            own, rows = slice(part.start - first, part.stop - first), slice(part.start, part.stop)
+            for column, (sums, _) in enumerate(self._sums(fronts)):
+                tables[_SUMS][rows, column] = np.stack([sums[s].values[own] for s in Sum], axis=1)
+            for column, crossing in enumerate(self._positions(fronts.isel(time=own))):
+                for name, array in crossing.items():
+                    tables[name][rows, column] = array.values
+        self._finish()
+
+    def _near(self, rows: np.ndarray) -> Iterator[range]:
+        for run in np.split(rows, np.flatnonzero(np.diff(rows) > 3 * CLOUD_STEPS) + 1):
+            stop = min(int(run[-1]) + CLOUD_STEPS + 1, len(self.writer.days))
+            yield from in_parts(self.writer, range(max(int(run[0]) - CLOUD_STEPS, 0), stop))
+
+    def _sums(self, fronts: xr.Dataset) -> Iterator[tuple[dict[Sum, xr.Variable], xr.Variable]]:
+        field = prepare(fronts, "gradient", "gradient")
+        for name, region in self.regions.items():
+            mask, area = fronts["front_mask"].variable, region
+            if isinstance(region, str):
+                mask, area = fronts["front_class"].variable == self.classes[region], None
+            with _naming(f"region {name!r}"):
+                sums = _sums(field, mask, "time", area, self.weighted)
+            yield sums
+
+    def _positions(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:
+        crossings = []
+        for name, line in self.transects.items():
+            with _naming(f"transect {name!r}"):
+                found = position(fronts, line)
+            crossings.append({"position": found} | {key: found[key] for key in _CROSSING})
+        return crossings
+
+    def _finish(self) -> None:
+        """The series and their labels, from the sums of the whole record."""
+        writer = self.writer
+        sums = {
+            name: xr.Variable(("region", "time"), writer.tables[_SUMS][..., name].T) for name in Sum
+        }
+        attrs = writer.arrays["intensity"].attrs
+        table = _means(sums, writer.variable(_SEA_AREA), _MIN_OBSERVED, attrs["default_tau"])
+        table = table.assign_coords(time=as_times(writer.days)).transpose("time", "region")
+        labels = trend_labels(table.set_coords(_COMPANIONS)["intensity"].assign_attrs(attrs))
+        writer.tables["intensity"] = table["intensity"].values
+        writer.tables["trend_label"] = labels.values
+        writer.tables |= {name: labels[name].values for name in (*_COMPANIONS, "provisional")}
+
+    def _blank(self, sea: np.ndarray) -> xr.Dataset:
+        """A day without a front, on which this sea was observed."""
+        fronts = fronts_of(self.writer, range(0), *["front_class"] * bool(self.classes))
+        variables = {
+            name: xr.Variable(each.dims, np.zeros((1, *sea.shape), each.dtype), each.attrs)
+            for name, each in fronts.data_vars.items()
+        }
+        variables["gradient"].values[0, ~sea] = np.nan
+        coordinates = {**fronts.coords.variables, "time": as_times(np.zeros(1, int))}
+        return xr.Dataset(variables, coordinates, fronts.attrs)
+
+
+@contextmanager
+def _naming(culprit: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the {culprit}: {error}") from None
+
+
+def _class_code(writer: Writer, name: str) -> int:
+    attrs = writer.arrays["front_class"].attrs if "front_class" in writer.arrays else {}
+    codes = dict(
+        zip(attrs.get("flag_meanings", "").split(), attrs.get("flag_values", []), strict=True)
+    )
+    if name not in codes:
+        raise InputError(
+            f"The region {name!r} is neither a GeoJSON file nor one of this method's classes, "
+            f"{list(codes)}."
+        )
+    return int(codes[name])

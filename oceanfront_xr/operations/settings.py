@@ -1,0 +1,128 @@
+"""What a catalog entry's metadata may say."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import pydantic
+from pydantic import BaseModel, ConfigDict, Field
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.days import date_of, parse_day
+
+Model = TypeVar("Model", bound=BaseModel)
+Box = tuple[float, float, float, float]
+Days = Annotated[int, Field(ge=1, le=3660)]
+Rarity = Annotated[float, Field(ge=0, lt=0.5)]
+_REGION_FILES = (".geojson", ".json", ".gpkg", ".shp")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class AlertRules(Strict):
+    """None turns a rule off. A rarity is the share of the season's earlier days beyond a limit."""
+
+    stale_after: Days | None = 5
+    unusual_intensity: Rarity | None = 0.002
+    large_run: Rarity | None = 0.002
+    appeared_or_vanished: Days | None = 3
+
+
+class Settings(Strict):
+    method: str = "default"
+    options: dict[str, Any] = {}
+    variable: str | None = None
+    flags: dict[str, Any] = {}
+    box: Box | None = None
+    margin: Annotated[float, Field(ge=0)] | None = None
+    start: Any = None
+    end: Any = None
+    origin: Any = None
+    product: str | None = None
+    breaks: Any = None
+    regions: Any = None
+    transects: dict[str, Any] = {}
+    weighted: bool = True
+    tracks: bool = True
+    alerts: AlertRules = AlertRules()
+
+    def break_dates(self) -> str:
+        """The splice dates, as the attribute ``breaks`` holds them."""
+        given = self.breaks.split(",") if isinstance(self.breaks, str) else self.breaks or []
+        dates = given if isinstance(given, list) else [given]
+        return ", ".join(str(date_of(parse_day(date, "A break"))) for date in dates)
+
+
+def checked(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
+    """The model of these values, or a message that names each mistake."""
+    try:
+        return model(**{str(key): value for key, value in values.items()})
+    except pydantic.ValidationError as error:
+        problems = []
+        for each in error.errors():
+            name = ".".join(map(str, each["loc"]))
+            known = (AlertRules if name.startswith("alerts.") else model).model_fields
+            unknown = f"not a setting; use one of {', '.join(known)}"
+            problems.append(f"{name}: {unknown if 'extra' in each['type'] else each['msg']}")
+        raise InputError(f"In {where}: {'; '.join(problems)}.") from None
+
+
+def settings_of(metadata: Mapping[str, Any], entry: str) -> Settings:
+    """An entry's settings. Other programs keep metadata too, so only near misses are errors."""
+    ours = {}
+    for key, value in metadata.items():
+        name = str(key).lower()
+        if name in Settings.model_fields:
+            ours |= {} if value is None else {name: value}
+        elif close := difflib.get_close_matches(name, Settings.model_fields, 1, cutoff=0.84):
+            raise InputError(
+                f"The metadata of {entry!r} has {key!r}. Did you mean {close[0]!r}? If not, give "
+                "it a name less like it."
+            )
+    return checked(Settings, ours, f"the metadata of {entry!r}")
+
+
+def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
+    """Regions by name, each a box, a GeoJSON geometry, a class, or None for the whole map."""
+    import shapely
+
+    from oceanfront_xr.regions import _feature_table, named_regions
+
+    def is_file(region: Any) -> bool:
+        return isinstance(region, str) and region.lower().endswith(_REGION_FILES)
+
+    def plain(region: Any) -> Any:
+        if region is None or region == "all":
+            return None
+        if isinstance(region, str) and not is_file(region):
+            return region
+        table = _feature_table(folder / Path(region).expanduser() if is_file(region) else region)
+        if table is not None:
+            return json.loads(shapely.to_geojson(table.union_all()))
+        return list(checked(Settings, {"box": region}, f"the region {region}").box or ())
+
+    if is_file(regions):
+        path = folder / Path(regions).expanduser()
+        regions = named_regions(path) or {path.stem: regions}
+    elif isinstance(regions, list) and all(isinstance(each, str) for each in regions):
+        regions = {Path(each).stem if is_file(each) else each: each for each in regions}
+    elif isinstance(regions, str):
+        regions = {regions: regions}
+    named = named_regions(regions) if regions else {"all": None}
+    return {name: plain(each) for name, each in (named or {"region": regions}).items()}
+
+
+def plain_transects(transects: dict[str, Any], folder: Path) -> dict[str, list[list[float]]]:
+    """Transects by name, each as its points."""
+    from oceanfront_xr.objects.transects import _corners
+
+    return {
+        name: _corners(folder / Path(line).expanduser() if isinstance(line, str) else line).tolist()
+        for name, line in transects.items()
+    }

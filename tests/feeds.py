@@ -1,0 +1,93 @@
+"""Small simulated feeds, and what a store of them must hold."""
+
+import os
+from functools import cache
+
+import numpy as np
+import xarray as xr
+import yaml
+
+from oceanfront_xr import open_store
+from oceanfront_xr.operations import run
+from oceanfront_xr.simulation import simulate_coastal_sea
+
+REGIONS = {"north": [0, 30, 5, 34], "south": [0, 26, 5, 30]}
+TRANSECT = [[1.6, 30], [3.9, 30]]
+SERIES = "front_area", "mean_gradient", "observed_share", "cloud_effect"
+
+
+@cache
+def _sea(days, start, clouds):
+    sst = simulate_coastal_sea(days, start=start).isel(lat=slice(60, 100), lon=slice(16, 80))
+    random = np.random.default_rng(3)
+    for scene in sst.values if clouds else ():
+        top, left = random.integers(0, 30), random.integers(0, 40)
+        scene[top : top + random.integers(2, 30), left : left + random.integers(5, 60)] = np.nan
+    return sst
+
+
+def sea(days=12, start="2020-01-01", clouds=False):
+    """40 x 64 cells round the coastal front, over 0.8-4 E and 29-31 N."""
+    return _sea(days, start, clouds).copy()
+
+
+class Feed:
+    """A folder of daily files with its catalog and its store."""
+
+    def __init__(self, folder, **metadata):
+        self.folder, self.files = folder, folder / "sst"
+        self.files.mkdir(parents=True)
+        self.catalog, self.store = folder / "catalog.yaml", folder / "store.zarr"
+        self.metadata = {"method": "threshold", "tracks": False}
+        self.source = {"driver": "netcdf", "args": {"urlpath": "{{ CATALOG_DIR }}/sst/*.nc"}}
+        self.describe(**metadata)
+
+    def describe(self, **metadata):
+        self.metadata |= metadata
+        entry = self.source | {"metadata": self.metadata}
+        self.catalog.write_text(yaml.safe_dump({"sources": {"sea": entry}}, sort_keys=False))
+
+    def publish(self, sst, suffix="", **options):
+        for step in range(sst.sizes["time"]):
+            day = sst.isel(time=[step])
+            path = self.files / f"{str(day.time.values[0])[:10]}{suffix}.nc"
+            day.to_netcdf(path.with_suffix(".part"), **options)
+            path.with_suffix(".part").replace(path)
+
+    def run(self, **options):
+        return run(self.catalog, "sea", self.store, **options)
+
+    def open(self):
+        return open_store(self.store)
+
+
+def contents(folder):
+    """Each file's bytes and time of change."""
+    return {
+        str(path): (path.read_bytes(), os.stat(path).st_mtime_ns)  # noqa: PTH116
+        for path in folder.rglob("*")
+        if path.is_file() and path.name != "lock"
+    }
+
+
+def assert_holds(store, sst, fronts=None, regions=None):
+    """The store equals the analysis of the whole record in one go."""
+    fronts = sst.front.detect("threshold") if fronts is None else fronts
+    np.testing.assert_array_equal(store.time, sst.time.dt.floor("D"))
+    np.testing.assert_array_equal(store.sst, sst)
+    for name in fronts:
+        np.testing.assert_allclose(store[name], fronts[name], atol=1e-5, err_msg=name)
+    series = fronts.front.intensity(regions or {"all": None})
+    np.testing.assert_allclose(store.intensity, series, rtol=1e-6)
+    for name in SERIES:
+        np.testing.assert_allclose(store[name], series[name], rtol=1e-6, atol=1e-6, err_msg=name)
+    labels = series.front.trend_labels()
+    np.testing.assert_array_equal(store.trend_label, labels)
+    np.testing.assert_array_equal(store.provisional, labels.provisional)
+    np.testing.assert_array_equal(store.land, fronts.gradient.isnull().all("time"))
+
+
+def plain_days(path):
+    """The complete days, as a reader without this package gets them."""
+    store = xr.open_zarr(path, chunks=None)
+    return store.isel(time=store.complete.values)
