@@ -1,0 +1,144 @@
+"""How much outlines overlap, on a lattice of longitude and latitude.
+
+Tracks are linked through these and not through the grid, so a table that was read back from a file
+links exactly as one that was just made.
+"""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from oceanfront_xr.objects.outlines import Paths
+
+# Keeps the lattice's lines off the round numbers that outlines follow.
+_SHIFT = 0.2371
+
+
+class Runs(NamedTuple):
+    """Stretches of the lattice's rows, which are laid end to end, sorted by their ``starts``."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    fronts: np.ndarray
+
+
+@numba.njit(cache=True, nogil=True)
+def footprints(rings: Paths, band: float, reach: int) -> tuple[Runs, Runs]:
+    """What each front covers, and what lies within ``reach`` cells of ``band`` degrees."""
+    own = [(0.0, 0.0, 0)][:0]
+    near = [(0.0, 0.0, 0)][:0]
+    first = 0
+    while first < len(rings.fronts):
+        front, stop = rings.fronts[first], first
+        while stop < len(rings.fronts) and rings.fronts[stop] == front:
+            stop += 1
+        covered, south, west = _cover(rings.points, rings.starts[first : stop + 1], band, reach)
+        _add_runs(own, covered, south, west, band, front)
+        _add_runs(near, _widened(covered, south, band, reach), south, west, band, front)
+        first = stop
+    return _sorted(own), _sorted(near)
+
+
+@numba.njit(cache=True, nogil=True)
+def overlaps(one: Runs, other: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs of fronts that overlap, and their overlap in lattice cells."""
+    shared = {(0, 0): 0.0}
+    shared.clear()
+    ends, first = np.empty(len(other.stops)), 0
+    for n in range(len(ends)):
+        ends[n] = max(other.stops[n], ends[n - 1]) if n else other.stops[n]
+    for n in range(len(one.starts)):
+        while first < len(ends) and ends[first] <= one.starts[n]:
+            first += 1
+        for m in range(first, len(ends)):
+            if other.starts[m] >= one.stops[n]:
+                break
+            length = min(one.stops[n], other.stops[m]) - max(one.starts[n], other.starts[m])
+            if length > 0:
+                pair = one.fronts[n], other.fronts[m]
+                shared[pair] = shared.get(pair, 0.0) + length
+    pairs, amounts = np.empty((2, len(shared)), np.int64), np.empty(len(shared))
+    for n, (pair, amount) in enumerate(shared.items()):
+        pairs[0, n], pairs[1, n], amounts[n] = pair[0], pair[1], amount
+    return pairs[0], pairs[1], amounts
+
+
+@numba.njit(cache=True, nogil=True)
+def _cover(
+    points: np.ndarray, starts: np.ndarray, band: float, reach: int
+) -> tuple[np.ndarray, int, int]:
+    """The lattice cells that a front's rings enclose or touch, and the first row and column."""
+    own = points[starts[0] : starts[-1]] / band + _SHIFT
+    south, north = math.floor(own[:, 1].min()) - reach, math.floor(own[:, 1].max()) + reach
+    margin = max(_columns(south, band, reach), _columns(north, band, reach))
+    west, east = math.floor(own[:, 0].min()) - margin, math.floor(own[:, 0].max()) + margin
+    # Bit 0 marks where an edge crosses the middle of a row, and bit 1 the cells on an edge.
+    cells = np.zeros((north - south + 1, east - west + 2), np.uint8)
+    for ring in range(len(starts) - 1):
+        for n in range(starts[ring] - starts[0], starts[ring + 1] - starts[0] - 1):
+            x, y = own[n, 0] - west, own[n, 1] - south
+            along, up = own[n + 1, 0] - west - x, own[n + 1, 1] - south - y
+            low, high = min(y, own[n + 1, 1] - south), max(y, own[n + 1, 1] - south)
+            for row in range(math.ceil(low - 0.5), math.ceil(high - 0.5)):
+                cells[row, math.floor(x + along * (row + 0.5 - y) / up + 0.5)] ^= 1
+            parts = int(max(abs(along), abs(up))) + 1
+            for part in range(parts):
+                cells[int(y + up * part / parts), int(x + along * part / parts)] |= 2
+    for row in range(len(cells)):
+        inside = 0
+        for column in range(cells.shape[1]):
+            inside ^= cells[row, column] & 1
+            cells[row, column] = inside | cells[row, column] >> 1
+    return cells, south, west
+
+
+@numba.njit(cache=True, nogil=True)
+def _columns(row: int, band: float, reach: int) -> int:
+    """The reach in columns, which narrow towards the poles."""
+    return round(reach / max(math.cos(math.radians(min(abs(row * band), 90.0))), 0.1))
+
+
+@numba.njit(cache=True, nogil=True)
+def _widened(cells: np.ndarray, south: int, band: float, reach: int) -> np.ndarray:
+    wide = np.zeros_like(cells)
+    for row in range(reach, len(cells) - reach):
+        columns, start = _columns(south + row, band, reach), 0
+        for column in range(1, cells.shape[1]):
+            if cells[row, column] > cells[row, column - 1]:
+                start = column
+            elif cells[row, column] < cells[row, column - 1]:
+                wide[row - reach : row + reach + 1, max(start - columns, 0) : column + columns] = 1
+    return wide
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_runs(
+    runs: list[tuple[float, float, int]],
+    cells: np.ndarray,
+    south: int,
+    west: int,
+    band: float,
+    front: int,
+) -> None:
+    turn = round(360 / band)
+    for row in range(len(cells)):
+        base, start, before = float(south + row) * turn, 0, 0
+        for column in range(cells.shape[1] + 1):
+            here = cells[row, column] if column < cells.shape[1] else 0
+            if here > before:
+                start = column
+            elif here < before:
+                first, length = (west + start) % turn, min(column - start, turn)
+                runs.append((base + first, base + min(first + length, turn), front))
+                if first + length > turn:
+                    runs.append((base, base + first + length - turn, front))
+            before = here
+
+
+@numba.njit(cache=True, nogil=True)
+def _sorted(runs: list[tuple[float, float, int]]) -> Runs:
+    starts, stops = np.array([run[0] for run in runs]), np.array([run[1] for run in runs])
+    order = np.argsort(starts, kind="mergesort")
+    return Runs(starts[order], stops[order], np.array([run[2] for run in runs])[order])

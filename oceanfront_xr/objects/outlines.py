@@ -1,0 +1,111 @@
+"""Trace the edge of each front, and measure what lies on either side of it."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
+
+_LONGEST_EDGE = 16
+_SOUTH = 6
+
+
+class Paths(NamedTuple):
+    """``points[starts[n] : starts[n + 1]]`` is a path of the front ``fronts[n]``."""
+
+    points: np.ndarray
+    starts: np.ndarray
+    fronts: np.ndarray
+
+
+@numba.njit(cache=True, nogil=True)
+def trace(cells: Cells, straight: bool, largest_hole: float) -> tuple[Paths, np.ndarray]:
+    """Rings of (row, column) with each front's outer one first, and the holes to fill.
+
+    A ring joins the middles of the cells' open sides, so it holds exactly the front's cell centres
+    and touches no other ring. ``straight`` leaves out points along a row or a column.
+    """
+    neighbours = cells.neighbours
+    sides = 0
+    for cell in range(len(neighbours)):
+        for k in range(0, 8, 2):
+            sides += neighbours[cell, k] < 0
+    points, size = np.empty((sides + sides // 3 + 1, 2)), 0
+    starts, fronts = np.zeros(sides // 3 + 2, np.int64), np.empty(sides // 3 + 1, np.int64)
+    holes, rings, hole_count = np.empty((sides // 4, 3), np.int64), 0, 0
+    traced = np.zeros(len(neighbours), np.uint8)
+    for first in by_front(cells)[0]:
+        for quarter in range(4):
+            way = (_SOUTH + 2 * quarter) % 8
+            if neighbours[first, way] >= 0 or traced[first] >> way & 1:
+                continue
+            cell, side, column = first, way, np.int64(cells.columns[first])
+            area, run = 0, 0
+            while not traced[cell] >> side & 1:
+                traced[cell] |= 1 << side
+                points[size, 0], points[size, 1] = (
+                    cells.rows[cell] + DOWN[side] / 2,
+                    column + ALONG[side] / 2,
+                )
+                area += ALONG[side] * column + (side == 0)
+                corner, ahead = (side + 1) % 8, (side + 2) % 8
+                if neighbours[cell, corner] >= 0:
+                    cell, side, run = neighbours[cell, corner], (side + 6) % 8, 0
+                    column += ALONG[corner]
+                elif neighbours[cell, ahead] >= 0:
+                    cell, run = neighbours[cell, ahead], run + 1
+                    column += ALONG[ahead]
+                else:
+                    side, run = ahead, 0
+                size += not straight or run == 0 or run % _LONGEST_EDGE == 1
+            # A ring round the whole Earth ends a turn away from where it began.
+            points[size, 0], points[size, 1] = points[starts[rings], 0], column + ALONG[side] / 2
+            size += 1
+            if column == cells.columns[first] and 0 < -area <= largest_hole:
+                hole = holes[hole_count]
+                hole[0], hole[1], hole[2] = first, way, -area
+                hole_count += 1
+            fronts[rings] = cells.fronts[first]
+            rings += 1
+            starts[rings] = size
+    return Paths(points[:size], starts[: rings + 1], fronts[:rings]), holes[:hole_count]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def measure_zones(
+    cells: Cells, gradient: np.ndarray, area: np.ndarray, field: np.ndarray | None
+) -> np.ndarray:
+    """Each front's area, mean and peak gradient, warm and cold side, and unobserved edge."""
+    height, width = gradient.shape
+    zones = np.zeros((cells.count, 6))
+    weights, sides = np.zeros((cells.count, 3)), np.zeros(cells.count)
+    for cell, front in enumerate(cells.fronts):
+        row, column = cells.rows[cell], cells.columns[cell]
+        # A cell on a pole has no area, but its front still has a mean.
+        weight = max(area[row, column], 1e-12)
+        zones[front, 0] += area[row, column]
+        zones[front, 1] += weight * gradient[row, column]
+        zones[front, 2] = max(zones[front, 2], gradient[row, column])
+        weights[front, 0] += weight
+        for k in range(0, 8, 2):
+            if cells.neighbours[cell, k] >= 0:
+                continue
+            i, j = row + DOWN[k], column + ALONG[k]
+            j = j % width if cells.periodic else j
+            sides[front] += 1
+            if not (0 <= i < height and 0 <= j < width and np.isfinite(gradient[i, j])):
+                zones[front, 5] += 1
+            elif field is not None:
+                # Weighted by the step across the edge, so the front's two ends hardly count.
+                step = field[i, j] - field[row, column]
+                if abs(step) > 0:
+                    side = 1 if step > 0 else 2
+                    zones[front, 2 + side] += abs(step) * np.float64(field[i, j])
+                    weights[front, side] += abs(step)
+    for front in range(cells.count):
+        zones[front, 1] /= weights[front, 0]
+        zones[front, 3] /= weights[front, 1]
+        zones[front, 4] /= weights[front, 2]
+        zones[front, 5] /= sides[front]
+    return zones

@@ -1,0 +1,179 @@
+"""From paths in a grid to geometries and measures on the sphere."""
+
+import math
+
+import numba
+import numpy as np
+import shapely
+
+from oceanfront_xr.grid.metrics import EARTH_RADIUS_KM
+from oceanfront_xr.objects.outlines import Paths
+
+# About 10 cm. Rounded coordinates come back unchanged from a text format.
+DECIMALS = 6
+_PER_DEGREE = 10.0**DECIMALS
+
+
+@numba.njit(cache=True, nogil=True)
+def on_earth(paths: Paths, latitude: np.ndarray, longitude: np.ndarray, periodic: bool) -> Paths:
+    """Paths of (row, column) as (longitude, latitude), without a jump at the antimeridian."""
+    height, width = latitude.shape
+    points = np.empty_like(paths.points)
+    for path in range(len(paths.fronts)):
+        for n in range(paths.starts[path], paths.starts[path + 1]):
+            row, column = paths.points[n]
+            i, j = min(max(math.floor(row + 0.5), 0), height - 1), math.floor(column + 0.5)
+            j = j if periodic else min(max(j, 0), width - 1)
+            # Halfway between two cells, one of them may have no position.
+            if np.isnan(latitude[i, j % width]):
+                i, j = max(math.ceil(row - 0.5), 0), math.ceil(column - 0.5)
+            lon, lat = longitude[i, j % width], latitude[i, j % width]
+            east = north = 0.0
+            for part, down, along in ((row - i, 1, 0), (column - j, 0, 1)):
+                towards = 1 if part > 0 else -1
+                for side in (towards, -towards):
+                    y, x = i + side * down, j + side * along
+                    inside = 0 <= y < height and (periodic or 0 <= x < width)
+                    if part and inside and not np.isnan(latitude[y, x % width]):
+                        turn = longitude[y, x % width] - lon
+                        east += part * side * (turn - 360 * np.rint(turn / 360))
+                        north += part * side * (latitude[y, x % width] - lat)
+                        break
+            lon, lat = lon + east, min(max(lat + north, -90.0), 90.0)
+            if n > paths.starts[path]:
+                if np.isnan(lon + lat):
+                    lon, lat = points[n - 1]
+                lon -= 360 * np.rint((lon - points[n - 1, 0]) / 360)
+            points[n, 0], points[n, 1] = lon, lat
+    return Paths(points, paths.starts, paths.fronts)
+
+
+@numba.njit(cache=True, nogil=True)
+def align(rings: Paths, lines: Paths, count: int) -> np.ndarray:
+    """Move each front's paths by whole turns to one side of the Earth, and round them.
+
+    Returns which fronts are too wide for that, as those round a pole are.
+    """
+    middles, too_wide = np.full(count, np.nan), np.zeros(count, np.bool_)
+    for paths in (rings, lines):
+        for path, front in enumerate(paths.fronts):
+            points = paths.points[paths.starts[path] : paths.starts[path + 1]]
+            west, east = points[:, 0].min(), points[:, 0].max()
+            if np.isnan(middles[front]):
+                middles[front] = (west + east) / 2 - 360 * math.floor((west + 180 + 1e-7) / 360)
+            shift = 360 * np.rint(((west + east) / 2 - middles[front]) / 360)
+            too_wide[front] |= east - west > 359
+            for n in range(len(points)):
+                points[n, 0] = np.rint((points[n, 0] - shift) * _PER_DEGREE) / _PER_DEGREE
+                points[n, 1] = np.rint(points[n, 1] * _PER_DEGREE) / _PER_DEGREE
+    return too_wide
+
+
+def measure_lines(lines: Paths, count: int) -> list[np.ndarray]:
+    """Each front's length, its orientation, and the longitude and latitude of its middle."""
+    length, across, along, x, y, z = _line_sums(lines, count).T
+    return [
+        EARTH_RADIUS_KM * length,
+        (np.degrees(np.arctan2(across, along)) / 2).round(6) % 180,
+        np.degrees(np.arctan2(y, x)),
+        np.degrees(np.arctan2(z, np.hypot(x, y))),
+    ]
+
+
+@numba.njit(cache=True, nogil=True)
+def _line_sums(lines: Paths, count: int) -> np.ndarray:
+    sums = np.zeros((count, 6))
+    for path, front in enumerate(lines.fronts):
+        for n in range(lines.starts[path], lines.starts[path + 1] - 1):
+            lon = math.radians(lines.points[n, 0] + lines.points[n + 1, 0]) / 2
+            lat = math.radians(lines.points[n, 1] + lines.points[n + 1, 1]) / 2
+            cosine = math.cos(lat)
+            east = math.radians(lines.points[n + 1, 0] - lines.points[n, 0]) * cosine
+            north = math.radians(lines.points[n + 1, 1] - lines.points[n, 1])
+            length = math.sqrt(east**2 + north**2) + 1e-18
+            sums[front, 0] += length
+            # Twice the bearing, so that both ways along a line count alike.
+            sums[front, 1] += 2 * east * north / length
+            sums[front, 2] += (north**2 - east**2) / length
+            sums[front, 3] += length * cosine * math.cos(lon)
+            sums[front, 4] += length * cosine * math.sin(lon)
+            sums[front, 5] += length * math.sin(lat)
+    return sums
+
+
+def polygons(rings: Paths, too_wide: np.ndarray, may_fold: bool) -> np.ndarray:
+    """One geometry for each front. ``may_fold``: the grid's cells may overlap on the Earth."""
+    firsts = np.searchsorted(rings.fronts, np.arange(len(too_wide) + 1))
+    path_of = np.repeat(np.arange(len(rings.fronts)), np.diff(rings.starts))
+    closed = shapely.linearrings(rings.points, indices=path_of)
+    shapes = shapely.polygons(closed, indices=rings.fronts)
+    for front in np.flatnonzero(too_wide):
+        edges = rings.starts[firsts[front] : firsts[front + 1] + 1]
+        shapes[front] = _round_the_earth(np.split(rings.points[: edges[-1]], edges[:-1])[1:])
+    if may_fold:
+        broken = ~shapely.is_valid(shapes)
+        shapes[broken] = _repaired(shapes[broken])
+    return shapes
+
+
+def linestrings(lines: Paths, too_wide: np.ndarray) -> np.ndarray:
+    """One geometry for each front: a LineString, or a MultiLineString if it has branches."""
+    path_of = np.repeat(np.arange(len(lines.fronts)), np.diff(lines.starts))
+    parts = shapely.linestrings(lines.points, indices=path_of)
+    shapes = simplest(shapely.multilinestrings(parts, indices=lines.fronts))
+    shapes[too_wide] = cut_at_antimeridian(shapes[too_wide])
+    return shapes
+
+
+def simplest(shapes: np.ndarray) -> np.ndarray:
+    """Collections of one part, as that part."""
+    shapes = np.array(shapes, object)
+    alone = (shapely.get_type_id(shapes) > 3) & (shapely.get_num_geometries(shapes) == 1)
+    shapes[alone] = shapely.get_geometry(shapes[alone], 0)
+    return shapes
+
+
+def cut_at_antimeridian(shapes: np.ndarray) -> np.ndarray:
+    """The geometries with longitudes from -180 to 180, in parts where they cross."""
+    shapes = np.array(shapes, object)
+    west, _, east, _ = shapely.bounds(shapes).T
+    for n in np.flatnonzero((west < -180) | (east > 180)):
+        parts = []
+        for turn in range(math.floor((west[n] + 180) / 360), math.ceil((east[n] + 180) / 360)):
+            inside = shapes[n] & shapely.box(360 * turn - 180, -91, 360 * turn + 180, 91)
+            moved = shapely.transform(
+                inside, lambda xy, t=turn: (xy - (360 * t, 0)).round(DECIMALS)
+            )
+            parts += list(shapely.get_parts(moved))
+        dimension = shapely.get_dimensions(shapes[n])
+        parts = [part for part in parts if shapely.get_dimensions(part) == dimension]
+        if dimension == 2:
+            shapes[n] = shapely.union_all(_repaired(parts))
+        else:
+            shapes[n] = shapely.line_merge(shapely.MultiLineString(parts))
+    return shapes
+
+
+def _repaired(shapes: object) -> np.ndarray:
+    return shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+
+
+def _round_the_earth(rings: list[np.ndarray]) -> shapely.Geometry:
+    """The area inside an odd number of rings; one that circles the Earth is closed over a pole."""
+    pole = math.copysign(90, rings[0][:, 1].mean())
+    areas = []
+    for ring in rings:
+        if abs(ring[-1, 0] - ring[0, 0]) > 180:
+            # Start nearest the pole, so that the way there crosses nothing.
+            start = int((ring[:-1, 1] * pole).argmax())
+            ring = np.r_[ring[start:-1], ring[: start + 1] + (ring[-1, 0] - ring[0, 0], 0)]
+            ring = np.r_[ring, [(ring[-1, 0], pole), (ring[0, 0], pole)]].round(DECIMALS)
+        areas.append(shapely.Polygon(ring))
+    areas = cut_at_antimeridian(_repaired(areas))
+    # Two rings at most bound the front, and they are the widest. The rest are holes in it.
+    wide = np.array([np.ptp(ring[:, 0]) > 359 for ring in rings])
+    wide[0] |= not wide.any()
+    outer, *others = areas[wide]
+    for other in others:
+        outer ^= other
+    return outer - shapely.union_all(areas[~wide])

@@ -1,0 +1,282 @@
+"""``objects``: a row for each front and day."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr import fields
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.quantities import quantity_of
+from oceanfront_xr.grid import Grid, find_grid, find_time
+from oceanfront_xr.objects import shapes
+from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
+from oceanfront_xr.objects.locating import wrapped
+from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
+from oceanfront_xr.objects.ridges import centre_lines
+from oceanfront_xr.objects.scenes import Scenes, over_blocks, scenes_of
+from oceanfront_xr.tiling import as_floats
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_ZONE = "area_km2", "intensity", "peak_gradient", "warm_side", "cold_side", "unobserved_edge"
+_LINE = "length_km", "orientation", "longitude", "latitude"
+MEASURES = (*_LINE[2:], "length_km", "width_km", *_ZONE[:3], "orientation", *_ZONE[3:])
+# The centre line ignores a hole of up to this many cells of the detection scale.
+_SMALL_HOLE = 12
+_DETECTED = {"front_mask", "gradient", "front_probability", "front_class"}
+
+
+def objects(
+    fronts: xr.Dataset,
+    field: xr.DataArray | xr.Dataset | None = None,
+    *,
+    min_length: float = 0.0,
+    min_area: float = 0.0,
+) -> "GeoDataFrame":
+    """Each day's fronts as a table of outlines, centre lines and measures.
+
+    A front is a set of front cells that touch. One that crosses the antimeridian is one shape,
+    whose longitudes run past 180. The table is computed at once, a few maps at a time.
+
+    Parameters
+    ----------
+    fronts
+        The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
+    field
+        The SST that the fronts were found in, for ``warm_side`` and ``cold_side``. Without it they
+        are NaN, unless ``fronts`` holds it as a variable.
+    min_length, min_area
+        Leave out smaller fronts, in km and km².
+
+    Returns
+    -------
+    GeoDataFrame
+        In EPSG:4326, sorted by ``time`` and ``front`` (from 1 in each scene, largest first).
+
+        - ``geometry``: the outline. ``centre_line``: the gradient's ridge, with its branches.
+        - ``longitude``, ``latitude``: the centre line's centre of mass.
+        - ``length_km`` of the centre line, ``area_km2``, and ``width_km``, their ratio.
+        - ``intensity`` (the area-weighted mean) and ``peak_gradient``, in the gradient's units.
+        - ``orientation``: 0 to 180 degrees clockwise from north; 90 runs east-west.
+        - ``warm_side``, ``cold_side``: the field just outside the outline, in its own units.
+        - ``unobserved_edge``: the share of the outline along land, cloud or the grid's edge.
+        - ``front_class``: the name of the most frequent class, if ``fronts`` has classes.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> sst = simulate_coastal_sea(days=2)
+    >>> coastal = sst.front.detect().front.objects(sst).iloc[0]
+    >>> bool(coastal.length_km > 800 and coastal.warm_side > coastal.cold_side + 2)
+    True
+    """
+    return find_objects(scenes_of(fronts, "objects()"), field, min_length, min_area)
+
+
+def find_objects(scenes: Scenes, field: Any, min_length: float, min_area: float) -> "GeoDataFrame":
+    import geopandas
+
+    if not (min_length >= 0 and min_area >= 0):
+        raise InputError(
+            f"min_length (km) and min_area (km²) are 0 or more, not {min_length} and {min_area}."
+        )
+    extras = {"field": _field_for(scenes, field), "classes": scenes.fronts.get("front_class")}
+    given = {name: array for name, array in extras.items() if array is not None}
+    finder = _Finder.of(scenes, tuple(given), min_length, min_area)
+    blocks = over_blocks(finder, scenes.layers(*given.values()))
+    found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+    order = np.lexsort((-found["area_km2"].round(1), found["step"]))
+    found = {name: column[order] for name, column in found.items()}
+    steps = found["step"]
+    columns: dict[Hashable, Any] = {"time": table_times(scenes.time, steps)}
+    if scenes.time is None and scenes.dim is not None:
+        columns[scenes.dim] = scenes.fronts[scenes.dim].values[steps]
+    columns["front"] = np.arange(len(steps)) - np.searchsorted(steps, steps) + 1
+    if "classes" in given:
+        columns["front_class"] = _class_names(given["classes"], found["front_class"])
+    columns |= {name: found[name] for name in MEASURES}
+    for name in ("centre_line", "geometry"):
+        columns[name] = geopandas.array.from_shapely(found[name], crs=4326)
+    return geopandas.GeoDataFrame(columns)
+
+
+def table_times(time: xr.DataArray | None, steps: np.ndarray) -> Any:
+    """Dates to the millisecond, as GIS formats keep them; other calendars stay cftime."""
+    if time is None:
+        return np.full(len(steps), "NaT", "datetime64[ms]")
+    if time.dtype.kind == "M":
+        return time.values.astype("datetime64[ms]")[steps]
+    return pd.Series(time.values[steps], dtype=object)
+
+
+def class_names(classes: xr.DataArray) -> dict[int, str]:
+    """The classes of front by number, from the CF flags. 0 is the background."""
+    names = str(classes.attrs.get("flag_meanings", "")).split()
+    numbers = np.atleast_1d(classes.attrs.get("flag_values", range(len(names)))).tolist()
+    return {int(number): name for number, name in zip(numbers, names, strict=False) if number}
+
+
+def _class_names(classes: xr.DataArray, numbers: np.ndarray) -> pd.Series:
+    names = {0: ""} | class_names(classes)
+    return pd.Series([names.get(number, str(number)) for number in numbers.tolist()], dtype=str)
+
+
+def _field_for(scenes: Scenes, field: Any) -> xr.DataArray | None:
+    """The field on the fronts' cells and dates."""
+    fronts, grid = scenes.fronts, scenes.grid
+    if field is None:
+        kept = [
+            array
+            for name, array in fronts.data_vars.items()
+            if name not in _DETECTED
+            and array.dims == fronts["gradient"].dims
+            and array.attrs.get("units", "1") != "1"
+            and quantity_of(array) == scenes.field.quantity
+            and not fields.quantities.is_gradient(array)
+        ]
+        return kept[0] if len(kept) == 1 else None
+    if not isinstance(field, xr.DataArray | xr.Dataset):
+        raise InputError(f"field is the SST that the fronts were found in, not {field!r:.80}.")
+    field = fields.field(field)
+    if fields.quantities.is_gradient(field):
+        raise InputError("field is a gradient. Pass the SST itself, or leave it out.")
+    try:
+        shared = {dim: index for dim, index in fronts.indexes.items() if dim in field.indexes}
+        field = field.sel({d: i for d, i in shared.items() if not i.equals(field.indexes[d])})
+        time = find_time(field)
+        if scenes.time is not None and time is not None and time.ndim:
+            steps = pd.Index(time.values).get_indexer(scenes.time.values)
+            if (steps < 0).any():
+                raise KeyError(scenes.time.values[steps.argmin()])
+            if not np.array_equal(steps, np.arange(time.size)):
+                field = field.isel({time.dims[0]: steps})
+        its = find_grid(field)
+        if its.dims != grid.dims or not np.allclose(its.latitude, grid.latitude, equal_nan=True):
+            raise KeyError("the grid")
+    except (KeyError, ValueError, pd.errors.InvalidIndexError) as error:
+        raise InputError(
+            "field does not cover the fronts' cells and dates. Pass the SST that they were found "
+            "in, with the same coordinates."
+        ) from error
+    return field
+
+
+@dataclass(frozen=True)
+class _Finder:
+    """Measures blocks of scenes, each turned to run north and east from longitude zero.
+
+    So ties fall the same way whatever the input's order and longitude convention.
+    """
+
+    grid: Grid
+    latitude: np.ndarray
+    longitude: np.ndarray
+    area: np.ndarray
+    scale: float
+    extras: tuple[str, ...]
+    min_length: float
+    min_area: float
+
+    @classmethod
+    def of(cls, scenes: Scenes, extras: tuple[str, ...], *limits: float) -> "_Finder":
+        grid = scenes.grid
+        latitude, longitude, area = (
+            _upright(each, grid)
+            for each in (
+                grid.latitude.astype(float),
+                wrapped(grid.longitude.astype(float)),
+                grid.metrics.area(slice(None), slice(None)),
+            )
+        )
+        scale = max(scenes.scale_km / grid.spacing_km, 1.0)
+        return cls(grid, latitude, longitude, area, scale, extras, *limits)
+
+    def __call__(self, first_step: int, *cubes: np.ndarray) -> dict[str, np.ndarray]:
+        parts = [
+            self._scene(gradient, mask, **dict(zip(self.extras, extras, strict=True)))
+            for gradient, mask, *extras in (
+                [_upright(each, self.grid) for each in maps] for maps in zip(*cubes, strict=True)
+            )
+        ]
+        counts = [len(part[0]) for part in parts]
+        measures, too_wide = (np.concatenate([part[n] for part in parts]) for n in (0, 1))
+        rings, lines = (_joined([part[n] for part in parts], counts) for n in (2, 3))
+        found = dict(zip((*_ZONE, *_LINE, "front_class"), measures.T, strict=True))
+        found["front_class"] = found["front_class"].astype(int)
+        found["step"] = first_step + np.repeat(np.arange(len(parts)), counts)
+        found["width_km"] = found["area_km2"] / found["length_km"]
+        kept = (found["length_km"] >= self.min_length) & (found["area_km2"] >= self.min_area)
+        found = {name: column[kept] for name, column in found.items()}
+        if not kept.any():
+            return found | dict.fromkeys(("geometry", "centre_line"), np.empty(0, object))
+        may_fold = self.grid.metrics.cells is not None
+        found["geometry"] = shapes.polygons(_only(rings, kept), too_wide[kept], may_fold)
+        found["centre_line"] = shapes.linestrings(_only(lines, kept), too_wide[kept])
+        return found
+
+    def _scene(
+        self,
+        gradient: np.ndarray,
+        mask: np.ndarray,
+        field: np.ndarray | None = None,
+        classes: np.ndarray | None = None,
+    ) -> tuple[Any, ...]:
+        gradient, periodic = gradient.astype(np.float32, copy=False), bool(self.grid.x.periodic)
+        cells = find_cells(gradient, mask, periodic)
+        if not cells.count:
+            nothing = Paths(np.empty((0, 2)), np.zeros(1, int), np.empty(0, int))
+            return np.empty((0, len(_ZONE + _LINE) + 1)), np.empty(0, bool), nothing, nothing
+        zones = measure_zones(
+            cells, gradient, self.area, None if field is None else as_floats(field)
+        )
+        main_class = np.zeros(cells.count) if classes is None else _main_class(cells, classes)
+        straight = self.grid.metrics.cells is None
+        rings, holes = trace(cells, straight, _SMALL_HOLE * self.scale**2)
+        lines = centre_lines(
+            fill_holes(cells, holes) if len(holes) else cells, gradient, self.scale
+        )
+        positions = (np.broadcast_to(each, mask.shape) for each in (self.latitude, self.longitude))
+        latitude, longitude = positions
+        rings, lines = (shapes.on_earth(p, latitude, longitude, periodic) for p in (rings, lines))
+        too_wide = shapes.align(rings, lines, cells.count)
+        measures = np.column_stack([zones, *shapes.measure_lines(lines, cells.count), main_class])
+        return measures, too_wide, rings, lines
+
+
+def _upright(array: np.ndarray, grid: Grid) -> np.ndarray:
+    if grid.x.periodic and grid.metrics.cells is None and grid.x.seam % grid.x.size:
+        array = np.roll(array, -grid.x.seam, axis=1)
+    return np.require(array[:: grid.y.direction, :: grid.x.direction], requirements="CW")
+
+
+def _main_class(cells: Cells, classes: np.ndarray) -> np.ndarray:
+    numbers = np.nan_to_num(classes[cells.rows, cells.columns]).astype(np.int64)
+    present, which = np.unique(np.r_[0, numbers], return_inverse=True)
+    votes = np.bincount(
+        cells.fronts * np.int64(len(present)) + which[1:], numbers != 0, cells.count * len(present)
+    )
+    return present[votes.reshape(cells.count, -1).argmax(axis=1)]
+
+
+def _joined(scenes: list[Paths], counts: list[int]) -> Paths:
+    """The paths of several scenes, with their fronts numbered through."""
+    lengths = np.concatenate([np.diff(paths.starts) for paths in scenes])
+    firsts = np.cumsum([0, *counts])
+    fronts = [paths.fronts + first for paths, first in zip(scenes, firsts, strict=False)]
+    points = np.concatenate([paths.points for paths in scenes])
+    return Paths(points, np.r_[0, lengths.cumsum()], np.concatenate(fronts))
+
+
+def _only(paths: Paths, kept: np.ndarray) -> Paths:
+    """The paths of the kept fronts, which are numbered anew."""
+    if kept.all():
+        return paths
+    chosen, lengths = kept[paths.fronts], np.diff(paths.starts)
+    fronts = (kept.cumsum() - 1)[paths.fronts[chosen]]
+    return Paths(paths.points[chosen.repeat(lengths)], np.r_[0, lengths[chosen].cumsum()], fronts)

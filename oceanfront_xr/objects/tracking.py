@@ -1,0 +1,391 @@
+"""``track``: the identity of fronts from day to day."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import pairwise
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import cftime
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid import KM_PER_DEGREE
+from oceanfront_xr.objects.drift import shifts
+from oceanfront_xr.objects.footprints import Runs, footprints, overlaps
+from oceanfront_xr.objects.outlines import Paths
+from oceanfront_xr.objects.scenes import scenes_of
+from oceanfront_xr.objects.shapes import simplest
+from oceanfront_xr.objects.table import find_objects, table_times
+from oceanfront_xr.scale import TAU, gain
+from oceanfront_xr.tiling import even_parts, run_on_threads
+from oceanfront_xr.trends.labels import algorithm_one
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+TEXT_COLUMNS = "track_id", "split_from", "merged_from"
+_MIN_RUN = 2
+# Fronts are linked if this share of the smaller lies within reach of the other.
+_LEAST_OVERLAP = 0.25
+_REACH_IN_CELLS = 3
+_LARGEST_REACH_KM = 1000
+# Scenes that are all this many days apart are not a daily record with gaps.
+_SPARSE_DAYS = 4
+# A larger change in the unobserved share of the outline leaves a change of intensity in doubt.
+_CLOUD_CHANGE = 0.1
+_ROWS_PER_TASK = 500
+_TASKS_AT_ONCE = 16
+_MS_PER_DAY = 86_400_000
+_DATE_PARTS = re.compile(r"\d+")
+
+
+def track(
+    fronts: xr.Dataset,
+    field: xr.DataArray | xr.Dataset | None = None,
+    *,
+    after: "GeoDataFrame | str | PathLike[str] | None" = None,
+    max_gap: int = 2,
+    reach: float = 20.0,
+    step: float | None = None,
+    tau: float | None = None,
+    min_length: float = 0.0,
+    min_area: float = 0.0,
+) -> "GeoDataFrame":
+    """Follow every front through the record: ``objects`` with an identity over days.
+
+    A front takes the identity of the recent track that it overlaps most. So in a split the larger
+    part keeps it, and in a merge the larger front; a track that comes apart again within
+    ``max_gap`` steps gets its own back.
+
+    Parameters
+    ----------
+    fronts, field, min_length, min_area
+        As for ``objects``.
+    after
+        An earlier result, or its file, that ends before ``fronts`` begin. The result is its rows
+        followed by the new ones, exactly as one call on the whole record gives them. It may be cut
+        off at any date, and only its last 4 days (``max_gap + 1``, if that is more) are needed. Of
+        its rows, only ``trend`` on the last 2 days can change. After a revised day, continue from
+        the day before it.
+    max_gap
+        For how many steps a front may go unseen.
+    reach
+        How far apart, in km, two outlines may lie and still overlap. It is at least one cell.
+    step
+        The days between scenes. By default 1, unless all scenes are at least 4 days apart: then
+        their least distance. Give it if a record is continued from very few scenes.
+    tau
+        As for ``trend_labels``.
+
+    Returns
+    -------
+    GeoDataFrame
+        The columns of ``objects``, and:
+
+        - ``track_id``: the track's first date and a number, such as ``"20200131-2"``.
+        - ``age_days``: since its first scene.
+        - ``drift_km_per_day``, ``drift_direction`` (towards, clockwise from north): the shift that
+          lays the last centre line on this one. A straight front shows only its drift across.
+        - ``intensity_change`` since the step before (NaN after a gap, or if clouds came or went),
+          and ``trend``: 1 strengthening, -1 weakening or 0 unresolved, as in ``trend_labels``.
+        - ``split_from``: the track that this one has just left. ``merged_from``: those that it has
+          just taken in, separated by spaces. Both are otherwise empty.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=6).front.detect()
+    >>> earlier = fronts.isel(time=slice(4)).front.track()
+    >>> tracks = fronts.isel(time=slice(4, None)).front.track(after=earlier)
+    >>> tracks.query("track_id == '20200101-1'").age_days.tolist()
+    [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]
+    """
+    scenes = scenes_of(fronts, "track()")
+    time = scenes.dates("track()")
+    tau = TAU / gain(scenes.field.quantity, scenes.scale_km) if tau is None else tau
+    if not (max_gap >= 0 and tau >= 0 and (step is None or step > 0)):
+        raise InputError(
+            f"max_gap and tau must be 0 or more and step above 0, not {max_gap}, {tau} and {step}."
+        )
+    if not 0 <= reach <= _LARGEST_REACH_KM:
+        raise InputError(f"reach is in km, from 0 to {_LARGEST_REACH_KM}, not {reach}.")
+    earlier = None if after is None else _checked(after, time)
+    table = _with_track_columns(find_objects(scenes, field, min_length, min_area))
+    known = 0
+    if earlier is not None and len(earlier):
+        known, table = len(earlier), pd.concat([_like(earlier, table), table], ignore_index=True)
+    if step is None:
+        step = _usual_step(np.r_[_clock(table["time"].values[:known]), _clock(time.values)])
+    if table.empty:
+        return table
+
+    clock = _clock(table["time"].values)
+    memory, follows = (max_gap + 1.5) * step * _MS_PER_DAY, 1.5 * step * _MS_PER_DAY
+    needed = max(memory, 2 * _MIN_RUN * follows, _MS_PER_DAY)
+    start = int(np.searchsorted(clock, clock[known - 1] - needed)) if known else 0
+    recent, clock, known = table.iloc[start:], clock[start:], known - start
+    lattice = _Lattice.of(scenes.grid.spacing_km, reach)
+    columns = _link(recent, clock, known, memory, lattice)
+    columns |= _histories(recent, columns["track_id"], clock, known, follows, tau)
+    for name, values in columns.items():
+        table.iloc[start:, table.columns.get_loc(name)] = values
+    return table
+
+
+class _Lattice(NamedTuple):
+    degrees: float
+    reach: int
+
+    @classmethod
+    def of(cls, spacing_km: float, reach_km: float) -> "_Lattice":
+        km = max(float(f"{spacing_km:.3g}"), reach_km / _REACH_IN_CELLS)
+        return cls(360 / round(360 * KM_PER_DEGREE / km), max(round(reach_km / km), 1))
+
+
+class _Scene(NamedTuple):
+    """One time's rows of the table, what they cover and have within reach, and their sizes."""
+
+    rows: range
+    own: Runs
+    near: Runs
+    sizes: np.ndarray
+
+
+def _with_track_columns(table: "GeoDataFrame") -> "GeoDataFrame":
+    text = pd.Series("", table.index, dtype=str)
+    table.insert(1, "track_id", text)
+    numbers = "age_days", "drift_km_per_day", "drift_direction", "intensity_change"
+    added = dict.fromkeys(numbers, np.nan) | {"trend": np.int8(0)}
+    for name, value in (added | dict.fromkeys(TEXT_COLUMNS[1:], text)).items():
+        table.insert(table.shape[1] - 2, name, value)
+    return table
+
+
+def _checked(after: Any, time: xr.DataArray) -> pd.DataFrame:
+    """The earlier table in order, with dates in the calendar of the new ones."""
+    if isinstance(after, str | PathLike):
+        from oceanfront_xr.objects.files import read_objects
+
+        after = read_objects(after)
+    needed = ("time", "front", "track_id", "age_days", "centre_line", "geometry")
+    if lacking := [name for name in needed if name not in getattr(after, "columns", ())]:
+        raise InputError(
+            f"after must be an earlier result of track(), but it lacks {lacking}. Read a file with "
+            "oceanfront_xr.objects.read_objects(), or pass its path."
+        )
+    if after.empty:
+        return after
+    first = time.values[0]
+    if isinstance(first, cftime.datetime):
+        codes, dates = pd.factorize(after["time"].astype(object))
+        parts = ([int(n) for n in _DATE_PARTS.findall(str(date))[:6]] for date in dates)
+        dates = np.array([type(first)(*each, calendar=first.calendar) for each in parts])
+        after = after.assign(time=pd.Series(dates[codes], after.index, dtype=object))
+    else:
+        after = after.assign(time=pd.to_datetime(after["time"], utc=True).dt.tz_localize(None))
+    clock = _clock(after["time"].values)
+    if clock.max() >= _clock(time.values[:1])[0]:
+        raise InputError(
+            f"The earlier tracks run to {after['time'].max()}, but these fronts begin on "
+            f"{pd.Series(table_times(time, np.zeros(1, int)))[0]}. Select later fronts, or cut "
+            "the tracks: tracks[tracks.time < date]."
+        )
+    return after.iloc[np.lexsort((after["front"].values, clock))]
+
+
+def _like(earlier: Any, table: "GeoDataFrame") -> "GeoDataFrame":
+    """The earlier rows with the table's own columns and types, whatever a file made of them."""
+    import geopandas
+
+    if lacking := [name for name in table if name not in earlier]:
+        raise InputError(f"The earlier tracks lack the columns {lacking}. Keep every column.")
+    columns = {}
+    for name in table:
+        column = earlier[name]
+        if table[name].dtype == "geometry":
+            if column.dtype != "geometry":
+                parse = shapely.from_wkt if isinstance(column.iloc[0], str) else shapely.from_wkb
+                column = geopandas.GeoSeries(parse(column.to_numpy()))
+            column = column if column.crs in (None, table.crs) else column.to_crs(table.crs)
+            columns[name] = geopandas.array.from_shapely(simplest(column.values), crs=table.crs)
+        else:
+            column = column.fillna("") if name in (*TEXT_COLUMNS, "front_class") else column
+            columns[name] = column.astype(table[name].dtype).reset_index(drop=True)
+    return geopandas.GeoDataFrame(columns)
+
+
+def _clock(dates: np.ndarray) -> np.ndarray:
+    """Whole milliseconds, so that sums of them are exact."""
+    if dates.dtype.kind == "M" or not len(dates):
+        return dates.astype("datetime64[ms]").astype(np.int64)
+    codes, unique = pd.factorize(dates)
+    seconds = cftime.date2num(unique, "seconds since 1970-01-01", unique[0].calendar)
+    return 1000 * np.floor(seconds).astype(np.int64)[codes]
+
+
+def _usual_step(clock: np.ndarray) -> float:
+    gaps = np.diff(np.unique(clock)) / _MS_PER_DAY
+    return float(gaps.min()) if len(gaps) and gaps.min() >= _SPARSE_DAYS else 1.0
+
+
+def _paths(shapes: np.ndarray) -> Paths:
+    """The rings of polygons, or the parts of lines."""
+    parts, fronts = shapely.get_parts(shapes, return_index=True)
+    if len(parts) and parts[0].geom_type == "Polygon":
+        parts, which = shapely.get_rings(parts, return_index=True)
+        fronts = fronts[which]
+    starts = np.r_[0, shapely.get_num_coordinates(parts).cumsum()].astype(np.int64)
+    return Paths(shapely.get_coordinates(parts), starts, fronts.astype(np.int64))
+
+
+def _scenes(outlines: np.ndarray, clock: np.ndarray, lattice: _Lattice) -> Iterator[_Scene]:
+    """The scenes in order, made a few at a time on all cores."""
+
+    def make(group: list[range]) -> list[_Scene]:
+        offset = group[0].start
+        rings, scenes = _paths(outlines[offset : group[-1].stop]), []
+        for rows in group:
+            first, stop = np.searchsorted(rings.fronts, (rows.start - offset, rows.stop - offset))
+            fronts = rings.fronts[first:stop] - (rows.start - offset)
+            own, near = footprints(
+                Paths(rings.points, rings.starts[first : stop + 1], fronts), *lattice
+            )
+            sizes = np.bincount(own.fronts, own.stops - own.starts, len(rows))
+            scenes.append(_Scene(rows, own, near, sizes))
+        return scenes
+
+    groups = defaultdict(list)
+    for start, stop in pairwise([*np.unique(clock, return_index=True)[1].tolist(), len(clock)]):
+        groups[start // _ROWS_PER_TASK].append(range(start, stop))
+    tasks = list(groups.values())
+    for first in range(0, len(tasks), _TASKS_AT_ONCE):
+        for scenes in run_on_threads(make, tasks[first : first + _TASKS_AT_ONCE]):
+            yield from scenes
+
+
+def _link(
+    table: "GeoDataFrame", clock: np.ndarray, known: int, memory: float, lattice: _Lattice
+) -> dict[str, Any]:
+    """Name the tracks of all rows but the first ``known``, and their splits and merges."""
+    ids, split_from, merged_from = (table[name].tolist() for name in TEXT_COLUMNS)
+    times = table["time"]
+    first = int(np.searchsorted(clock, clock[known] - memory)) if known < len(clock) else known
+    # Several scenes may share a date, so a new track's number follows that date's last.
+    born: dict[str, int] = defaultdict(int)
+    for date, _, number in (name.partition("-") for name in ids[:known]):
+        born[date] = max(born[date], int(number))
+    past: deque[_Scene] = deque()
+    for scene in _scenes(np.asarray(table.geometry.values)[first:], clock[first:], lattice):
+        scene = scene._replace(rows=range(scene.rows.start + first, scene.rows.stop + first))
+        now = scene.rows.start
+        while past and clock[now] - clock[past[0].rows.start] > memory:
+            past.popleft()
+        if now >= known:
+            scores, latest = _scores(scene, past, ids)
+            taken: set[str] = set()
+            for row, name in sorted(scores, key=lambda pair: (-scores[pair], pair)):
+                if not ids[row] and name not in taken:
+                    ids[row] = name
+                    taken.add(name)
+            when = times.iloc[now]
+            date = f"{when.year:04}{when.month:02}{when.day:02}"
+            for row in scene.rows:
+                if not ids[row]:
+                    born[date] += 1
+                    ids[row] = f"{date}-{born[date]}"
+            present = {ids[row] for row in past[-1].rows} if past else set()
+            for row, name in sorted(latest, key=lambda pair: (-latest[pair], pair)):
+                if name not in taken:
+                    taken.add(name)
+                    merged_from[row] = f"{merged_from[row]} {name}".strip()
+                elif ids[row] not in present and not split_from[row]:
+                    split_from[row] = name
+        past.append(scene)
+    return dict(zip(TEXT_COLUMNS, (ids, split_from, merged_from), strict=True))
+
+
+def _scores(
+    scene: _Scene, past: deque[_Scene], ids: list[str]
+) -> tuple[dict[tuple[int, str], float], dict[tuple[int, str], float]]:
+    """How well each row fits each recent track, and the same for the last scene alone."""
+    scores: dict[tuple[int, str], float] = defaultdict(float)
+    latest: dict[tuple[int, str], float] = {}
+    for back, before in enumerate(reversed(past)):
+        fronts, others, amounts = (each.tolist() for each in overlaps(scene.own, before.own))
+        direct = dict(zip(zip(fronts, others, strict=True), amounts, strict=True))
+        fronts, others, amounts = overlaps(scene.near, before.own)
+        smaller = np.minimum(scene.sizes[fronts], before.sizes[others])
+        amounts = np.minimum(amounts, smaller)
+        linked = amounts >= _LEAST_OVERLAP * smaller
+        for front, other, amount in zip(
+            *(each[linked].tolist() for each in (fronts, others, amounts)), strict=True
+        ):
+            pair = scene.rows[front], ids[before.rows[other]]
+            score = amount + direct.get((front, other), 0.0)
+            scores[pair] += score / 2**back
+            if not back:
+                latest[pair] = score
+    return scores, latest
+
+
+def _histories(
+    table: "GeoDataFrame", ids: list[str], clock: np.ndarray, known: int, follows: float, tau: float
+) -> dict[str, np.ndarray]:
+    """What each new row takes from the one before it in its track, and the trend labels."""
+    tracks = pd.factorize(np.array(ids, object))[0]
+    order = np.argsort(tracks, kind="stable")
+    continues = (tracks[order[1:]] == tracks[order[:-1]]) & (order[1:] >= known)
+    before, now = order[:-1][continues], order[1:][continues]
+    elapsed = clock[now] - clock[before]
+    names = "age_days", "drift_km_per_day", "drift_direction", "intensity_change", "trend"
+    columns = {name: table[name].to_numpy(copy=True) for name in names}
+
+    firsts = order[np.r_[True, tracks[order[1:]] != tracks[order[:-1]]]]
+    ages = np.rint(np.nan_to_num(columns["age_days"][firsts]) * _MS_PER_DAY)
+    columns["age_days"][known:] = ((clock - (clock[firsts] - ages)[tracks]) / _MS_PER_DAY)[known:]
+
+    moved = _shifts(np.asarray(table["centre_line"].values), before, now)
+    columns["drift_km_per_day"][now] = np.hypot(*moved.T) / (elapsed / _MS_PER_DAY)
+    bearings = np.degrees(np.arctan2(*moved.T)).round(6) % 360
+    columns["drift_direction"][now] = np.where(moved.any(axis=1), bearings, np.nan)
+
+    intensity, hidden = table["intensity"].to_numpy(), table["unobserved_edge"].to_numpy()
+    comparable = (elapsed <= follows) & (np.abs(hidden[now] - hidden[before]) <= _CLOUD_CHANGE)
+    changes = columns["intensity_change"]
+    changes[now] = np.where(comparable, intensity[now] - intensity[before], np.nan)
+    # A NaN before each track keeps it apart from the last, also where ``after`` starts midway.
+    places = np.arange(len(order)) + tracks[order]
+    series = np.full(places[-1] + 1, np.nan)
+    series[places] = changes[order]
+    labels = np.empty(len(order), np.int8)
+    labels[order] = algorithm_one(series, _MIN_RUN, float(tau))[places]
+    columns["trend"] = np.where(_unsettled(tracks, clock, known, follows), labels, columns["trend"])
+    return columns
+
+
+def _unsettled(tracks: np.ndarray, clock: np.ndarray, known: int, follows: float) -> np.ndarray:
+    """The new rows, and the earlier ones whose label may depend on them."""
+    unsettled = np.arange(len(tracks)) >= known
+    if known:
+        from_end = pd.Series(tracks[:known]).groupby(tracks[:known]).cumcount(ascending=False)
+        is_open = (from_end == 0) & (clock[:known] > clock[known - 1] - follows)
+        in_open = np.isin(tracks[:known], tracks[:known][is_open])
+        # Not across a gap, behind which ``after`` may hold too little to label again.
+        recent = clock[:known] > clock[known - 1] - _MIN_RUN * follows
+        near_end = pd.Series(clock[:known]).groupby(tracks[:known]).transform("max") - clock[:known]
+        unsettled[:known] = in_open & recent & (from_end < _MIN_RUN) & (near_end <= follows)
+    return unsettled
+
+
+def _shifts(lines: np.ndarray, before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    def shift(part: range) -> np.ndarray:
+        pairs = np.array([before[part.start : part.stop], now[part.start : part.stop]])
+        rows, which = np.unique(pairs, return_inverse=True)
+        return shifts(_paths(lines[rows]), *which)
+
+    return np.concatenate(run_on_threads(shift, even_parts(range(len(now)), _ROWS_PER_TASK)))

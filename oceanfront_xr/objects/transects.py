@@ -1,0 +1,239 @@
+"""Where the strongest front crosses a line."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid import KM_PER_DEGREE
+from oceanfront_xr.objects.locating import (
+    cells_at,
+    chord_to_km,
+    extent,
+    locate,
+    unit_vectors,
+    wrapped,
+)
+from oceanfront_xr.objects.scenes import scenes_of
+
+_SAMPLES_PER_CELL = 3
+_MOST_SAMPLES = 200_000
+# The crest of a front is where its gradient exceeds this share of the peak.
+_CREST = 0.8
+_LEAST_SEEN = 0.5
+
+
+def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) -> xr.DataArray:
+    """Where the strongest front crosses a line, in km along it, over time.
+
+    The position is the middle of the front's crest, to a fraction of a cell. Each step's value
+    depends on that step only.
+
+    Parameters
+    ----------
+    fronts
+        The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
+    transect
+        Two or more ``(longitude, latitude)`` points, a LineString, or a GeoJSON file of one line.
+        It runs straight on a map of longitude and latitude, the short way round.
+    min_observed
+        A gap may hide a stronger front, so this share of the line must be observed between its
+        first and last observed points. Lower it for a line that crosses an island. Land at the
+        ends does no harm, up to half of the line.
+
+    Returns
+    -------
+    DataArray
+        In km from the first point, in order of time. NaN if no front crosses, if too little was
+        observed, or if the front's peak touches a gap. Its coordinates are ``front_longitude``,
+        ``front_latitude``, ``peak_gradient`` and ``observed_share``.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=3).front.detect()
+    >>> fronts.front.position([(1.5, 30), (5, 30)]).units
+    'km'
+    """
+    if not 0 <= min_observed <= 1:
+        raise InputError(f"min_observed is a share from 0 to 1, not {min_observed}.")
+    scenes = scenes_of(fronts, "position()")
+    grid, corners = scenes.grid, _corners(transect)
+    points, km = _samples(corners, grid.spacing_km / _SAMPLES_PER_CELL)
+    index = locate(grid, *points.T)
+    on_grid = np.flatnonzero(np.isfinite(index[0]))
+    if len(on_grid) < 2:
+        raise InputError(
+            f"The transect misses the grid, which spans {extent(grid)}. "
+            "Its points are (longitude, latitude)."
+        )
+    span = slice(on_grid[0], on_grid[-1] + 1)
+    points, km, index = points[span], km[span], index[:, span]
+
+    # Each sample lies between four cells.
+    first = np.floor(np.nan_to_num(index))
+    sides = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])[:, None]
+    weights = (1 - np.abs((index - first)[..., None] - sides)).prod(axis=0)
+    cells = np.ravel_multi_index(
+        cells_at(grid, *(first[..., None] + sides)), (grid.y.size, grid.x.size)
+    )
+    used, which = np.unique(cells, return_inverse=True)
+    rows, columns = (xr.Variable("cell", each) for each in np.divmod(used, grid.x.size))
+    found = xr.apply_ufunc(
+        _crossings,
+        *(xr.Variable(scenes.dims, cube)[:, rows, columns] for cube in scenes.layers()),
+        kwargs={"line": (which, weights, np.c_[km, points]), "min_observed": min_observed},
+        input_core_dims=[["cell"]] * 2,
+        output_core_dims=[["part"]],
+        dask="parallelized",
+        output_dtypes=[float],
+        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": {"part": 5}},
+    )
+    found = found if scenes.dim else found[0]
+    attrs = {
+        "long_name": "position of the strongest front along the transect",
+        "units": "km",
+        "transect": " ".join(f"{lon:g},{lat:g}" for lon, lat in corners),
+    }
+    companions = {
+        "front_longitude": ("longitude of the front", "degree"),
+        "front_latitude": ("latitude of the front", "degree"),
+        "peak_gradient": ("peak gradient of the front", scenes.field.quantity.gradient_units),
+        "observed_share": ("share of the transect that was observed", "1"),
+    }
+    series = scenes.described(found[..., 0], "position", attrs, min_observed=min_observed)
+    return series.assign_coords(
+        {
+            name: (series.dims, found[..., part].data, {"long_name": long_name, "units": units})
+            for part, (name, (long_name, units)) in enumerate(companions.items(), 1)
+        }
+    )
+
+
+def _corners(transect: Any) -> np.ndarray:
+    """The line's points, with longitudes that do not jump."""
+    if isinstance(transect, str | PathLike | Mapping) or hasattr(transect, "__geo_interface__"):
+        transect = _line_of(transect)
+    try:
+        corners = np.array(transect, float)
+    except (TypeError, ValueError):
+        corners = np.empty(0)
+    if corners.ndim != 2 or corners.shape[1] != 2 or not np.isfinite(corners).all():
+        raise InputError(
+            "A transect is two or more (longitude, latitude) points, a LineString or a GeoJSON "
+            f"file; not {transect!r:.200}."
+        )
+    if np.abs(corners[:, 1]).max() > 90:
+        raise InputError(
+            f"The transect reaches latitude {max(corners[:, 1], key=abs):g}. Give its points as "
+            "(longitude, latitude) in degrees."
+        )
+    corners[:, 0] = np.unwrap(corners[:, 0], period=360)
+    if (corners == corners[0]).all():
+        raise InputError("The transect has no length. Give at least two different points.")
+    return corners
+
+
+def _line_of(source: Any) -> np.ndarray:
+    import geopandas
+    import shapely
+
+    try:
+        if isinstance(source, str | PathLike):
+            if not Path(source).expanduser().is_file():
+                raise InputError("there is no such file")
+            source = geopandas.read_file(Path(source).expanduser().resolve())
+        if getattr(source, "crs", None) is not None:
+            source = source.to_crs(4326)
+        source = getattr(source, "__geo_interface__", source)
+        shapes = [shapely.geometry.shape(each) for each in source.get("features", [source])]
+    except (RuntimeError, ValueError, AttributeError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            f"The transect {source!s:.200} cannot be read ({error}). Give a GeoJSON file of one "
+            "line, or (longitude, latitude) points."
+        ) from error
+    parts = shapely.get_parts(shapes)
+    # GeoJSON cuts a line at the antimeridian, so parts that follow each other are one line.
+    is_line = len(parts) and all(p.geom_type == "LineString" and not p.is_empty for p in parts)
+    if is_line:
+        ends = shapely.get_coordinates(shapely.get_point(parts[:-1], -1))
+        starts = shapely.get_coordinates(shapely.get_point(parts[1:], 0))
+    if not is_line or np.abs(wrapped(starts - ends)).sum() > 1e-6:
+        found = ", ".join(part.geom_type for part in parts[:5]) or "nothing"
+        raise InputError(f"A transect must be one line, but this holds {found}. Keep one line.")
+    return shapely.get_coordinates(parts)
+
+
+def _samples(corners: np.ndarray, spacing_km: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points along the line that are at most this far apart, and their km from its start."""
+    degrees = np.r_[0, np.hypot(*np.diff(corners, axis=0).T).cumsum()]
+    count = int(degrees[-1] * KM_PER_DEGREE / spacing_km) + 2
+    if count > _MOST_SAMPLES:
+        raise InputError(
+            f"The transect is over {_MOST_SAMPLES // _SAMPLES_PER_CELL} cells long. Shorten it."
+        )
+    along = np.union1d(np.linspace(0, degrees[-1], count), degrees)
+    points = np.column_stack([np.interp(along, degrees, each) for each in corners.T])
+    chords = np.linalg.norm(np.diff(unit_vectors(*points.T), axis=0), axis=1)
+    return points, np.r_[0, chord_to_km(chords).cumsum()]
+
+
+def _crossings(
+    gradient: np.ndarray, mask: np.ndarray, line: tuple[np.ndarray, ...], min_observed: float
+) -> np.ndarray:
+    found = np.full((len(gradient), 5), np.nan)
+    _cross(np.ascontiguousarray(gradient, float), np.array(mask), *line, min_observed, found)
+    found[:, 1] = wrapped(found[:, 1])
+    return found
+
+
+@numba.njit(cache=True, nogil=True)
+def _cross(
+    gradient: np.ndarray,
+    mask: np.ndarray,
+    cells: np.ndarray,
+    weights: np.ndarray,
+    places: np.ndarray,
+    min_observed: float,
+    found: np.ndarray,
+) -> None:
+    count = len(cells)
+    profile = np.empty(count)
+    for step in range(len(gradient)):
+        peak = -1
+        for sample in range(count):
+            total = seen = in_front = 0.0
+            for corner in range(4):
+                cell, weight = cells[sample, corner], weights[sample, corner]
+                if np.isfinite(gradient[step, cell]):
+                    total += weight * gradient[step, cell]
+                    seen += weight
+                    in_front += weight * mask[step, cell]
+            profile[sample] = total / seen if seen >= 0.5 else np.nan
+            # A third is enough, or a line could slip between the corners of a thin front.
+            if seen >= 0.5 and in_front > 1 / 3 and (peak < 0 or profile[sample] > profile[peak]):
+                peak = sample
+        observed = np.flatnonzero(np.isfinite(profile))
+        found[step, 4] = len(observed) / count
+        if peak < 0 or len(observed) < min(_LEAST_SEEN, min_observed) * count:
+            continue
+        if len(observed) < min_observed * (observed[-1] - observed[0] + 1):
+            continue
+        # Beside a gap the gradient is too weak, so a hidden peak shows as one at the gap's edge.
+        margin = 2 * _SAMPLES_PER_CELL - 1
+        if np.isnan(profile[max(peak - margin, 0) : peak + margin + 1]).any():
+            continue
+        level, start, stop = _CREST * profile[peak], peak, peak + 1
+        while start > 0 and level < profile[start - 1] <= profile[peak]:
+            start -= 1
+        while stop < count and level < profile[stop] <= profile[peak]:
+            stop += 1
+        above = profile[start:stop] - level + 1e-12
+        for part in range(3):
+            found[step, part] = (places[start:stop, part] * above).sum() / above.sum()
+        found[step, 3] = profile[peak]
