@@ -1,6 +1,8 @@
 """The classical detectors, and lines and zones, as users call them."""
 
+import re
 import warnings
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -58,6 +60,7 @@ def test_the_result_has_the_usual_form(sst, method, tmp_path):
     stored = xr.load_dataset(tmp_path / "fronts.nc")
     recorded = {name: stored.attrs[name] for name in DETECTORS[method].model_fields}
     assert_same_mask(mask(sst, method, **recorded), stored.front_mask)
+    xr.testing.assert_equal(fronts.front.gradient(), fronts.gradient)
     assert fronts.front.intensity().notnull().all()
     assert fronts.front.plot().axes[0].collections
 
@@ -372,6 +375,13 @@ def test_fitted_weights_give_each_part_the_same_spread(sst):
 def test_bad_options_name_the_cause(sst, method, options, message):
     with pytest.raises(InputError, match=message):
         sst.front.detect(method, **options)
+
+
+def test_the_manuals_examples_run():
+    page = (Path(__file__).parents[1] / "docs" / "methods.md").read_text("utf-8")
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert all(names[name].front_mask.any() for name in ("lines", "zones", "thin", "fronts"))
 
 
 @each_method

@@ -12,7 +12,8 @@ from oceanfront_xr.scale import BEST_THRESHOLD
 
 class BelkinOReilly(Detector):
     form = "zones"
-    score = ("filtered_gradient", "magnitude of the gradient after the contextual median filter")
+    # Being ancillary, it leaves ``gradient`` as the variable that a later call picks.
+    score = ("filtered_gradient", "ancillary gradient, after the contextual median filter")
 
     threshold: float | None = Field(None, ge=0)
     max_passes: int = Field(10, ge=0, le=100)
