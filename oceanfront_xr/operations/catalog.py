@@ -138,9 +138,9 @@ class FileSource(_Source):
         if by_day := self._address_by_day():
             place = self.describe()["args"]["urlpath"]
             return self._entry_of(settings, DailyFeed(Provider(url=""), by_day, reader), place)
-        if is_remote(paths[0]) and access.cache is None:
+        if is_remote(paths[0]) and access.cache_dir is None:
             # A file of many days is opened once for each batch of them.
-            reader = replace(reader, access=access.model_copy(update={"cache": _CACHE}))
+            reader = replace(reader, access=access.model_copy(update={"cache_dir": _CACHE}))
         patterns = tuple(re.sub(r"\{[^}]*\}", "*", each) for each in paths)
         # A list of files grows, and stays the same product.
         place = paths[0] if isinstance(given, str) else paths[0].rpartition("/")[0]

@@ -3,7 +3,6 @@
 import datetime
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
@@ -12,8 +11,8 @@ from pydantic import Field
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.grid import KM_PER_DEGREE
 from oceanfront_xr.operations.days import date_of, parse_day, today
-from oceanfront_xr.operations.download import redacted
-from oceanfront_xr.operations.files import Held, Listing
+from oceanfront_xr.operations.download import is_remote, redacted
+from oceanfront_xr.operations.files import Held, Listing, has_changed, local_path, signature_of
 from oceanfront_xr.operations.offers import Offer, Reader
 from oceanfront_xr.operations.scenes import margin_degrees, widened
 from oceanfront_xr.operations.settings import Strict
@@ -72,28 +71,34 @@ class DailyFeed:
             first = max(first, parse_day(provider.first, "first"))
         if provider.last is not None:
             last = min(last, parse_day(provider.last, "last", last=True))
-        offers = [
-            self._offer(day, held.get(day), now - day < provider.revisit)
-            for day in range(first, last + 1)
-            if day not in held or held[day].preliminary
-        ]
-        return Listing(offers, first_day=first)
+        days = range(first, last + 1)
+        if not is_remote(self.addresses(first)[0]):
+            offers = (self._on_disk(day, held.get(day)) for day in days)
+            return Listing([offer for offer in offers if offer], first_day=first)
+        wanted = [day for day in days if day not in held or held[day].preliminary]
+        return Listing(
+            [self._offer(day, held.get(day), now - day < provider.revisit) for day in wanted],
+            first_day=first,
+        )
+
+    def _on_disk(self, day: int, before: Held | None) -> Offer | None:
+        for preliminary, address in enumerate(filter(None, self.addresses(day))):
+            path = local_path(address)
+            if signature := signature_of(path):
+                is_known = before and not has_changed(before, str(path), signature)
+                return None if is_known else Offer(day, str(path), signature, bool(preliminary))
+        return None
 
     def _offer(self, day: int, before: Held | None, unsettled: bool) -> Offer:
         address, fallback = self.addresses(day)
         if self.provider.protocol == "erddap":
             address, *rest = self._cuts(address, day)
             return Offer(day, address, "", unsettled, rest="".join(rest))
-        if "://" not in address:
-            address, fallback = (
-                each and str(Path(each).expanduser()) for each in (address, fallback)
-            )
-        if before is None:
-            return Offer(day, address, "", unsettled, fallback)
         # A passing 404 must not bring the preliminary version back.
-        if before.source == redacted(address):
+        if before and before.source == redacted(address):
             return Offer(day, address, before.signature, unsettled)
-        return Offer(day, address, "", unsettled, fallback)
+        known = before.signature if before and before.source == redacted(fallback) else ""
+        return Offer(day, address, known, unsettled, fallback)
 
     def _cuts(self, dataset: str, day: int) -> list[str]:
         """ERDDAP's requests for the box and its margin: two if they lie across the grid's edge."""

@@ -39,7 +39,7 @@ class Access(Strict):
     timeout: Annotated[float, Field(gt=0, le=86400)] = 120
     retries: Annotated[int, Field(ge=0, le=10)] = 3
     pause: Annotated[float, Field(ge=0)] = 1
-    cache: Path | None = None
+    cache_dir: Path | None = None
     headers: dict[str, str] = Field({}, repr=False)
     storage_options: dict[str, Any] = Field({}, repr=False)
 
@@ -63,11 +63,10 @@ def without_secrets(text: str, address: str) -> str:
     return text
 
 
-def attempts(access: Access) -> Iterator[bool]:
-    """Whether each try is the last, with the pauses between them."""
-    for attempt in range(access.retries + 1):
-        time.sleep(min(access.pause * 2 ** (attempt - 1), _LONGEST_PAUSE) if attempt else 0)
-        yield attempt == access.retries
+def content_of(address: str, access: Access) -> bytes:
+    with fetched(address, access.model_copy(update={"cache_dir": None})) as (path, _):
+        assert path is not None
+        return path.read_bytes()
 
 
 @contextmanager
@@ -77,13 +76,13 @@ def fetched(address: str, access: Access, known: str = "") -> Iterator[tuple[Pat
     A cached copy is used only if the server says that it is current.
     """
     name = hashlib.sha256(address.encode()).hexdigest()[:32]
-    if access.cache is None:
+    if access.cache_dir is None:
         with tempfile.TemporaryDirectory(prefix="oceanfront-") as folder:
             path = Path(folder, f"{name}.nc")
             signature = _download(address, path, access, known)
             yield (path if path.exists() else None), signature
         return
-    cache = access.cache.expanduser()
+    cache = access.cache_dir.expanduser()
     copy, note = cache / f"{name}.nc", cache / f"{name}.signature"
     cached = note.read_text("utf-8") if note.exists() and copy.exists() else ""
     cache.mkdir(parents=True, exist_ok=True)
@@ -106,18 +105,17 @@ def fetched(address: str, access: Access, known: str = "") -> Iterator[tuple[Pat
 def _download(address: str, path: Path, access: Access, known: str) -> str:
     """Write the file unless its signature is the known one, and return the signature."""
     get = _over_http if address.lower().startswith("http") else _over_fsspec
-    for attempt, is_last in enumerate(attempts(access)):
+    for attempt in range(access.retries):
         try:
             return get(address, path, access, known)
         except Absent:
             # Some archives give a passing 404 for a file that they have.
-            if attempt or is_last:
+            if attempt:
                 raise
         except Unreachable:
             path.unlink(missing_ok=True)
-            if is_last:
-                raise
-    raise AssertionError
+        time.sleep(min(access.pause * 2**attempt, _LONGEST_PAUSE))
+    return get(address, path, access, known)
 
 
 def _over_http(address: str, path: Path, access: Access, known: str) -> str:

@@ -15,8 +15,9 @@ import numpy as np
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.days import date_of, today
 from oceanfront_xr.operations.download import is_remote, redacted, without_secrets
-from oceanfront_xr.operations.offers import Offer, Reader, several_steps
+from oceanfront_xr.operations.offers import NETCDF_LOCK, Offer, Reader, several_steps
 from oceanfront_xr.operations.scenes import stamps_of, with_time
+from oceanfront_xr.operations.stacking import daily_stamp
 from oceanfront_xr.reading import SUFFIXES, is_zarr
 
 _PRELIMINARY = re.compile(r"prelim|(?<![a-z])nrt(?![a-z])", re.IGNORECASE)
@@ -95,7 +96,7 @@ class FileFeed:
                     f"This day is in both {name} and {rivals[day]}. Remove one, or put "
                     "'preliminary' in the name of the one that should give way."
                 )
-            elif before is None or _has_changed(before, name, signature):
+            elif before is None or has_changed(before, name, signature):
                 unsettled = is_preliminary(name) or (not signature and day > recent)
                 stated = "" if is_remote(address) else signature
                 listing.offers.append(Offer(day, address, stated, unsettled))
@@ -122,6 +123,10 @@ class FileFeed:
     def _look_into(self, address: str, signature: str, known: list[Any] | None) -> list[Any]:
         """A source's signature and days."""
         shown = redacted(address)
+        if not (is_remote(address) or self.reader.options):
+            with NETCDF_LOCK:
+                if (stamp := daily_stamp(address)) is not None:
+                    return [signature, [stamp // 86400]]
         with self.reader.opened(address, known[0] if known else "") as (dataset, stated):
             if dataset is None and known is not None:
                 return known
@@ -132,30 +137,34 @@ class FileFeed:
         return [signature or stated, days.tolist()]
 
 
-def _has_changed(before: Held, name: str, signature: str) -> bool:
+def has_changed(before: Held, name: str, signature: str) -> bool:
     if before.source != name:
         # A final version stays when only the preliminary file is left.
         return is_preliminary(before.source) or not is_preliminary(name)
     return before.signature != signature if signature else before.preliminary
 
 
+def local_path(address: str) -> Path:
+    return Path(re.sub(r"^(file|local)://", "", address)).expanduser().absolute()
+
+
 def _local_files(pattern: str) -> dict[str, str]:
-    path = Path(re.sub(r"^(file|local)://", "", pattern)).expanduser().absolute()
+    path = local_path(pattern)
     if path.is_dir() and not is_zarr(path):
         entries = [each for each in os.scandir(path) if Path(each).suffix.lower() in SUFFIXES]
     elif path.exists():
-        return {str(path): _signature(path)}
+        return {str(path): signature_of(path)}
     elif path.parent.is_dir() and _WILDCARD.search(path.name):
         # The usual case, at a third of the cost of glob and stat.
         matches = re.compile(fnmatch.translate(path.name)).match
         entries = [each for each in os.scandir(path.parent) if matches(each.name)]
     else:
         names = glob.glob(str(path), recursive=True)  # noqa: PTH207
-        return {name: _signature(Path(name)) for name in names}
-    return {each.path: _signature(each) for each in entries if not each.name.startswith(".")}
+        return {name: signature_of(Path(name)) for name in names}
+    return {each.path: signature_of(each) for each in entries if not each.name.startswith(".")}
 
 
-def _signature(path: Path | os.DirEntry[str]) -> str:
+def signature_of(path: Path | os.DirEntry[str]) -> str:
     try:
         if not path.is_dir():
             state = path.stat()

@@ -16,7 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote
 
 import filelock
 
@@ -131,7 +130,7 @@ def commit(
     manifest = manifest | {"generation": generation, "retire": retire, "remove": sorted(remove)}
     folder = _staged(root, generation, "")
     draft = folder / "manifest"
-    contents = {_staged(root, generation, key): content for key, content in files.items()}
+    contents = {folder / _flat(key): content for key, content in files.items()}
     contents[draft] = json.dumps(manifest).encode()
     try:
         folder.mkdir()
@@ -154,7 +153,7 @@ def commit(
 
 def _install(root: Path, manifest: dict[str, Any]) -> None:
     folder = _staged(root, manifest["generation"], "")
-    staged = {unquote(path.name): path for path in folder.iterdir()}
+    staged = {path.name.replace("%2F", "/"): path for path in os.scandir(folder)}
     parents = {root / parent for parent in {key.rpartition("/")[0] for key in staged}}
     for parent in [*parents, root / BOOKKEEPING / "retired"]:
         parent.mkdir(parents=True, exist_ok=True)
@@ -163,7 +162,7 @@ def _install(root: Path, manifest: dict[str, Any]) -> None:
         if key in manifest["retire"] and (root / key).exists():
             os.utime(root / key)
             (root / key).replace(_retired(root, key, manifest["retire"][key]))
-        staged[key].replace(root / key)
+        os.replace(staged[key], f"{root}/{key}")  # noqa: PTH105
     for path in (root / key for key in manifest["remove"]):
         path.unlink(missing_ok=True)
         if path.parent.is_dir() and not any(path.parent.iterdir()):
@@ -195,8 +194,12 @@ def _flush(paths: Iterable[Path]) -> None:
 
 
 def _staged(root: Path, generation: int, key: str) -> Path:
-    return root.joinpath(BOOKKEEPING, "journal", str(generation), quote(key, safe=""))
+    return root.joinpath(BOOKKEEPING, "journal", str(generation), _flat(key))
 
 
 def _retired(root: Path, key: str, checksum: int) -> Path:
-    return root.joinpath(BOOKKEEPING, "retired", f"{quote(key, safe='')}.{checksum:08x}")
+    return root.joinpath(BOOKKEEPING, "retired", f"{_flat(key)}.{checksum:08x}")
+
+
+def _flat(key: str) -> str:
+    return key.replace("/", "%2F")

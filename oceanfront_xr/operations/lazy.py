@@ -15,7 +15,7 @@ from oceanfront_xr.operations.days import as_times, date_of, day_range
 from oceanfront_xr.operations.download import Absent
 from oceanfront_xr.operations.files import FileFeed
 from oceanfront_xr.operations.offers import Failure, Offer, Reader
-from oceanfront_xr.operations.scenes import Template
+from oceanfront_xr.operations.scenes import Mismatch, Template
 from oceanfront_xr.operations.settings import Settings
 
 _CELLS_PER_CHUNK = 2**22
@@ -62,9 +62,11 @@ class _Days:
         for found in self.reader.read(self.offers[part]):
             if not isinstance(found, Failure):
                 assert found.scenes is not None
-                blocks.append(
-                    self.template.aligned(found.scenes, str(date_of(found.offers[0].day)))
-                )
+                try:
+                    blocks.append(self.template.aligned(found.scenes))
+                except Mismatch as error:
+                    reason = str(error).replace("the store", "the first day")
+                    raise InputError(f"{date_of(found.offers[0].day)} {reason}") from None
             elif isinstance(found.error, Absent):
                 blocks.append(np.full((1, *self.template.shape), np.nan, self.template.dtype))
             else:

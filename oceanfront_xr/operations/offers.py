@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -17,15 +17,15 @@ from oceanfront_xr.operations.days import date_of
 from oceanfront_xr.operations.download import (
     Absent,
     Access,
-    Unreachable,
-    attempts,
     fetched,
     is_remote,
     redacted,
     without_secrets,
 )
+from oceanfront_xr.operations.opendap import OpendapStore
 from oceanfront_xr.operations.scenes import read_field, stamps_of, with_time
 from oceanfront_xr.operations.settings import Settings
+from oceanfront_xr.operations.stacking import Raw, alike, read_raw, stacked
 from oceanfront_xr.reading import open_file, with_dates
 
 Protocol = Literal["file", "erddap", "opendap", "zarr"]
@@ -37,7 +37,8 @@ _DOWNLOADS_AT_ONCE = 3
 class Offer(NamedTuple):
     """Where a day is. A ``signature`` changes when the source does; an empty one says nothing.
 
-    ``fallback`` is a preliminary version, and ``rest`` the part of a cut that lies past the seam.
+    ``fallback`` is a preliminary version, to which the signature then belongs. ``rest`` is the
+    part of a cut that lies past the grid's edge.
     """
 
     day: int
@@ -73,17 +74,34 @@ class Reader:
     def read(self, offers: list[Offer]) -> Iterator[Found | Failure]:
         groups = [list(group) for _, group in groupby(offers, lambda offer: offer.address)]
         if not is_remote(offers[0].address):
-            for group in groups:
-                yield from self._read_or_fail(group)
+            yield from self._read_local(groups)
             return
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
             for results in pool.map(self._read_or_fail, groups):
                 yield from results
 
+    def _read_local(self, groups: list[list[Offer]]) -> Iterator[Found | Failure]:
+        def raw_of(offers: list[Offer]) -> Raw | None:
+            with NETCDF_LOCK:
+                raw = None if self.options or offers[1:] else read_raw(offers[0].address)
+            return raw if raw and raw.stamp // 86400 == offers[0].day else None
+
+        for files in alike((group, raw_of(group)) for group in groups):
+            raws, scenes = [raw for _, raw in files if raw], None
+            # Whatever is wrong shows again below, with the file's name.
+            with suppress(Exception):
+                if raws:
+                    scenes = read_field(with_time(stacked(raws), ""), self.settings)
+            if scenes is not None:
+                yield Found([group[0] for group, _ in files], [raw.stamp for raw in raws], scenes)
+                continue
+            for group, _ in files:
+                yield from self._read_or_fail(group)
+
     def _read_or_fail(self, offers: list[Offer]) -> list[Found | Failure]:
         first = offers[0]
         try:
-            return [self._read_with_retries(offers)]
+            return [self._read(offers)]
         except Absent as error:
             if first.fallback:
                 other = first._replace(address=first.fallback, fallback="", preliminary=True)
@@ -100,20 +118,11 @@ class Reader:
             problem = InputError(f"{redacted(first.address)} cannot be read ({reason}).")
             return [Failure(offer.day, problem) for offer in offers]
 
-    def _read_with_retries(self, offers: list[Offer]) -> Found:
-        if self.protocol == "opendap":
-            for is_last in attempts(self.access):
-                try:
-                    return self._read(offers)
-                except (Unreachable, Absent, OSError, RuntimeError):
-                    if is_last:
-                        raise
-        return self._read(offers)
-
     def _read(self, offers: list[Offer]) -> Found:
         first = offers[0]
         shown = redacted(first.address)
-        with self.opened(first.address, first.signature, first.rest) as (dataset, signature):
+        known = "" if first.fallback else first.signature
+        with self.opened(first.address, known, first.rest) as (dataset, signature):
             if is_remote(first.address):
                 offers = [offer._replace(signature=signature) for offer in offers]
             if dataset is None:
@@ -130,7 +139,7 @@ class Reader:
     ) -> Iterator[tuple[xr.Dataset | None, str]]:
         """An address's lazy Dataset and signature, with the NetCDF library to ourselves."""
         if is_remote(address) and self.protocol in ("opendap", "zarr"):
-            with NETCDF_LOCK, self._on_server(address) as dataset:
+            with self._on_server(address) as dataset:
                 yield with_dates(dataset), ""
             return
         with ExitStack() as stack:
@@ -154,19 +163,15 @@ class Reader:
 
     def _on_server(self, address: str) -> xr.Dataset:
         options = self.options | {"decode_times": False, "decode_timedelta": False}
-        if self.protocol == "zarr":
-            options |= {"engine": "zarr", "storage_options": self.access.storage_options or None}
-        else:
-            import netCDF4
-
-            netCDF4.rc_set("HTTP.TIMEOUT", str(int(np.ceil(self.access.timeout))))
-            options |= {"engine": "netcdf4"}
+        if self.protocol == "opendap":
+            return xr.open_dataset(OpendapStore(address, self.access), **options)
         try:
-            return xr.open_dataset(address, **options)
-        except (OSError, ValueError, ImportError) as error:
-            reason = without_secrets(getattr(error, "strerror", None) or str(error), address)
-            kind = Absent if "not found" in reason else Unreachable
-            raise kind(f"{redacted(address)} cannot be opened ({reason}).") from None
+            storage = self.access.storage_options or None
+            return xr.open_dataset(address, engine="zarr", storage_options=storage, **options)
+        # Each of fsspec's file systems has errors of its own.
+        except Exception as error:
+            reason = without_secrets(f"{type(error).__name__}: {error}", address)
+            raise InputError(f"{redacted(address)} cannot be opened ({reason}).") from None
 
 
 def _steps(held: np.ndarray, wanted: list[int], shown: str, protocol: Protocol) -> Any:

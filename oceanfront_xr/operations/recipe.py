@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def make_job(entry: Entry, template: Template) -> tuple[Job, dict[str, Any]]:
     }
     name = ""
     if not (is_gradient(scenes) or settings.options.get("input") == "gradient"):
-        name = "sst" if quantity_of(scenes) is TEMPERATURE else template.name
+        name = "sst" if quantity_of(scenes) is TEMPERATURE else re.sub(r"\W", "_", template.name)
         arrays[name] = Array.like(scenes.isel(template.window).variable, 1)
     # A day that comes later changes its neighbours, whose sources may be gone by then.
     around, kept = days_around(method), ""

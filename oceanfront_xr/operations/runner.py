@@ -260,6 +260,9 @@ class _Update:
         size = min(max(_CELLS_PER_BATCH // math.prod(job.template.shape), 1), _DAYS_PER_BATCH)
         if offers and isinstance(self.entry.feed, DailyFeed):
             size = min(size, _DOWNLOADS_PER_BATCH)
+        elif size * math.prod(job.template.shape) > _CELLS_PER_BATCH // 2:
+            # At least three, so that reading, detecting and writing overlap.
+            size = min(size, max(math.ceil(len(offers) / 3), size // 4, 1))
         size = max(size, 8 * job.days_around)
         for at in range(0, len(offers) + len(again), size):
             some, redone = offers[at : at + size], again[at : at + size]

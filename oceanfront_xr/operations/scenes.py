@@ -181,26 +181,26 @@ class Template:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.coordinates.sizes[dim] for dim in self.dims)
 
-    def aligned(self, scenes: xr.DataArray, source: str) -> np.ndarray:
-        """The values in the template's order, or a Mismatch."""
+    def aligned(self, scenes: xr.DataArray) -> np.ndarray:
+        """The values in the template's order, or a Mismatch whose message lacks its subject."""
         wanted = dict(zip(self.dims, self.shape, strict=True))
         found = {dim: size for dim, size in scenes.sizes.items() if dim != "time"}
         if found != wanted:
-            raise Mismatch(f"{source} is on another grid than the store: {found}, not {wanted}.")
+            raise Mismatch(f"is on another grid than the store: {found}, not {wanted}.")
         units = (
             standard_units(scenes),
             standard_units(xr.DataArray(0, (), (), self.name, self.attrs)),
         )
         if units[0] != units[1]:
-            raise Mismatch(f"{source} is in {units[0]!r}, but the store in {units[1]!r}.")
+            raise Mismatch(f"is in {units[0]!r}, but the store in {units[1]!r}.")
         dataset = scenes.transpose("time", *self.dims).to_dataset(name="values")
         try:
             dataset = on_grid_of(self.coordinates, dataset, "")
         except InputError:
-            raise Mismatch(f"{source} is on another grid than the store.") from None
+            raise Mismatch("is on another grid than the store.") from None
         for dim in set(self.dims) & set(self.coordinates.indexes) - set(position_names(dataset)):
             if not np.allclose(dataset[dim], self.coordinates[dim]):
-                raise Mismatch(f"{source} is on another grid than the store: {dim!r} differs.")
+                raise Mismatch(f"is on another grid than the store: {dim!r} differs.")
         return np.ascontiguousarray(dataset["values"].values, self.dtype)
 
     def labelled(self, values: Any, times: np.ndarray) -> xr.DataArray:

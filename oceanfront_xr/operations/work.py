@@ -131,9 +131,11 @@ def _read(job: Job, offers: list[Offer], outcome: Outcome) -> dict[int, np.ndarr
         stamps: list[Any] = found.stamps or [None] * len(found.offers)
         if found.scenes is not None:
             try:
-                values = job.template.aligned(found.scenes, redacted(found.offers[0].address))
+                values = job.template.aligned(found.scenes)
             except Mismatch as error:
-                outcome.failures += [Failure(offer.day, error) for offer in found.offers]
+                for offer in found.offers:
+                    problem = Mismatch(f"{redacted(offer.address)} {error}")
+                    outcome.failures.append(Failure(offer.day, problem))
                 continue
             fields |= {offer.day: each for offer, each in zip(found.offers, values, strict=True)}
         for offer, stamp in zip(found.offers, stamps, strict=True):

@@ -1,0 +1,181 @@
+"""The cost of `run`: python benchmarks/operations.py speed|append|memory|alerts [DATA]
+
+The long records are made of the 35 years of OISST in DATA/series, as one file a day.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import xarray as xr
+import yaml
+
+from oceanfront_xr import open_store
+from oceanfront_xr.operations import alert_history, run, status
+from oceanfront_xr.simulation import simulate_coastal_sea
+
+YEARS_20 = 7305
+LONG_RECORD = "series/tasmania_oisst_35yr.nc"
+
+
+def catalog(folder, files, **metadata):
+    entry = {"driver": "netcdf", "args": {"urlpath": str(files)}, "metadata": metadata}
+    path = folder / "catalog.yaml"
+    path.write_text(yaml.safe_dump({"sources": {"sea": entry}}))
+    return path
+
+
+def daily_files(sst, folder):
+    """One compressed file a day, as providers give them. Files that exist are kept."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{date:%Y%m%d}.nc" for date in sst.indexes["time"]]
+    for step, path in enumerate(paths):
+        if not path.exists():
+            sst[[step]].drop_encoding().to_netcdf(path, encoding={sst.name: {"zlib": True}})
+    return paths
+
+
+def linked(paths, folder):
+    folder.mkdir(exist_ok=True)
+    for path in paths:
+        os.link(path, folder / path.name)
+    return folder
+
+
+def seconds(function, *args):
+    start = time.perf_counter()
+    function(*args)
+    return time.perf_counter() - start
+
+
+def speed(data, cache, scratch):
+    """From daily files to a store, against the plain way for the same variables."""
+
+    def plain(files):
+        with xr.open_mfdataset(sorted(files.glob("*.nc"))) as dataset, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            fronts = dataset.front.detect().assign(sst=dataset.front.field())
+            fronts["intensity"] = fronts.front.intensity()
+            fronts.drop_encoding().to_zarr(scratch / "out.zarr")
+
+    def ours(files, tracks=False):
+        run(catalog(scratch, files, tracks=tracks), "sea", scratch / "out.zarr")
+
+    real = xr.open_dataset(data / LONG_RECORD).sst[:365].load()
+    gulf = xr.open_dataset(data / "series/gulf_stream_geopolar.nc").sst.load()
+    inputs = {
+        "OISST, 365 x 32 x 32": linked(daily_files(real, cache / "oisst"), scratch / "oisst"),
+        "Geo-Polar, 115 x 181 x 191": daily_files(gulf, cache / "gulf")[0].parent,
+        "Mediterranean, 16 x 380 x 1287": data / "series/mediterranean_daily",
+    }
+    ways = {"plain": plain, "run": ours, "with tracks": lambda files: ours(files, True)}
+    for name, files in inputs.items():
+        times = {way: [] for way in ways}
+        for _ in range(3):
+            for way, function in ways.items():
+                times[way].append(seconds(function, files))
+                shutil.rmtree(scratch / "out.zarr")
+        best = {way: min(each) for way, each in times.items()}
+        figures = ", ".join(f"{way} {each:.2f} s" for way, each in best.items())
+        print(f"{name}: {figures}; {best['plain'] / best['run']:.1f} times as fast", flush=True)
+
+
+def command(entry, store):
+    """Run the command, and return its peak memory in MB."""
+    arguments = [
+        Path(sys.executable).with_name("oceanfront"),
+        "run",
+        entry,
+        "sea",
+        "--store",
+        store,
+    ]
+    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
+    _, code, usage = os.wait4(process.pid, 0)
+    assert code == 0
+    return usage.ru_maxrss / 1024
+
+
+def append(data, cache, scratch):
+    """Adding one day to 20 days and to 20 years, with tracks and a transect."""
+    sst = xr.open_dataset(data / LONG_RECORD).sst[: YEARS_20 + 12].load()
+    paths, stores = daily_files(sst, cache / "oisst"), {}
+    for days in 20, YEARS_20:
+        folder = scratch / str(days)
+        files = linked(paths[YEARS_20 - days : YEARS_20], folder)
+        entry = catalog(folder, files, transects={"east": [[149, -41], [154, -41]]})
+        stores[days] = entry, folder / "store.zarr"
+        run(entry, "sea", folder / "store.zarr")
+    ways = {"Python": lambda entry, store: run(entry, "sea", store), "command": command}
+    for (way, function), added in zip(ways.items(), (paths[-12:-3], paths[-3:]), strict=True):
+        times = {days: [] for days in stores}
+        for path in added:
+            for days, (entry, store) in stores.items():
+                linked([path], entry.parent)
+                times[days].append(seconds(function, entry, store))
+        short, long = map(statistics.median, times.values())
+        print(f"{way}: {short:.3f} s at 20 days, {long:.3f} s at 20 years; {long / short:.2f}")
+    store = stores[YEARS_20][1]
+    opened = open_store(store)
+    print(f"open_store {min(seconds(open_store, store) for _ in range(3)):.3f} s")
+    print(f"one day {seconds(opened.isel(time=3000).load):.3f} s")
+    print(f"status {seconds(status, store):.3f} s")
+
+
+def memory(data, cache, scratch):
+    """Peak memory of the command on 2 and on 20 years."""
+    paths = daily_files(xr.open_dataset(data / LONG_RECORD).sst[:YEARS_20].load(), cache / "oisst")
+    peaks = []
+    for days in 731, YEARS_20:
+        folder = linked(paths[:days], scratch / str(days))
+        peaks.append(command(catalog(folder, folder), folder / "store.zarr"))
+    print(f"OISST: {peaks[0]:.0f} MB, {peaks[1]:.0f} MB; {peaks[1] / peaks[0]:.2f}", flush=True)
+
+    year, folder, peaks = simulate_coastal_sea(365), scratch / "simulated", []
+    folder.mkdir()
+    for years in range(2), range(2, 20):
+        for number in years:
+            dates = xr.date_range(f"{2001 + number}", periods=365)
+            year.assign_coords(time=dates).to_netcdf(folder / f"{number}.nc")
+        peaks.append(command(catalog(folder, folder), folder / f"{len(years)}.zarr"))
+    print(f"Simulated: {peaks[0]:.0f} MB, {peaks[1]:.0f} MB; {peaks[1] / peaks[0]:.2f}")
+
+
+def alerts(data, cache, scratch):
+    """Alert episodes a year on the 35-year record, for the whole box and for its quarters."""
+    regions = {"all": None} | {
+        f"{across} {along}": [west, south, west + 4, south + 4]
+        for along, west in (("west", 147), ("east", 151))
+        for across, south in (("south", -45), ("north", -41))
+    }
+    entry = catalog(scratch, data / LONG_RECORD, regions=regions, tracks=False)
+    print(f"Stored in {seconds(run, entry, 'sea', scratch / 'store.zarr'):.1f} s")
+    table = alert_history(scratch / "store.zarr")
+    # The seasonal rules need three earlier years.
+    table = table[table.start.dt.year >= 1985]
+    rates = table.groupby(["region", "kind"]).size().unstack(fill_value=0) / 32
+    print(rates.assign(total=rates.sum(axis=1)).round(1).to_string())
+    whole = table[table.region == "all"]
+    print("Whole box, by year:", whole.groupby(whole.start.dt.year).size().to_dict())
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, append, memory, alerts)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("data", nargs="?", type=Path, default=os.environ.get("OCEANFRONT_DATA"))
+    parser.add_argument("--cache", type=Path, help="Keep the daily files here between runs.")
+    given = parser.parse_args()
+    if given.data is None:
+        parser.error("Give the folder of real data, or set OCEANFRONT_DATA.")
+    with tempfile.TemporaryDirectory() as temporary:
+        parts[given.part](
+            given.data.resolve(), given.cache or Path(temporary, "in"), Path(temporary)
+        )
