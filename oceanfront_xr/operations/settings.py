@@ -92,7 +92,7 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
     """Regions by name, each a box, a GeoJSON geometry, a class, or None for the whole map."""
     import shapely
 
-    from oceanfront_xr.regions import _feature_table, named_regions
+    from oceanfront_xr.regions import feature_table, named_regions
 
     def is_file(region: Any) -> bool:
         return isinstance(region, str) and region.lower().endswith(_REGION_FILES)
@@ -102,7 +102,7 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
             return None
         if isinstance(region, str) and not is_file(region):
             return region
-        table = _feature_table(folder / Path(region).expanduser() if is_file(region) else region)
+        table = feature_table(folder / Path(region).expanduser() if is_file(region) else region)
         if table is not None:
             return json.loads(shapely.to_geojson(table.union_all()))
         return list(checked(Settings, {"box": region}, f"the region {region}").box or ())
