@@ -17,10 +17,12 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.writing import replacing
 
 SUFFIXES = ".csv", ".tsv", ".txt"
+# In order of trust: a comma also splits decimals, and a space splits dates.
+SEPARATORS = ";\t|, "
 _MOST_BYTES = 20 * 2**20
 _LONGEST_DATE = 40
 _SAMPLE_LINES = 200
-_MISSING = {
+MISSING = {
     "",
     "na",
     "n/a",
@@ -106,10 +108,14 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
     def as_text(value: object) -> object:
         is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
-        return f"'{value}" if is_formula else value
+        return f"'{value}" if is_formula and not _is_value(str(value)) else value
 
+    table = pd.DataFrame(table).rename(columns=as_text)
+    for index, dtype in enumerate(table.dtypes):
+        if dtype.kind == "O":
+            table.isetitem(index, table.iloc[:, index].astype(object).map(as_text))
     with replacing(path) as temporary:
-        table.map(as_text).rename(columns=as_text).to_csv(temporary, index=False)
+        table.to_csv(temporary, index=False)
 
 
 def _split(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
@@ -135,8 +141,7 @@ def _separator(lines: list[str]) -> str:
             return sum(_is_data(row) for _, row in _split(lines[:_SAMPLE_LINES], separator))
         return 0
 
-    # In order of trust: a comma also splits decimals, and a space splits dates.
-    counts = {separator: data_rows(separator) for separator in ";\t|, "}
+    counts = {separator: data_rows(separator) for separator in SEPARATORS}
     if not (most := max(counts.values())):
         raise InputError(
             "no line has a date and a value. Save it as UTF-8 CSV, with a column of dates such as "
@@ -227,6 +232,12 @@ def _date(text: str, day_first: bool) -> datetime | None:
     return None if date is None or date.year == 1 else date.replace(tzinfo=None)
 
 
+def whole_date(text: str, day_first: bool) -> datetime | None:
+    """The date, unless it can be read only with the day and the month the other way round."""
+    date, numbers = _date(text, day_first), _THREE_NUMBERS.match(text)
+    return None if date and numbers and date.day != int(numbers[1 if day_first else 2]) else date
+
+
 def _dates(columns: dict[str, list[Cell]], day_first: bool | None) -> np.ndarray:
     """The dates, whose columns leave ``columns``."""
     keys = {_key(name): name for name in columns}
@@ -245,12 +256,10 @@ def _dates(columns: dict[str, list[Cell]], day_first: bool | None) -> np.ndarray
 
         cells = columns.pop(max(columns, key=merit))
     if day_first is None:
-        day_first = _is_day_first(cells)
+        day_first = is_day_first(cells)
     lines: dict[datetime, int] = {}
     for line, text in cells:
-        date = _date(text, day_first)
-        numbers = _THREE_NUMBERS.match(text)
-        if date is None or (numbers and date.day != int(numbers[1 if day_first else 2])):
+        if (date := whole_date(text, day_first)) is None:
             raise InputError(f"line {line}: cannot read the date {text!r}. Write it as 2020-01-31.")
         if lines.setdefault(date, line) != line:
             raise InputError(f"lines {lines[date]} and {line} are both for {text}. Keep one.")
@@ -263,7 +272,8 @@ def _dates(columns: dict[str, list[Cell]], day_first: bool | None) -> np.ndarray
     return dates
 
 
-def _is_day_first(cells: list[Cell]) -> bool:
+def is_day_first(cells: list[Cell], counted: str = "line") -> bool:
+    """Whether dates such as 01/02/2020 start with the day, if any of them shows it."""
     pairs = [
         (cell, int(match[1]), int(match[2]))
         for cell in cells
@@ -274,7 +284,7 @@ def _is_day_first(cells: list[Cell]) -> bool:
             return first > 12
     if unclear := next((cell for cell, first, second in pairs if first != second), None):
         raise InputError(
-            f"line {unclear.line}: {unclear.text} could have the day or the month first. "
+            f"{counted} {unclear.line}: {unclear.text} could have the day or the month first. "
             "Add --day-first or --month-first (day_first= in Python)."
         )
     return False
@@ -305,7 +315,7 @@ def _is_number(text: str) -> bool:
 
 
 def _is_value(text: str) -> bool:
-    return text.lower() in _MISSING or _is_number(text)
+    return text.lower() in MISSING or _is_number(text)
 
 
 def _series(
@@ -317,7 +327,7 @@ def _series(
     form = re.compile(rf"[-+]?(\d*|\d{{1,3}}([{group}]\d{{3}})+)({mark}\d*)?(e[-+]?\d+)?")
     values = np.full(len(cells), np.nan)
     for index, (line, text) in enumerate(cells):
-        if text in _MISSING:
+        if text in MISSING:
             continue
         if not (_is_number(text) and form.fullmatch(text)):
             raise InputError(

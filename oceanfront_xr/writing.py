@@ -40,12 +40,14 @@ def check_output(
     """Refuse, before any work, a path that cannot or must not be written."""
     if path.suffix.lower() not in formats:
         raise InputError(f"Cannot tell the format of {path}. End its name with one of {formats}.")
-    if path.exists() and any(path.samefile(file) for file in expand_paths(inputs)):
+    if inputs and path.exists() and any(path.samefile(file) for file in expand_paths(inputs)):
         raise InputError(f"{path} is also an input. Choose another name for the output.")
     if path.is_dir() and not is_zarr(path):
         raise InputError(f"{path} is a folder that holds no zarr store. Choose another name.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Choose another name, or add --overwrite to replace it.")
+        raise InputError(
+            f"{path} exists. Choose another name, or add --overwrite (overwrite=True)."
+        )
 
 
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:

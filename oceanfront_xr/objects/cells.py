@@ -24,7 +24,7 @@ class Cells(NamedTuple):
 
 @numba.njit(cache=True, nogil=True)
 def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
-    """Cells that touch, even by a corner, are one front. Fronts are numbered by their first cell."""
+    """Cells that touch, even by a corner, are one front. Fronts go by their first cell."""
     index = np.full(mask.shape, -1, np.int32)
     rows = np.empty(np.count_nonzero(mask), np.int32)
     columns, size = np.empty_like(rows), 0

@@ -100,7 +100,7 @@ def persistence(fronts: xr.Dataset, *, max_gap: float = 7) -> xr.DataArray:
     5.0
     """
     scenes = scenes_of(fronts, "persistence()")
-    days = spell_days(*scenes.layers(), scenes.dates("persistence()"), max_gap)
+    days = _spell_days(*scenes.layers(), scenes.dates("persistence()"), max_gap)
     attrs = {"long_name": "observed days in a row with a front", "units": "1"}
     result = scenes.on_map(days, scenes.dims[:1])
     return scenes.described(result, "persistence", attrs, max_gap=max_gap)
@@ -118,21 +118,24 @@ def periods(scenes: Scenes, by: Period | None) -> tuple[np.ndarray, np.ndarray]:
     return _SEASONS[names] if by == "season" else names, groups
 
 
-def spell_days(gradient: Any, mask: Any, time: xr.DataArray, max_gap: float) -> Any:
-    """``persistence`` on cubes."""
+def longest_gap(days: np.ndarray, max_gap: float) -> float:
+    """The most days between two sightings of one spell."""
     if not max_gap >= 0:
         raise InputError(f"max_gap is a number of days, 0 or more, not {max_gap}.")
+    return float(max_gap + 1.5 * (np.median(np.diff(days)) if len(days) > 1 else 1))
+
+
+def _spell_days(gradient: Any, mask: Any, time: xr.DataArray, max_gap: float) -> Any:
     days = elapsed_days(time)
-    step = np.median(np.diff(days)) if len(days) > 1 else 1.0
-    longest = float(max_gap + 1.5 * step)
+    longest = longest_gap(days, max_gap)
     if not isinstance(gradient, da.Array):
-        return _spells(gradient, mask, np.zeros((2, *gradient.shape[1:])), days, longest)[0]
+        return spells(gradient, mask, np.zeros((2, *gradient.shape[1:])), days, longest)[0]
     # Each chunk of time hands the next the spells that are still running.
     state: Any = da.zeros((2, *gradient.shape[1:]), chunks=(2, *gradient.chunks[1:]))
     parts = []
     for block, (start, stop) in enumerate(pairwise(np.cumsum((0, *gradient.chunks[0])))):
         pair = da.blockwise(
-            _spells,
+            spells,
             "tyx",
             *(gradient.blocks[block], "tyx", mask.blocks[block], "tyx", state, "syx"),
             days=days[start:stop],
@@ -162,7 +165,7 @@ def _sums(gradient: Any, mask: Any, chosen: np.ndarray) -> Any:
     cubes = [cube.blocks[blocks] for cube in (gradient, mask)]
     chosen = np.concatenate([chosen[edges[block] : edges[block + 1]] for block in blocks])
     partial = da.blockwise(
-        _block_sums,
+        block_sums,
         "tsyx",
         *(cubes[0], "tyx", cubes[1], "tyx", da.from_array(chosen, cubes[0].chunks[:1]), "t"),
         new_axes={"s": 3},
@@ -172,7 +175,8 @@ def _sums(gradient: Any, mask: Any, chosen: np.ndarray) -> Any:
     return partial.sum(axis=0, split_every=4)
 
 
-def _block_sums(gradient: np.ndarray, mask: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def block_sums(gradient: np.ndarray, mask: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """``_sums`` of one block, on one thread."""
     sums = np.zeros((1, 3, *gradient.shape[1:]))
     _add(gradient, mask, np.flatnonzero(chosen), 0, gradient.shape[1], sums[0])
     return sums
@@ -195,14 +199,14 @@ def _add(
 
 
 @numba.njit(cache=True, nogil=True)
-def _spells(
+def spells(
     gradient: np.ndarray, mask: np.ndarray, state: np.ndarray, days: np.ndarray, longest: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The spells, and the state that follows: each cell's count, and the day it was last seen."""
-    spells, state = np.empty(gradient.shape, np.float32), state.copy()
+    counts, state = np.empty(gradient.shape, np.float32), state.copy()
     for step, day in enumerate(days):
         for i in range(gradient.shape[1]):
-            values, marked, out = gradient[step, i], mask[step, i], spells[step, i]
+            values, marked, out = gradient[step, i], mask[step, i], counts[step, i]
             count, last_seen = state[0, i], state[1, i]
             for j in range(len(values)):
                 seen = abs(values[j]) < np.inf
@@ -211,4 +215,4 @@ def _spells(
                 count[j] = now if seen else count[j]
                 last_seen[j] = day if seen else last_seen[j]
                 out[j] = now if seen else np.nan
-    return spells, state
+    return counts, state

@@ -1,6 +1,6 @@
 """A result of ``detect`` as a stack of maps, in order of time."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -165,3 +165,22 @@ def over_blocks(function: Callable[..., Any], cubes: list[Any]) -> list[Any]:
     blocks = [cube.to_delayed(optimize_graph=False).ravel() for cube in cubes]
     shared = dask.delayed(function, traverse=False)
     return list(dask.compute(*(shared(*each) for each in zip(starts, *blocks, strict=True))))
+
+
+def in_batches(cubes: list[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """The first step and the maps of each part of the record, in turn."""
+    most = max(_MOST_CELLS_PER_CHUNK // (cubes[0].shape[1] * cubes[0].shape[2]), 1)
+    edges = [part.start for part in even_parts(range(len(cubes[0])), most)]
+    if dask.is_dask_collection(cubes[0]):
+        cubes = with_whole_maps(cubes)
+        starts = np.cumsum((0, *cubes[0].chunks[0][:-1]))
+        edges = starts[np.unique(starts // most, return_index=True)[1]].tolist()
+    for start, stop in zip(edges, [*edges[1:], None], strict=True):
+        yield start, list(dask.compute(*(cube[start:stop] for cube in cubes)))
+
+
+def class_names(classes: xr.DataArray) -> dict[int, str]:
+    """The classes of front by number, from the CF flags. 0 is the background."""
+    names = str(classes.attrs.get("flag_meanings", "")).split()
+    numbers = np.atleast_1d(classes.attrs.get("flag_values", range(len(names)))).tolist()
+    return {int(number): name for number, name in zip(numbers, names, strict=False) if number}

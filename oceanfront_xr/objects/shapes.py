@@ -166,7 +166,7 @@ def _round_the_earth(rings: list[np.ndarray]) -> shapely.Geometry:
         if abs(ring[-1, 0] - ring[0, 0]) > 180:
             # Start nearest the pole, so that the way there crosses nothing.
             start = int((ring[:-1, 1] * pole).argmax())
-            ring = np.r_[ring[start:-1], ring[: start + 1] + (ring[-1, 0] - ring[0, 0], 0)]
+            ring = np.r_[ring[start:-1], ring[: start + 1] + (ring[-1] - ring[0])]
             ring = np.r_[ring, [(ring[-1, 0], pole), (ring[0, 0], pole)]].round(DECIMALS)
         areas.append(shapely.Polygon(ring))
     areas = cut_at_antimeridian(_repaired(areas))

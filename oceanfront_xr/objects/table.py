@@ -10,14 +10,15 @@ import xarray as xr
 
 from oceanfront_xr import fields
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.quantities import quantity_of
+from oceanfront_xr.fields.quantities import is_gradient, quantity_of
 from oceanfront_xr.grid import Grid, find_grid, find_time
+from oceanfront_xr.metadata import history
 from oceanfront_xr.objects import shapes
 from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
 from oceanfront_xr.objects.locating import wrapped
 from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
 from oceanfront_xr.objects.ridges import centre_lines
-from oceanfront_xr.objects.scenes import Scenes, over_blocks, scenes_of
+from oceanfront_xr.objects.scenes import Scenes, class_names, over_blocks, scenes_of
 from oceanfront_xr.tiling import as_floats
 
 if TYPE_CHECKING:
@@ -28,7 +29,6 @@ _LINE = "length_km", "orientation", "longitude", "latitude"
 MEASURES = (*_LINE[2:], "length_km", "width_km", *_ZONE[:3], "orientation", *_ZONE[3:])
 # The centre line ignores a hole of up to this many cells of the detection scale.
 _SMALL_HOLE = 12
-_DETECTED = {"front_mask", "gradient", "front_probability", "front_class"}
 
 
 def objects(
@@ -103,7 +103,12 @@ def find_objects(scenes: Scenes, field: Any, min_length: float, min_area: float)
     columns |= {name: found[name] for name in MEASURES}
     for name in ("centre_line", "geometry"):
         columns[name] = geopandas.array.from_shapely(found[name], crs=4326)
-    return geopandas.GeoDataFrame(columns)
+    table = geopandas.GeoDataFrame(columns)
+    table.attrs = {
+        "gradient_units": scenes.field.quantity.gradient_units,
+        "history": history(scenes.fronts, "objects", min_length=min_length, min_area=min_area),
+    }
+    return table
 
 
 def table_times(time: xr.DataArray | None, steps: np.ndarray) -> Any:
@@ -113,13 +118,6 @@ def table_times(time: xr.DataArray | None, steps: np.ndarray) -> Any:
     if time.dtype.kind == "M":
         return time.values.astype("datetime64[ms]")[steps]
     return pd.Series(time.values[steps], dtype=object)
-
-
-def class_names(classes: xr.DataArray) -> dict[int, str]:
-    """The classes of front by number, from the CF flags. 0 is the background."""
-    names = str(classes.attrs.get("flag_meanings", "")).split()
-    numbers = np.atleast_1d(classes.attrs.get("flag_values", range(len(names)))).tolist()
-    return {int(number): name for number, name in zip(numbers, names, strict=False) if number}
 
 
 def _class_names(classes: xr.DataArray, numbers: np.ndarray) -> pd.Series:
@@ -133,18 +131,18 @@ def _field_for(scenes: Scenes, field: Any) -> xr.DataArray | None:
     if field is None:
         kept = [
             array
-            for name, array in fronts.data_vars.items()
-            if name not in _DETECTED
-            and array.dims == fronts["gradient"].dims
+            for array in fronts.data_vars.values()
+            if array.dims == fronts["gradient"].dims
             and array.attrs.get("units", "1") != "1"
+            and array.dtype.kind == "f"
             and quantity_of(array) == scenes.field.quantity
-            and not fields.quantities.is_gradient(array)
+            and not is_gradient(array)
         ]
         return kept[0] if len(kept) == 1 else None
     if not isinstance(field, xr.DataArray | xr.Dataset):
         raise InputError(f"field is the SST that the fronts were found in, not {field!r:.80}.")
     field = fields.field(field)
-    if fields.quantities.is_gradient(field):
+    if is_gradient(field):
         raise InputError("field is a gradient. Pass the SST itself, or leave it out.")
     try:
         shared = {dim: index for dim, index in fronts.indexes.items() if dim in field.indexes}

@@ -16,11 +16,12 @@ import xarray as xr
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.grid import KM_PER_DEGREE
 from oceanfront_xr.objects.drift import shifts
+from oceanfront_xr.objects.files import read_objects
 from oceanfront_xr.objects.footprints import Runs, footprints, overlaps
 from oceanfront_xr.objects.outlines import Paths
 from oceanfront_xr.objects.scenes import scenes_of
 from oceanfront_xr.objects.shapes import simplest
-from oceanfront_xr.objects.table import find_objects, table_times
+from oceanfront_xr.objects.table import find_objects
 from oceanfront_xr.scale import TAU, gain
 from oceanfront_xr.tiling import even_parts, run_on_threads
 from oceanfront_xr.trends.labels import algorithm_one
@@ -115,10 +116,19 @@ def track(
     if not 0 <= reach <= _LARGEST_REACH_KM:
         raise InputError(f"reach is in km, from 0 to {_LARGEST_REACH_KM}, not {reach}.")
     earlier = None if after is None else _checked(after, time)
+    last = time.values[:0] if earlier is None or earlier.empty else earlier["time"].values[-1:]
+    if (_clock(last) >= _clock(time.values[:1])).any():
+        raise InputError(
+            f"The earlier tracks run to {str(last[0])[:19]}, but these fronts begin on "
+            f"{str(time.values[0])[:19]}. Select later fronts, or cut the tracks: "
+            "tracks[tracks.time < date]."
+        )
     table = _with_track_columns(find_objects(scenes, field, min_length, min_area))
     known = 0
     if earlier is not None and len(earlier):
-        known, table = len(earlier), pd.concat([_like(earlier, table), table], ignore_index=True)
+        known, attrs = len(earlier), table.attrs
+        table = pd.concat([_like(earlier, table), table], ignore_index=True)
+        table.attrs = attrs
     if step is None:
         step = _usual_step(np.r_[_clock(table["time"].values[:known]), _clock(time.values)])
     if table.empty:
@@ -135,6 +145,18 @@ def track(
     for name, values in columns.items():
         table.iloc[start:, table.columns.get_loc(name)] = values
     return table
+
+
+def later_than(fronts: xr.Dataset, tracks: pd.DataFrame) -> xr.Dataset | None:
+    """The scenes that follow the tracks' last, or None if there are none."""
+    scenes = scenes_of(fronts, "track()")
+    time, tracks = scenes.dates("track()"), _checked(tracks, scenes.dates("track()"))
+    if tracks.empty:
+        return fronts
+    later = np.flatnonzero(_clock(time.values) > _clock(tracks["time"].values[-1:])[0])
+    if not len(later):
+        return None
+    return scenes.fronts.isel({scenes.dim: slice(later[0], None)}) if scenes.dim else fronts
 
 
 class _Lattice(NamedTuple):
@@ -169,17 +191,15 @@ def _with_track_columns(table: "GeoDataFrame") -> "GeoDataFrame":
 def _checked(after: Any, time: xr.DataArray) -> pd.DataFrame:
     """The earlier table in order, with dates in the calendar of the new ones."""
     if isinstance(after, str | PathLike):
-        from oceanfront_xr.objects.files import read_objects
-
         after = read_objects(after)
+    if isinstance(after, pd.DataFrame) and after.empty:
+        return after
     needed = ("time", "front", "track_id", "age_days", "centre_line", "geometry")
     if lacking := [name for name in needed if name not in getattr(after, "columns", ())]:
         raise InputError(
             f"after must be an earlier result of track(), but it lacks {lacking}. Read a file with "
             "oceanfront_xr.objects.read_objects(), or pass its path."
         )
-    if after.empty:
-        return after
     first = time.values[0]
     if isinstance(first, cftime.datetime):
         codes, dates = pd.factorize(after["time"].astype(object))
@@ -188,14 +208,7 @@ def _checked(after: Any, time: xr.DataArray) -> pd.DataFrame:
         after = after.assign(time=pd.Series(dates[codes], after.index, dtype=object))
     else:
         after = after.assign(time=pd.to_datetime(after["time"], utc=True).dt.tz_localize(None))
-    clock = _clock(after["time"].values)
-    if clock.max() >= _clock(time.values[:1])[0]:
-        raise InputError(
-            f"The earlier tracks run to {after['time'].max()}, but these fronts begin on "
-            f"{pd.Series(table_times(time, np.zeros(1, int)))[0]}. Select later fronts, or cut "
-            "the tracks: tracks[tracks.time < date]."
-        )
-    return after.iloc[np.lexsort((after["front"].values, clock))]
+    return after.iloc[np.lexsort((after["front"].values, _clock(after["time"].values)))]
 
 
 def _like(earlier: Any, table: "GeoDataFrame") -> "GeoDataFrame":

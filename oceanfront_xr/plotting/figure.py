@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,13 +17,24 @@ from oceanfront_xr.trends.summary import is_decadal
 from oceanfront_xr.writing import replacing
 
 
-def plot(data: xr.DataArray | xr.Dataset, time: Any = None, *, ax: Axes | None = None) -> Figure:
-    """Draw any result: a scene, a series, trend labels, a decadal trend or a climatology.
+def plot(
+    data: xr.DataArray | xr.Dataset | pd.DataFrame,
+    time: Any = None,
+    *,
+    objects: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw any result: a map, a series, trend labels, a decadal trend or a climatology.
+
+    Tables have no accessor: draw objects or tracks with ``oceanfront_xr.plotting.plot(table)``.
+    Tracks are shown through the whole record, unless a time is given.
 
     Parameters
     ----------
     time
         For a map, the date to show, or the index of its time step. By default the latest.
+    objects
+        A result of ``objects`` or ``track``, whose centre lines are drawn on a scene.
     ax
         Draw into these axes instead of a new figure.
 
@@ -35,6 +47,10 @@ def plot(data: xr.DataArray | xr.Dataset, time: Any = None, *, ax: Axes | None =
     """
     # Names come from users' files, and a $ in one must not start a formula.
     with plt.rc_context({"text.parse_math": False}):
+        if isinstance(data, pd.DataFrame):
+            from oceanfront_xr.plotting.fronts import plot_objects
+
+            return plot_objects(data, time, ax)
         if isinstance(data, xr.Dataset) and is_decadal(data):
             return plot_decadal(data, ax)
         if isinstance(data, xr.Dataset) and "strengthening_share" in data:
@@ -43,7 +59,7 @@ def plot(data: xr.DataArray | xr.Dataset, time: Any = None, *, ax: Axes | None =
             # A textbook test: its first variable is its statistic.
             data = next(iter(data.values()))
         if isinstance(data, xr.Dataset) or spans_map(data):
-            return plot_map(data, time, ax)
+            return plot_map(data, time, ax, objects)
         if data.name == "trend_grade":
             data = data.drop_vars("provisional")
         return plot_series(data, ax)

@@ -1,6 +1,8 @@
 """Maps of one scene."""
 
+import calendar
 import math
+import textwrap
 from typing import Any, NamedTuple, cast
 
 import matplotlib.pyplot as plt
@@ -8,13 +10,33 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
-from oceanfront_xr.grid import Grid, elapsed_days, find_grid, find_time
+from oceanfront_xr.grid import Grid, find_grid, find_time
+from oceanfront_xr.objects.scenes import class_names
+from oceanfront_xr.selection import at_time
 
 _MOST_CELLS_PER_SIDE = 1800
 NO_DATA = "0.78"
+_OUTLINE = "#ff4d4d"
+# Light colours, which show on the dark gradient.
+_CLASS_COLOURS = (
+    *("#ff4d4d", "#ffffff", "#ff9f1c", "#ff7bd5", "#4dd2ff", "#b5ff4d"),
+    *("#c9a0ff", "#ffd9a0", "#00ffc8", "#d2691e", "#ff00ff", "#9db4c0"),
+)
+# Results that are drawn as they are, and not read as a field.
+_DERIVED: dict[Any, dict[str, Any]] = {
+    "frequency": {"cmap": "magma", "vmin": 0, "vmax": 1},
+    "mean_strength": {"cmap": "viridis", "vmin": 0},
+    "observed_days": {"cmap": "cividis", "vmin": 0},
+    "persistence": {"cmap": "magma", "vmin": 0},
+    "distance": {"cmap": "viridis_r", "vmin": 0},
+}
+_PERIODS = "month", "season", "year"
+_MOST_PANELS = 48
 
 
 class Canvas(NamedTuple):
@@ -37,9 +59,10 @@ class Canvas(NamedTuple):
         self.ax.figure.colorbar(mesh, cax=bar, label=axis_label(data))
 
 
-def axis_label(data: xr.DataArray) -> str:
+def axis_label(data: xr.DataArray, width: int = 60) -> str:
     name, units = data.attrs.get("long_name", data.name or ""), data.attrs.get("units", "1")
-    return str(name) if units == "1" else f"{name}\n[{units}]"
+    name = textwrap.fill(str(name), width)
+    return name if units == "1" else f"{name}\n[{units}]"
 
 
 def map_canvas(grid: Grid, ax: Axes | None) -> Canvas:
@@ -62,11 +85,20 @@ def map_canvas(grid: Grid, ax: Axes | None) -> Canvas:
     return Canvas(ax, grid, x, y, stride)
 
 
-def plot_map(data: xr.DataArray | xr.Dataset, time: Any, ax: Axes | None) -> Figure:
+def plot_map(
+    data: xr.DataArray | xr.Dataset, time: Any, ax: Axes | None, objects: Any = None
+) -> Figure:
     """Fronts outlined on their gradient, or any field in colour. Grey is no data."""
+    if isinstance(data, xr.Dataset) and "front_mask" not in data:
+        # A result that was read back from its file.
+        name = next((name for name in _DERIVED if name in data), None)
+        marks = data.keys() & {"unobserved_nearer"}
+        data = data if name is None else data.set_coords(marks)[name]
+    if isinstance(data, xr.DataArray) and data.name in _DERIVED and objects is None:
+        return _plot_derived(data, time, ax)
     has_fronts = isinstance(data, xr.Dataset) and {"front_mask", "gradient"} <= set(data)
     if has_fronts:
-        layers = cast(xr.Dataset, data)[["gradient", "front_mask"]]
+        layers = cast(xr.Dataset, data)[["gradient", "front_mask", *{"front_class"} & set(data)]]
     elif isinstance(data, xr.DataArray) and (data.dtype == bool or "rgb" in data.dims):
         layers = data.to_dataset(name="shown")
     else:
@@ -83,12 +115,93 @@ def plot_map(data: xr.DataArray | xr.Dataset, time: Any, ax: Axes | None) -> Fig
         values = canvas.cells(scene[name])
         canvas.shade(scene[name], values, **_colours(scene, name, values))
     if has_fronts and (mask := canvas.cells(scene["front_mask"]) > 0).any():
-        width = 0.9 if mask.shape[1] < 500 else 0.4
-        # No line along a coast or a cloud, where it would pass for a front.
-        in_water = np.ma.masked_where(np.isnan(values), mask)
-        canvas.ax.contour(canvas.x, canvas.y, in_water, [0.5], colors="#ff4d4d", linewidths=width)
+        _outline(canvas, scene, np.ma.masked_where(np.isnan(values), mask))
+    if objects is not None:
+        _overlay(canvas, scene, objects)
     canvas.ax.set_title(", ".join(["Fronts", *when] if has_fronts else when))
     return cast(Figure, canvas.ax.figure)
+
+
+def _outline(canvas: Canvas, scene: xr.Dataset, mask: np.ma.MaskedArray) -> None:
+    """No line runs along a coast or a cloud, where it would pass for a front."""
+    parts: dict[str | None, tuple[Any, str]] = {None: (mask, _OUTLINE)}
+    if "front_class" in scene:
+        classes, names = canvas.cells(scene["front_class"]), class_names(scene["front_class"])
+        parts = {"unnamed": (mask & ~np.isin(classes, list(names)), "0.6")}
+        for index, (number, name) in enumerate(names.items()):
+            colour = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
+            parts[name.replace("_", " ")] = mask & (classes == number), colour
+    width, legend = 0.9 if mask.shape[1] < 500 else 0.4, []
+    for label, (part, colour) in parts.items():
+        if part.any():
+            canvas.ax.contour(canvas.x, canvas.y, part, [0.5], colors=colour, linewidths=width)
+            legend += [Line2D([], [], color=colour, label=label)] if label else []
+    if legend:
+        style = {"facecolor": "0.15", "labelcolor": "white", "fontsize": "small"}
+        canvas.ax.legend(handles=legend, loc="lower right", **cast(Any, style))
+
+
+def _overlay(canvas: Canvas, scene: xr.Dataset, objects: Any) -> None:
+    from oceanfront_xr.objects.table import table_times
+    from oceanfront_xr.plotting.fronts import draw_centre_lines
+
+    if not canvas.ax.get_xlabel().startswith("longitude"):
+        raise InputError("This grid is drawn by row and column. Draw the table alone: plot(table).")
+    if (date := find_time(scene)) is not None and "time" in getattr(objects, "columns", ()):
+        objects = objects[objects["time"] == table_times(date.expand_dims("step"), np.arange(1))[0]]
+    draw_centre_lines(canvas.ax, objects, float(canvas.x.min()) - 1)
+
+
+def _plot_derived(data: xr.DataArray, time: Any, ax: Axes | None) -> Figure:
+    """A map of frequency, distance or persistence; a panel for each month, season or year."""
+    grid, style = find_grid(data), _DERIVED[data.name]
+    period = next((dim for dim in _PERIODS if data.sizes.get(dim, 0) > 1), None)
+    if period is not None and ax is None and time is None:
+        return _plot_periods(data.compute(), grid, period, style)
+    canvas = map_canvas(grid, ax)
+    scene, when = _one_scene(data.to_dataset(name="shown"), grid, time)
+    shown = scene["shown"].compute()
+    canvas.shade(shown, canvas.cells(shown), **style)
+    if "unobserved_nearer" in shown.coords:
+        marked, hatch = canvas.cells(shown["unobserved_nearer"]), "////"
+        with plt.rc_context({"hatch.linewidth": 0.4}):
+            canvas.ax.contourf(canvas.x, canvas.y, marked, [0.5, 2], colors="none", hatches=[hatch])
+            key = Patch(facecolor="white", hatch=hatch, label="unobserved sea is nearer")
+            canvas.ax.legend(handles=[key], loc="lower right", fontsize="small")
+    if not when:
+        when = [f"{dim} {data[dim].values.flat[0]}" for dim in _PERIODS if dim in data.coords]
+    canvas.ax.set_title(_title(data, when))
+    return cast(Figure, canvas.ax.figure)
+
+
+def _plot_periods(data: xr.DataArray, grid: Grid, period: str, style: dict[str, Any]) -> Figure:
+    count = data.sizes[period]
+    if count > _MOST_PANELS:
+        raise InputError(f"Select at most {_MOST_PANELS} maps to plot from {count}: .isel().")
+    columns = math.ceil(math.sqrt(count))
+    figure = plt.figure(layout="constrained")
+    axes = figure.subplots(-(-count // columns), columns, sharex=True, sharey=True, squeeze=False)
+    style = {"vmax": float(data.max())} | style
+    for index, name in enumerate(data[period].values):
+        canvas = map_canvas(grid, axes.flat[index])
+        values = canvas.cells(data.isel({period: index}))
+        mesh = canvas.ax.pcolormesh(canvas.x, canvas.y, values, rasterized=True, **style)
+        canvas.ax.set_title(calendar.month_name[name] if period == "month" else str(name))
+        canvas.ax.label_outer()
+    for unused in axes.flat[count:]:
+        unused.set_visible(False)
+    shape = float(canvas.ax.get_aspect()) * np.ptp(canvas.y) / np.ptp(canvas.x)
+    figure.set_size_inches(11, min(1.1 + len(axes) * (0.3 + 9 * shape / columns), 16))
+    figure.colorbar(mesh, ax=axes, label=axis_label(data), shrink=0.7, aspect=30)
+    figure.suptitle(_title(data, []))
+    return figure
+
+
+def _title(data: xr.DataArray, words: list[str]) -> str:
+    if "time_coverage_start" in data.attrs:
+        words = [*words, f"{data.time_coverage_start} to {data.time_coverage_end}"]
+    name = str(data.attrs.get("long_name", data.name))
+    return ", ".join([name[:1].upper() + name[1:], *words])
 
 
 def _colours(scene: xr.Dataset, name: str, values: np.ndarray) -> dict[str, Any]:
@@ -103,32 +216,11 @@ def _colours(scene: xr.Dataset, name: str, values: np.ndarray) -> dict[str, Any]
 
 def _one_scene(layers: xr.Dataset, grid: Grid, time: Any) -> tuple[xr.Dataset, list[str]]:
     """The scene at a time, first along any other dimension, and the words that say which."""
-    dates = find_time(layers)
-    words = []
-    if dates is None and time is not None:
-        raise InputError(f"The data have no dates, so {time!r} selects nothing. Leave it out.")
-    if dates is not None:
-        index = _time_index(dates if dates.ndim else dates.expand_dims("step"), time)
-        layers = layers.isel(dict.fromkeys(dates.dims, index))
-        words.append(str(layers[dates.name].values)[:10])
+    layers = at_time(layers, time)
+    date = find_time(layers)
+    words = [] if date is None else [str(date.values)[:10]]
     for dim in [dim for dim in layers.dims if dim not in (*grid.dims, "rgb")]:
         if layers.sizes[dim] > 1:
             words.append(f"{dim} {layers[dim].values[0]}")
         layers = layers.isel({dim: 0})
     return layers, words
-
-
-def _time_index(dates: xr.DataArray, time: Any) -> int:
-    if time is None:
-        return int(np.argmax(elapsed_days(dates)))
-    order = np.argsort(dates.values)
-    steps = xr.DataArray(order, {"time": dates.values[order]})
-    try:
-        if isinstance(time, int | np.integer):
-            return range(dates.size)[time]
-        return int(steps.sel(time=time if isinstance(time, str) else str(time)[:10]).values.flat[0])
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        first, last = (str(date)[:10] for date in steps.time.values[[0, -1]])
-        raise InputError(
-            f"There is no scene at {time!r}. Choose one of the {dates.size} from {first} to {last}."
-        ) from error

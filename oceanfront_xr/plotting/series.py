@@ -16,6 +16,7 @@ from oceanfront_xr.plotting.maps import axis_label
 
 _LABELS = {1: ("strengthening", "#c0392b"), 0: ("unresolved", "0.6"), -1: ("weakening", "#2471a3")}
 _MOST_LINES = 20
+_COMPANIONS = "front_area", "mean_gradient", "peak_gradient"
 
 
 def time_axis(time: xr.DataArray) -> np.ndarray:
@@ -51,9 +52,7 @@ def plot_series(series: xr.DataArray, ax: Axes | None) -> Figure:
     else:
         panels = [series]
         if ax is None:
-            panels += [
-                series[name] for name in ("front_area", "mean_gradient") if name in series.coords
-            ]
+            panels += [series[name] for name in _COMPANIONS if name in series.coords]
             if "observed_share" in series.coords and (series["observed_share"] < 1).any():
                 panels.append(series["observed_share"])
             size = 9, 1 + 1.9 * len(panels)
@@ -70,7 +69,7 @@ def plot_series(series: xr.DataArray, ax: Axes | None) -> Figure:
                     markersize=3 if len(time) < 400 else 0.5,
                     label=name,
                 )
-            each.set_ylabel(axis_label(panel))
+            each.set_ylabel(axis_label(panel, 24))
             each.grid(alpha=0.3)
         ax = each
         if series.ndim > 1:

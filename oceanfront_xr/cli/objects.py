@@ -1,0 +1,267 @@
+"""Commands that describe fronts: objects, tracks, positions, maps and samples."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from oceanfront_xr.cli.detect import (
+    Geometry,
+    Layer,
+    Method,
+    MinLength,
+    Options,
+    Overwrite,
+    Sensitivity,
+    Variable,
+    parse_options,
+)
+from oceanfront_xr.cli.output import progress
+from oceanfront_xr.errors import InputError
+
+app = typer.Typer()
+
+_TABLES = ".gpkg", ".geojson", ".csv", ".png"
+_MAPS = ".tif", ".tiff", ".nc", ".zarr", ".csv", ".png"
+_SERIES = ".csv", ".nc", ".zarr", ".png"
+
+Files = Annotated[list[Path], Argument(help="Detected fronts, a store, or SST to detect them in.")]
+TableOutput = Annotated[
+    Path, Option("--output", "-o", help="A .gpkg, .geojson, .csv or .png file.")
+]
+MapOutput = Annotated[Path, Option("--output", "-o", help="A .tif, .nc, .zarr, .csv or .png file.")]
+By = Annotated[str | None, Option(help="month, season or year.", show_default="the whole record")]
+Date = Annotated[str | None, Option(help="Write this date only.", show_default="all")]
+
+
+@app.command()
+def objects(
+    files: Files,
+    output: TableOutput,
+    min_length: MinLength = 0.0,
+    geometry: Geometry = "outline",
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List each day's fronts, with outline, centre line, size and strength."""
+    _check(output, files, overwrite, _TABLES)
+    fronts, field = _open_fronts(files, method, variable, sensitivity, option)
+    with progress():
+        table = fronts.front.objects(field, min_length=min_length)
+    _write(table, output, f"{len(table)} fronts", geometry=geometry)
+
+
+@app.command()
+def track(
+    files: Files,
+    output: TableOutput,
+    after: Annotated[
+        Path | None, Option(help="Earlier tracks to continue; their days are skipped.")
+    ] = None,
+    max_gap: Annotated[int, Option(help="The days that a front may go unseen.")] = 2,
+    reach: Annotated[float, Option(help="How far, in km, outlines may lie apart.")] = 20.0,
+    step: Annotated[float | None, Option(help="The days between scenes.")] = None,
+    min_length: MinLength = 0.0,
+    geometry: Geometry = "outline",
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Follow every front from day to day, with its age, drift and trend."""
+    from oceanfront_xr.objects import read_objects
+    from oceanfront_xr.objects.tracking import later_than
+
+    _check(output, files, overwrite, _TABLES)
+    table = None if after is None else read_objects(after)
+    fronts, field = _open_fronts(files, method, variable, sensitivity, option)
+    fronts = fronts if table is None else later_than(fronts, table)
+    if fronts is None:
+        typer.echo(f"The files hold no day later than those in {after}.")
+    else:
+        limits = {"max_gap": max_gap, "reach": reach, "step": step, "min_length": min_length}
+        with progress():
+            table = fronts.front.track(field, after=table, **limits)
+    assert table is not None
+    _write(table, output, f"{table['track_id'].nunique()} tracks", geometry=geometry)
+
+
+@app.command()
+def position(
+    files: Files,
+    transect: Annotated[str, Option(help='"LON,LAT LON,LAT ...", or a GeoJSON file of one line.')],
+    output: Annotated[Path, Option("--output", "-o", help="A .csv, .nc, .zarr or .png file.")],
+    min_observed: Annotated[float, Option(help="The share of the line that must be seen.")] = 0.9,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find where the strongest front crosses a line, in km along it, for each day."""
+    _check(output, files, overwrite, _SERIES)
+    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    with progress():
+        series = fronts.front.position(_transect(transect), min_observed=min_observed).compute()
+    _write(series, output, f"the position on {int(series.count())} of {series.size} days")
+
+
+@app.command()
+def frequency(
+    files: Files,
+    output: MapOutput,
+    by: By = None,
+    min_days: Annotated[int, Option(help="The observed days that a cell needs.")] = 1,
+    layer: Layer = None,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Map the share of observed days with a front, and the fronts' mean strength."""
+    _check(output, files, overwrite, _MAPS, layer)
+    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    with progress():
+        maps = fronts.front.frequency(by, min_days=min_days).compute()
+    _write(maps, output, "the frequency", layer=layer)
+
+
+@app.command()
+def persistence(
+    files: Files,
+    output: MapOutput,
+    time: Date = None,
+    max_gap: Annotated[float, Option(help="The unobserved days that end a spell.")] = 7.0,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Map for how many days in a row each cell has held a front."""
+    _check(output, files, overwrite, _MAPS)
+    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    _write(_on_date(fronts.front.persistence(max_gap=max_gap), time), output, "the persistence")
+
+
+@app.command()
+def distance(
+    files: Files,
+    output: MapOutput,
+    time: Date = None,
+    layer: Layer = None,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Map the distance to the nearest front in km, marked where unobserved sea is nearer."""
+    _check(output, files, overwrite, _MAPS, layer)
+    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    _write(_on_date(fronts.front.distance(), time), output, "the distance", layer=layer)
+
+
+@app.command()
+def sample(
+    files: Files,
+    points: Annotated[Path, Option(help="A CSV file of dates and positions.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .csv file.")],
+    tolerance: Annotated[
+        str | None, Option(help="How far a scene may be: days, or such as 6h.", show_default="1")
+    ] = None,
+    by: By = None,
+    longitude: Annotated[str | None, Option(help="The column of longitudes.")] = None,
+    latitude: Annotated[str | None, Option(help="The column of latitudes.")] = None,
+    time: Annotated[str | None, Option(help="The column of dates.")] = None,
+    day_first: Annotated[
+        bool | None, Option("--day-first/--month-first", help="How the file means 01/02/2020.")
+    ] = None,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Add to each row of a table, such as catches or tags, what the fronts were there."""
+    _check(output, [*files, points] if points.exists() else files, overwrite, (".csv",))
+    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    columns = {"longitude": longitude, "latitude": latitude, "time": time}
+    with progress():
+        table = fronts.front.sample(
+            points, tolerance=tolerance, by=by, day_first=day_first, **columns
+        )
+    counts = ", ".join(f"{n} {name}" for name, n in table["front_status"].value_counts().items())
+    _write(table, output, f"{len(table)} rows ({counts or 'empty'})")
+
+
+def _check(
+    output: Path, inputs: list[Path], overwrite: bool, formats: Any, layer: str | None = None
+) -> None:
+    from oceanfront_xr.exporting import check_layer
+    from oceanfront_xr.writing import check_output
+
+    check_output(output, inputs, overwrite, formats)
+    check_layer(output, layer)
+
+
+def _open_fronts(
+    files: list[Path],
+    method: str,
+    variable: str | None,
+    sensitivity: float,
+    option: list[str] | None,
+) -> tuple[Any, Any]:
+    """The files' fronts, and the field if they had to be detected in it."""
+    from oceanfront_xr.fields.preparation import chunk_dataset
+    from oceanfront_xr.reading import open_dataset
+
+    dataset = chunk_dataset(open_dataset(files))
+    if not {"front_mask", "gradient"} <= set(dataset):
+        field = dataset.front.field(variable)
+        options = {"sensitivity": sensitivity} | parse_options(option)
+        return field.front.detect(method, **options), field if _is_field(field) else None
+    if (method, variable, sensitivity) != ("default", None, 1) or option:
+        raise InputError(
+            "These files hold fronts already, so --method, --variable, --sensitivity and --option "
+            "would do nothing. Leave them out, or give the SST."
+        )
+    return dataset, None
+
+
+def _is_field(data: Any) -> bool:
+    from oceanfront_xr.fields.quantities import is_gradient
+
+    return not is_gradient(data)
+
+
+def _transect(text: str) -> Any:
+    """Points if the text is numbers, else the name of a file."""
+    try:
+        numbers = [float(part) for part in re.split(r"[\s,;()]+", text.strip(" ()"))]
+    except ValueError:
+        return text
+    if len(numbers) % 2:
+        raise InputError(f'{text!r} is not pairs of numbers. Write it as "-72,39 -70,36".')
+    return list(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _on_date(maps: Any, date: str | None) -> Any:
+    from oceanfront_xr.selection import at_time
+
+    return maps if date is None else at_time(maps, date)
+
+
+def _write(result: Any, output: Path, what: str, **options: Any) -> None:
+    from oceanfront_xr.exporting import export
+
+    with progress():
+        export(result, output, overwrite=True, **options)
+    typer.echo(f"Wrote {what} to {output}.")

@@ -1,0 +1,257 @@
+"""What the fronts were like at a table of places and dates."""
+
+import warnings
+from collections.abc import Hashable
+from datetime import timedelta
+from os import PathLike
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.climate import Period, block_sums, longest_gap, periods, spells
+from oceanfront_xr.objects.locating import cells_at, extent, locate
+from oceanfront_xr.objects.proximity import Ruler, known_sea
+from oceanfront_xr.objects.scenes import Scenes, in_batches, scenes_of
+from oceanfront_xr.objects.table import table_times
+from oceanfront_xr.points import Names, find_points, read_points
+from oceanfront_xr.tiling import run_on_threads
+
+_DAY = np.timedelta64(1, "D")
+_SPELL_GAP = 7
+
+
+def sample(
+    fronts: xr.Dataset,
+    points: pd.DataFrame | str | PathLike[str],
+    *,
+    tolerance: float | str | timedelta | None = None,
+    by: Period | None = None,
+    longitude: Hashable | None = None,
+    latitude: Hashable | None = None,
+    time: Hashable | None = None,
+    day_first: bool | None = None,
+    sea: Any = None,
+    edges: bool = True,
+) -> pd.DataFrame:
+    """Add to each row of a table, such as catches or tag positions, what the fronts were there.
+
+    A row takes the values of its cell, in the nearest scene within ``tolerance`` that observed
+    that cell. With one scene a day or fewer, dates are compared and not hours. Times are UTC.
+
+    Parameters
+    ----------
+    fronts
+        The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
+    points
+        A DataFrame, a GeoDataFrame of points, or a CSV file.
+    tolerance
+        In days, or such as ``"6h"``. By default a day, or half the step of a sparser record.
+    by
+        Take frequency and mean strength from the row's own ``"month"``, ``"season"`` or ``"year"``.
+    longitude, latitude, time
+        The columns, if their names do not tell.
+    day_first
+        Whether 01/02/2020 is in February, if the dates do not tell.
+    sea, edges
+        As for ``distance``.
+
+    Returns
+    -------
+    DataFrame
+        Every row and column of ``points``, in their order, and:
+
+        - ``front_status``: "ok", or why values are missing: "unobserved" (land or cloud), "no
+          scene", "off grid", "no date" or "no position".
+        - ``front_time``: the scene's date. ``in_front`` and ``front_gradient``: its values.
+        - ``front_distance_km`` and ``unobserved_nearer``, as from ``distance``.
+        - ``front_persistence``, as from ``persistence``.
+        - ``front_frequency`` and ``front_mean_strength``, as from ``frequency``.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=3).front.detect()
+    >>> catches = pd.DataFrame({"date": "2020-01-02", "lon": [4, 0.1, 20], "lat": 30})
+    >>> fronts.front.sample(catches).front_status.tolist()
+    ['ok', 'unobserved', 'off grid']
+    """
+    scenes = scenes_of(fronts, "sample()")
+    names = Names(longitude, latitude, time)
+    table = read_points(points, names) if isinstance(points, str | PathLike) else points
+    if not isinstance(table, pd.DataFrame):
+        raise InputError(f"points must be a DataFrame or a CSV file, not {type(points).__name__}.")
+    is_single = scenes.field.values.sizes.get(scenes.dim, 1) == 1
+    lon, lat, dates = find_points(table, names, day_first, needs_dates=not is_single)
+    if is_single and (dates is None or scenes.time is None):
+        steps, dates = np.zeros(1, "datetime64[s]"), np.zeros(len(table), "datetime64[s]")
+    else:
+        steps = _real_dates(scenes.time if is_single else scenes.dates("sample()"))
+    assert dates is not None
+
+    index = locate(scenes.grid, lon, lat)
+    on_grid = np.isfinite(index[0])
+    if np.isfinite(lon + lat).any() and not on_grid.any():
+        warnings.warn(
+            f"No point lies on the grid, which spans {extent(scenes.grid)}. Check the signs, and "
+            "that longitude and latitude are not swapped.",
+            stacklevel=2,
+        )
+    shape = scenes.grid.y.size, scenes.grid.x.size
+    cells = np.ravel_multi_index(cells_at(scenes.grid, *index[:, on_grid]), shape)
+    matcher = _Matcher(steps, dates[on_grid], tolerance)
+    values, observed = _over_record(scenes, cells, matcher, by)
+    water = known_sea(scenes, sea)
+    ruler = Ruler.of(scenes.grid, edges)
+    values |= _distances(scenes, cells, matcher.best, ruler, observed if water is None else water)
+
+    def spread(part: np.ndarray, fill: Any) -> np.ndarray:
+        whole = np.full(len(table), fill, part.dtype)
+        whole[on_grid] = part
+        return whole
+
+    step = spread(matcher.best, -1)
+    reasons = {
+        "no position": np.isnan(lon + lat),
+        "off grid": ~on_grid,
+        "no date": np.isnat(dates),
+        "no scene": spread(matcher.first >= matcher.stop, True),
+        "unobserved": step < 0,
+    }
+    columns: dict[str, Any] = {
+        "front_status": np.select(list(reasons.values()), list(reasons), "ok"),
+        "front_time": pd.Series(table_times(scenes.time, step)).where(step >= 0).values,
+    }
+    for name in (
+        "in_front",
+        "front_gradient",
+        "front_distance_km",
+        "unobserved_nearer",
+        "front_persistence",
+        "front_frequency",
+        "front_mean_strength",
+    ):
+        column = spread(values[name], np.nan)
+        columns[name] = column if name.startswith("front") else pd.array(column, "boolean")
+    if taken := [name for name in columns if name in table]:
+        raise InputError(f"The table has the columns {taken} already. Rename or drop them.")
+    return table.assign(**columns)
+
+
+class _Matcher:
+    """Each point's steps in tolerance, ``first`` up to ``stop``, and the ``best`` so far."""
+
+    def __init__(self, steps: np.ndarray, dates: np.ndarray, tolerance: Any) -> None:
+        self.steps, self.dates = steps, dates
+        days = steps.astype("datetime64[D]")
+        # A daily product stands for its date, whichever hour it is stamped with.
+        is_daily = not (np.diff(days) == 0 * _DAY).any()
+        self.unit = "datetime64[D]" if is_daily else "datetime64[s]"
+        if tolerance is None:
+            tolerance = max(np.median(np.diff(days) / _DAY) / 2 + 0.5, 1) if len(days) > 1 else 1
+        reach = _duration(tolerance)
+        steps, dates = (each.astype(self.unit).astype("datetime64[s]") for each in (steps, dates))
+        self.first = np.searchsorted(steps, dates - reach)
+        self.stop = np.where(np.isnat(dates), 0, np.searchsorted(steps, dates + reach, "right"))
+        self.best = np.full(len(dates), -1)
+        self.misfit = np.full(len(dates), np.inf)
+
+    def offer(self, step: int, points: np.ndarray) -> np.ndarray:
+        """Those of the points, all observed at this step, for which it is the best yet."""
+        scene, dates = self.steps[step], self.dates[points]
+        misfit = np.abs(scene.astype(self.unit) - dates.astype(self.unit)) / _DAY
+        better = misfit < self.misfit[points]
+        points = points[better]
+        self.best[points], self.misfit[points] = step, misfit[better]
+        return points
+
+
+def _duration(tolerance: Any) -> np.timedelta64:
+    try:
+        is_span = isinstance(tolerance, timedelta | np.timedelta64)
+        if is_span or (isinstance(tolerance, str) and tolerance.strip()[-1:].isalpha()):
+            text = tolerance if is_span else tolerance.strip().lower().replace("d", "D")
+            days = pd.Timedelta(text if is_span else text.replace("Day", "day")) / _DAY
+        else:
+            days = float(tolerance)
+    except (TypeError, ValueError):
+        days = np.nan
+    if not days >= 0:
+        raise InputError(f"tolerance is a number of days or such as '6h', not {tolerance!r}.")
+    return np.timedelta64(round(min(days, 1e6) * 86400), "s")
+
+
+def _real_dates(time: Any) -> np.ndarray:
+    """A model's dates as real ones; its 30 February stands at the end of that month."""
+    if time.dtype.kind == "M":
+        return time.values.astype("datetime64[s]")
+    months = ((time.dt.year.values - 1970) * 12 + time.dt.month.values - 1).astype("datetime64[M]")
+    seconds = (time.dt.day - 1) * 86400 + time.dt.hour * 3600 + time.dt.minute * 60
+    last = (months + 1).astype("datetime64[s]") - np.timedelta64(1, "s")
+    return np.minimum(months + seconds.values.astype("timedelta64[s]"), last)
+
+
+def _over_record(
+    scenes: Scenes, cells: np.ndarray, matcher: _Matcher, by: Period | None
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The points' values that need the whole record, and the cells that it ever observed."""
+    used, which = np.unique(cells, return_inverse=True)
+    names, groups = periods(scenes, by)
+    days = (matcher.steps - matcher.steps[0]) / _DAY
+    longest = longest_gap(days, _SPELL_GAP)
+    sums, state = np.zeros((len(names) + 1, 3, len(used))), np.zeros((2, 1, len(used)))
+    observed = np.zeros((scenes.grid.y.size, scenes.grid.x.size), bool)
+    picked = np.full((2, len(cells)), np.nan, np.float32)
+    # Both ends of the points' windows rise with the date, so a step's points lie together.
+    order = np.flatnonzero(matcher.first < matcher.stop)
+    order = order[np.argsort(matcher.dates[order], kind="stable")]
+    firsts, stops = matcher.first[order], matcher.stop[order]
+    for start, maps in in_batches(scenes.layers()):
+        observed |= np.isfinite(maps[0]).any(axis=0)
+        gradient, mask = (each.reshape(len(each), 1, -1).take(used, axis=2) for each in maps)
+        own = slice(start, start + len(mask))
+        for group in np.unique(groups[own]):
+            sums[group] += block_sums(gradient, mask, groups[own] == group)[0, :, 0]
+        spell, state = spells(gradient, mask, state, days[own], longest)
+        for n, step in enumerate(range(own.start, own.stop)):
+            near = order[stops.searchsorted(step, "right") : firsts.searchsorted(step, "right")]
+            near = matcher.offer(step, near[np.isfinite(gradient[n, 0, which[near]])])
+            picked[:, near] = gradient[n, 0, which[near]], spell[n, 0, which[near]]
+
+    group = np.zeros(len(cells), int)
+    if by is not None:
+        dates = xr.DataArray(matcher.dates, dims="point").dt
+        group = pd.Index(names).get_indexer(getattr(dates, by).values)
+    seen, present, strength = sums[group, :, which].T
+    values = {
+        "in_front": np.minimum(picked[1], 1),
+        "front_gradient": picked[0],
+        "front_persistence": picked[1],
+        "front_frequency": (present / np.where(seen, seen, np.nan)).astype(np.float32),
+        "front_mean_strength": (strength / np.where(present, present, np.nan)).astype(np.float32),
+    }
+    return values, observed
+
+
+def _distances(
+    scenes: Scenes, cells: np.ndarray, steps: np.ndarray, ruler: Ruler, sea: np.ndarray
+) -> dict[str, np.ndarray]:
+    found = np.full((2, len(cells)), np.nan, np.float32)
+    points = pd.Series(steps).groupby(steps).indices
+    needed = np.array(sorted(step for step in points if step >= 0), int)
+
+    def measure(scene: tuple[int, np.ndarray, np.ndarray]) -> None:
+        own, wanted = points[scene[0]], np.zeros(sea.shape, bool)
+        wanted.flat[cells[own]] = True
+        found[:, own] = [each.flat[cells[own]] for each in ruler.measure(*scene[1:], sea, wanted)]
+
+    cubes = scenes.layers()
+    if not dask.is_dask_collection(cubes[0]):
+        run_on_threads(measure, [(step, *(cube[step] for cube in cubes)) for step in needed])
+    elif len(needed):
+        for start, maps in in_batches([cube[needed] for cube in cubes]):
+            run_on_threads(measure, list(zip(needed[start:], *maps, strict=False)))
+    return {"front_distance_km": found[0], "unobserved_nearer": found[1]}
