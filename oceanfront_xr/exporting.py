@@ -108,7 +108,8 @@ def _as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
     data = data.drop_vars([data.name], errors="ignore")
     dataset = data.to_dataset(name=data.name or "value")
     companions = ("mean_strength", "observed_days", "unobserved_nearer")
-    return dataset.reset_coords([name for name in companions if name in data.coords])
+    names = [name for name in companions if name in data.coords]
+    return dataset.reset_coords(names)[[*dataset, *names]]
 
 
 def _layer(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> xr.DataArray:

@@ -52,6 +52,8 @@ def write_geotiff(data: xr.DataArray, path: Path) -> None:
     height, width = np.broadcast_shapes(raster.rows.shape, raster.columns.shape)
     transform = rasterio.Affine(raster.width, 0, raster.west, 0, -raster.height, raster.north)
     layout = {"compress": "deflate", "zlevel": 1, "interleave": "band", "bigtiff": "if_safer"}
+    # Three or four days of bytes would otherwise pass for the colours of one picture.
+    layout["photometric"] = "minisblack"
     with (
         replacing(path) as temporary,
         rasterio.open(

@@ -4,6 +4,7 @@ import xarray as xr
 from seas import sea, zonal_front
 
 from oceanfront_xr import InputError
+from oceanfront_xr.plotting import plot
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +45,38 @@ def test_an_absent_date_names_those_that_exist(fronts):
         fronts.front.plot("2021-01-01")
     with pytest.raises(InputError, match="no scene"):
         fronts.isel(time=0).front.plot("2021-01-01")
+
+
+def test_outlines_take_the_colour_of_their_class(fronts):
+    flags = {"flag_values": [0, 1, 2, 3], "flag_meanings": "background west_side east absent"}
+    classes = (fronts.front_mask * (1 + (fronts.lon > 180))).astype(np.uint8).assign_attrs(flags)
+    classified = fronts.assign(front_class=classes, trend=("time", np.int8([0, 1, 1])))
+    ax = classified.front.plot().axes[0]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["west side", "east"]
+    assert ax.collections[-1].get_paths()[0].vertices[:, 0].min() == pytest.approx(180)
+
+
+def test_frequency_distance_and_position_are_drawn_with_what_they_need(fronts):
+    months = fronts.assign_coords(time=xr.date_range("2020-01-01", periods=3, freq="MS"))
+    figure = months.front.frequency("month").front.plot()
+    assert [ax.get_title() for ax in figure.axes[:3]] == ["January", "February", "March"]
+    assert figure.axes[0].collections[0].get_clim() == (0, 1)
+    ax = fronts.front.frequency().mean_strength.front.plot().axes[0]
+    assert ax.get_title().startswith("Mean gradient")
+    ax = fronts.front.distance().front.plot(0).axes[0]
+    assert ax.get_title() == "Distance to the nearest front, 2020-01-01"
+    assert ax.get_legend().texts[0].get_text() == "unobserved sea is nearer"
+    series = fronts.front.position([(180, 31), (180, 33)])
+    np.testing.assert_array_equal(series.front.plot().axes[0].lines[0].get_ydata(), series)
+
+
+def test_objects_and_tracks_are_whole_across_the_antimeridian(fronts):
+    tracks = fronts.front.track()
+    for figure in (plot(tracks), plot(tracks, "2020-01-02"), plot(fronts.front.objects())):
+        assert figure.axes[0].get_xlim() == pytest.approx((178.4, 182.1), abs=0.3)
+    np.testing.assert_array_equal(plot(tracks).axes[1].lines[0].get_ydata(), tracks.intensity)
+    ax = fronts.assign_coords(lon=fronts.lon - 360).front.plot(1, objects=tracks).axes[0]
+    (line,) = ax.collections[-1].get_segments()
+    assert line[:, 0].min() == pytest.approx(-181.5, abs=0.1)
+    assert [text.get_text() for text in ax.texts] == ["20200101-1"]
+    assert plot(tracks[:0]).axes[0].get_title() == "Fronts"

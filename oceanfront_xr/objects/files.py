@@ -1,5 +1,6 @@
 """Tables of objects and tracks in GeoPackage, GeoJSON and CSV files."""
 
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -21,6 +22,7 @@ FORMATS = ".gpkg", ".geojson", ".csv"
 _FORMAT = {"oceanfront_objects_version": "1"}
 _LAYERS = {"geometry": "outlines", "centre_line": "centre_lines"}
 _MULTI = {"geometry": "MultiPolygon", "centre_line": "MultiLineString"}
+_INTEGERS = {"front": np.int64, "trend": np.int8}
 _TEXT = "track_id", "split_from", "merged_from", "front_class"
 
 
@@ -99,8 +101,8 @@ def read_objects(path: str | PathLike[str]) -> "GeoDataFrame":
         # 30 February of a model's calendar stays text.
         if dates.count() == table["time"].count():
             table["time"] = dates.astype("datetime64[ms]")
-    if "trend" in table:
-        table["trend"] = table["trend"].astype(np.int8)
+    for name in table.columns.intersection(list(_INTEGERS)):
+        table[name] = table[name].astype(_INTEGERS[name])
     for each in sorted(shapes, key=lambda each: shapely.get_dimensions(each).sum()):
         name = "geometry" if "centre_line" in table else "centre_line"
         table[name] = geopandas.array.from_shapely(simplest(each), crs=4326)
@@ -122,7 +124,11 @@ def _read(path: Path) -> tuple[pd.DataFrame, list[Any]]:
         shapes = [np.asarray(table.geometry), np.asarray(lines.geometry)]
         return pd.DataFrame(table.drop(columns="geometry")), shapes
     if path.suffix.lower() == ".csv":
-        table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT, str), float_precision="round_trip")
+        table = pd.read_csv(path, dtype=str)
+        # Unlike the CSV reader's own conversion, this one is exact.
+        for name in table.columns.difference([*_TEXT, "time"]):
+            with suppress(ValueError):
+                table[name] = table[name].astype(float)
         first = shapely.from_wkt(table.pop("WKT").to_numpy(object))
     else:
         table = pd.DataFrame(geopandas.read_file(path, DATE_AS_STRING="YES"))

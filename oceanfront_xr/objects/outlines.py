@@ -7,7 +7,6 @@ import numpy as np
 
 from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
 
-_LONGEST_EDGE = 16
 _SOUTH = 6
 
 
@@ -20,11 +19,11 @@ class Paths(NamedTuple):
 
 
 @numba.njit(cache=True, nogil=True)
-def trace(cells: Cells, straight: bool, largest_hole: float) -> tuple[Paths, np.ndarray]:
+def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, np.ndarray]:
     """Rings of (row, column) with each front's outer one first, and the holes to fill.
 
     A ring joins the middles of the cells' open sides, so it holds exactly the front's cell centres
-    and touches no other ring. ``straight`` leaves out points along a row or a column.
+    and touches no other ring. Along a row or a column, points are ``longest_edge`` cells apart.
     """
     neighbours = cells.neighbours
     sides = 0
@@ -58,7 +57,7 @@ def trace(cells: Cells, straight: bool, largest_hole: float) -> tuple[Paths, np.
                     column += ALONG[ahead]
                 else:
                     side, run = ahead, 0
-                size += not straight or run == 0 or run % _LONGEST_EDGE == 1
+                size += run == 0 or (run - 1) % longest_edge == 0
             # A ring round the whole Earth ends a turn away from where it began.
             points[size, 0], points[size, 1] = points[starts[rings], 0], column + ALONG[side] / 2
             size += 1
@@ -108,4 +107,7 @@ def measure_zones(
         zones[front, 3] /= weights[front, 1]
         zones[front, 4] /= weights[front, 2]
         zones[front, 5] /= sides[front]
+        # A filament or a speck has no warm and cold side.
+        if zones[front, 3] <= zones[front, 4]:
+            zones[front, 3] = zones[front, 4] = np.nan
     return zones

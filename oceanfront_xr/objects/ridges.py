@@ -17,9 +17,10 @@ from oceanfront_xr.objects.outlines import Paths
 _SHORTEST_BRANCH = 6.0
 _SMOOTHING_PASSES = 4
 # Each cell from the edge adds this share of strength, which centres the line in an even zone.
-_PULL_TO_MIDDLE = 0.01
+_PULL_TO_MIDDLE = 1e-4
 _OFF_RIDGE = 0.05
 _LEVELS_PER_DOUBLING = 256
+_SIDES_FIRST = 0, 2, 4, 6, 1, 3, 5, 7
 _STEP = np.hypot(DOWN, ALONG)
 
 
@@ -37,7 +38,7 @@ def centre_lines(cells: Cells, gradient: np.ndarray, scale: float) -> Paths:
     """Lines of (row, column), in order of front. ``scale`` is the detection scale in cells."""
     depth, half_widths = _depths(cells)
     strength = _smoothed(cells, gradient, max(round(0.7 * scale), 1))
-    strength *= 1 + _PULL_TO_MIDDLE / scale * depth
+    strength *= 1 + _PULL_TO_MIDDLE * depth
     on_ridge, offsets = _ridge(cells.neighbours, strength)
     # A float's bits are a logarithm of it, and need no scale from the rest of the scene.
     levels = strength.astype(np.float32).view(np.int32) // (2**23 // _LEVELS_PER_DOUBLING)
@@ -104,6 +105,8 @@ def _ridge(neighbours: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np
             ahead, behind = neighbours[cell, k], neighbours[cell, k + 4]
             high = strength[ahead] if ahead >= 0 else 0.98 * own
             low = strength[behind] if behind >= 0 else 0.98 * own
+            if min(ahead, behind) < 0 and max(high, low) >= own:
+                continue
             bend = 2 * own - high - low
             curvature = bend / 2 if k & 1 else bend
             if curvature > most:
@@ -167,43 +170,57 @@ def _link(
     rank = np.full(size, size, np.int32)
     for n, cell in enumerate(order):
         rank[cell] = n
-    links, kept, ways = np.zeros(size, np.uint8), rank == size, np.zeros(size, np.uint8)
+    links, kept = np.zeros(size, np.uint8), rank == size
     for cell in np.flatnonzero(kept):
         core = 0
         for k in range(8):
             core |= (neighbours[cell, k] >= 0 and kept[neighbours[cell, k]]) << k
         sides = core & 0b01010101
         links[cell] = core & ~(sides << 1 | sides >> 1 | sides << 7)
-    # How much ridge each cell has behind it, along its longest and second longest path.
-    behind, heirs = np.zeros((size, 2), np.float32), np.full((size, 2), -1, np.int32)
+    # How much ridge each cell has behind it along its longest path, and the way back along that.
+    behind, heirs = np.zeros(size, np.float32), np.full(size, -1, np.int8)
     for cell in order:
         latest = way = -1
-        for k in (0, 2, 4, 6, 1, 3, 5, 7):
+        for k in _SIDES_FIRST:
             if neighbours[cell, k] >= 0 and rank[neighbours[cell, k]] > latest:
                 latest, way = rank[neighbours[cell, k]], k
-        ways[cell], parent = way, neighbours[cell, way]
-        length = behind[cell, 0] + _STEP[way] * (1.0 if on_ridge[cell] else _OFF_RIDGE)
-        if length > behind[parent, 0]:
-            behind[parent, 1], heirs[parent, 1] = behind[parent, 0], heirs[parent, 0]
-            behind[parent, 0], heirs[parent, 0] = length, cell
-        elif length > behind[parent, 1]:
-            behind[parent, 1], heirs[parent, 1] = length, cell
-    on_loop = links > 0
-    for cell in order[::-1]:
-        parent = neighbours[cell, ways[cell]]
-        if not kept[parent]:
-            continue
-        width = 2 * max(depth[parent], half_widths[cells.fronts[cell]])
-        is_long = behind[cell, 0] > max(width, _SHORTEST_BRANCH * scale)
-        continues = heirs[parent, 0] == cell
-        if rank[parent] == size:
-            # The last cell of a front has a line leaving it both ways.
-            is_second = heirs[parent, 1] == cell and behind[cell, 0] >= 1
-            continues = not on_loop[parent] and (continues or is_second)
-        if continues or is_long:
-            kept[cell] = True
-            links[cell] |= 1 << ways[cell]
-            links[parent] |= 1 << (ways[cell] ^ 4)
+        parent = neighbours[cell, way]
+        length = behind[cell] + _STEP[way] * (1.0 if on_ridge[cell] else _OFF_RIDGE)
+        if length > behind[parent]:
+            behind[parent], heirs[parent] = length, way ^ 4
+
+    def keep(cell: int, way: int) -> None:
+        while way >= 0 and not kept[neighbours[cell, way]]:
+            links[cell] |= 1 << way
+            cell = neighbours[cell, way]
+            links[cell] |= 1 << (way ^ 4)
+            kept[cell], way = True, heirs[cell]
+
+    def way_to_line(cell: int) -> int:
+        latest = way = -1
+        for k in _SIDES_FIRST:
+            other = neighbours[cell, k]
+            if other >= 0 and kept[other] and rank[other] > latest:
+                latest, way = rank[other], k
+        return way
+
+    # A front without a loop ends in one cell, which a line leaves both ways.
+    wants_second = kept & (links == 0)
+    for cell in np.flatnonzero(wants_second):
+        keep(cell, heirs[cell])
+    for shortest in (_SHORTEST_BRANCH * scale, 1.0):
+        for cell in order[::-1]:
+            if kept[cell] or behind[cell] < shortest:
+                continue
+            # A path that runs beside a line is the same ridge, until it leaves that line.
+            way = way_to_line(cell)
+            if way < 0 or way_to_line(neighbours[cell, heirs[cell]]) >= 0:
+                continue
+            fork = neighbours[cell, way]
+            width = 2 * max(depth[fork], half_widths[cells.fronts[cell]])
+            if wants_second[fork] or behind[cell] > max(width, _SHORTEST_BRANCH * scale):
+                wants_second[fork] = False
+                keep(fork, way ^ 4)
     return links
 
 

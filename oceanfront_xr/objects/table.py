@@ -29,6 +29,7 @@ _LINE = "length_km", "orientation", "longitude", "latitude"
 MEASURES = (*_LINE[2:], "length_km", "width_km", *_ZONE[:3], "orientation", *_ZONE[3:])
 # The centre line ignores a hole of up to this many cells of the detection scale.
 _SMALL_HOLE = 12
+_LONGEST_EDGE_KM = 100
 
 
 def objects(
@@ -148,8 +149,8 @@ def _field_for(scenes: Scenes, field: Any) -> xr.DataArray | None:
         shared = {dim: index for dim, index in fronts.indexes.items() if dim in field.indexes}
         field = field.sel({d: i for d, i in shared.items() if not i.equals(field.indexes[d])})
         time = find_time(field)
-        if scenes.time is not None and time is not None and time.ndim:
-            steps = pd.Index(time.values).get_indexer(scenes.time.values)
+        if scenes.time is not None and time is not None:
+            steps = pd.Index(np.atleast_1d(time.values)).get_indexer(scenes.time.values)
             if (steps < 0).any():
                 raise KeyError(scenes.time.values[steps.argmin()])
             if not np.array_equal(steps, np.arange(time.size)):
@@ -234,8 +235,9 @@ class _Finder:
             cells, gradient, self.area, None if field is None else as_floats(field)
         )
         main_class = np.zeros(cells.count) if classes is None else _main_class(cells, classes)
-        straight = self.grid.metrics.cells is None
-        rings, holes = trace(cells, straight, _SMALL_HOLE * self.scale**2)
+        longest_edge = max(int(_LONGEST_EDGE_KM / self.grid.x.spacing_km), 1)
+        longest_edge = longest_edge if self.grid.metrics.cells is None else 1
+        rings, holes = trace(cells, longest_edge, _SMALL_HOLE * self.scale**2)
         lines = centre_lines(
             fill_holes(cells, holes) if len(holes) else cells, gradient, self.scale
         )

@@ -37,8 +37,9 @@ _REACH_IN_CELLS = 3
 _LARGEST_REACH_KM = 1000
 # Scenes that are all this many days apart are not a daily record with gaps.
 _SPARSE_DAYS = 4
-# A larger change in the unobserved share of the outline leaves a change of intensity in doubt.
-_CLOUD_CHANGE = 0.1
+# A change of intensity is in doubt if the unobserved share of the outline changes by more than the
+# first, or if that share times the relative change of area exceeds the second.
+_CLOUD_CHANGE, _CLOUD_CUT = 0.1, 0.05
 _ROWS_PER_TASK = 500
 _TASKS_AT_ONCE = 16
 _MS_PER_DAY = 86_400_000
@@ -369,6 +370,9 @@ def _histories(
 
     intensity, hidden = table["intensity"].to_numpy(), table["unobserved_edge"].to_numpy()
     comparable = (elapsed <= follows) & (np.abs(hidden[now] - hidden[before]) <= _CLOUD_CHANGE)
+    areas = np.log(np.maximum(table["area_km2"].to_numpy(), 1e-9))
+    cut = np.maximum(hidden[now], hidden[before]) * np.abs(areas[now] - areas[before])
+    comparable &= cut <= _CLOUD_CUT
     changes = columns["intensity_change"]
     changes[now] = np.where(comparable, intensity[now] - intensity[before], np.nan)
     # A NaN before each track keeps it apart from the last, also where ``after`` starts midway.

@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -161,6 +162,9 @@ def _plot_derived(data: xr.DataArray, time: Any, ax: Axes | None) -> Figure:
     canvas = map_canvas(grid, ax)
     scene, when = _one_scene(data.to_dataset(name="shown"), grid, time)
     shown = scene["shown"].compute()
+    if data.name in ("distance", "persistence"):
+        # Most cells have small values, and those are the ones that matter.
+        style = {"cmap": style["cmap"], "norm": PowerNorm(0.5, vmin=0)}
     canvas.shade(shown, canvas.cells(shown), **style)
     if "unobserved_nearer" in shown.coords:
         marked, hatch = canvas.cells(shown["unobserved_nearer"]), "////"

@@ -1,0 +1,162 @@
+"""Files for GIS programs, from Python and from the command line."""
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+import rioxarray
+import xarray as xr
+from seas import sea, turbulence, with_clouds
+from shapes import as_fronts, band, regular, ring, rotated
+from typer.testing import CliRunner
+
+from oceanfront_xr import InputError
+from oceanfront_xr.cli import detect, objects
+from oceanfront_xr.objects import export, read_objects
+
+
+@pytest.fixture(scope="module")
+def sst():
+    values = turbulence((50, 60), strength=5)
+    return sea(with_clouds(np.array([np.roll(values, day, 1) for day in range(4)])), west=178.525)
+
+
+@pytest.fixture
+def oceanfront(sst, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sst.to_netcdf("sst.nc")
+    sst.front.detect("threshold").assign(trend=("time", np.int8([0, 1, 1, -1]))).to_netcdf("f.nc")
+
+    def run(line):
+        name, *arguments = line.split()
+        app, arguments = (
+            (detect.app, arguments) if name == "detect" else (objects.app, line.split())
+        )
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    return run
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".csv"])
+def test_tables_are_read_back_by_geopandas(sst, oceanfront, suffix):
+    table = sst.front.detect("threshold").front.objects(sst)
+    oceanfront(f"detect sst.nc --method threshold -o out{suffix}")
+    found = geopandas.read_file(f"out{suffix}", layer=0)
+    np.testing.assert_allclose(found.area_km2.astype(float), table.area_km2)
+    np.testing.assert_allclose(
+        [s.area for s in found.geometry], [s.area for s in table.geometry], 1e-4
+    )
+    assert found.is_valid.all()
+    assert (found.total_bounds[2] > 180) == (suffix != ".geojson")
+    again = read_objects(f"out{suffix}")
+    assert list(again) == list(table)
+    pd.testing.assert_frame_equal(again.iloc[:, :-1], table.iloc[:, :-1], check_frame_type=False)
+
+    oceanfront(f"objects f.nc --geometry line --min-length 1e9 -o empty{suffix}")
+    assert geopandas.read_file(f"empty{suffix}", layer=0).empty
+    oceanfront(f"objects f.nc --geometry line -o lines{suffix}")
+    assert geopandas.read_file(f"lines{suffix}", layer=0).geom_type.str.endswith("String").all()
+    assert read_objects(f"lines{suffix}").geometry.tolist() == table.geometry.tolist()
+
+
+def test_a_geotiff_is_north_up_with_a_band_a_day_and_clouds_as_no_data(sst, oceanfront):
+    fronts = sst.front.detect("threshold", threshold=6)
+    oceanfront("detect sst.nc --method threshold --option threshold=6e0 -o mask.tif")
+    found = rioxarray.open_rasterio("mask.tif", masked=True)
+    assert found.rio.crs == "EPSG:4326" and found.long_name[1] == "2020-01-02"
+    assert found.rio.bounds() == pytest.approx((178.5, 30, 181.5, 32.5))
+    np.testing.assert_array_equal(found[:, ::-1], fronts.front_mask.where(sst.notnull()))
+    turned = fronts.assign_coords(lon=(fronts.lon + 180) % 360 - 180).sortby("lon").transpose()
+    turned.front.export("gradient.tif", layer="gradient")
+    np.testing.assert_array_equal(rioxarray.open_rasterio("gradient.tif")[:, ::-1], fronts.gradient)
+    with pytest.raises(InputError, match="exists"):
+        fronts.front.export("gradient.tif")
+    with pytest.raises(InputError, match="Choose one of"):
+        fronts.front.export("other.tif", layer="sst")
+
+
+def test_global_and_curvilinear_geotiffs_lie_where_their_data_do(tmp_path):
+    lon, lat = regular(0, -90, 180, 90, 2)
+    as_fronts(ring(lon, lat, (300, 20), 2000, width=400)).gradient.front.export(tmp_path / "a.tif")
+    found = rioxarray.open_rasterio(tmp_path / "a.tif")[0]
+    assert found.rio.bounds() == (-180, -90, 180, 90)
+    y, x = xr.broadcast(found.y, found.x)
+    np.testing.assert_allclose(found, ring(x, y, (300, 20), 2000, width=400), atol=1e-4)
+
+    lon, lat = rotated(177.5)
+    with pytest.warns(UserWarning, match="nearest"):
+        as_fronts(lon + lat).gradient.front.export(tmp_path / "b.tif")
+    found = rioxarray.open_rasterio(tmp_path / "b.tif")[0]
+    assert abs(found - found.x - found.y).max() < 0.05
+    assert found.count() * abs(np.prod(found.rio.resolution())) == pytest.approx(5.5**2, rel=0.01)
+
+
+def test_each_command_writes_what_python_gives(sst, oceanfront):
+    fronts = sst.front.detect("threshold")
+    oceanfront("frequency sst.nc --method threshold --by month --layer mean_strength -o f.tif")
+    strength = fronts.front.frequency("month").mean_strength
+    np.testing.assert_array_equal(rioxarray.open_rasterio("f.tif")[:, ::-1], strength)
+    oceanfront("frequency f.nc -o f.csv")
+    assert pd.read_csv("f.csv").observed_days.sum() == sst.count()
+    oceanfront("distance f.nc -o d.nc")
+    away = fronts.front.distance()
+    xr.testing.assert_equal(xr.load_dataset("d.nc").set_coords("unobserved_nearer").distance, away)
+    oceanfront("persistence f.nc --time 2020-01-03 -o p.tif")
+    spells = fronts.front.persistence()[2]
+    np.testing.assert_array_equal(rioxarray.open_rasterio("p.tif")[0, ::-1], spells)
+    oceanfront("position f.nc --transect 179,30.5;-179,32 --min-observed 0 -o p.csv")
+    series = fronts.front.position([(179, 30.5), (181, 32)], min_observed=0)
+    assert series.count() > 1
+    np.testing.assert_allclose(pd.read_csv("p.csv").position, series)
+    for command in ("objects", "track", "frequency", "distance", "persistence"):
+        assert f"{command}.png" in oceanfront(f"{command} f.nc -o {command}.png")
+
+
+def test_the_track_command_continues_its_own_file(sst, oceanfront):
+    sst[:2].to_netcdf("early.nc")
+    oceanfront("track early.nc --method threshold -o t.gpkg")
+    again = "track sst.nc --method threshold --after t.gpkg -o t.gpkg --overwrite"
+    oceanfront(again)
+    assert "no day later" in oceanfront(again)
+    whole = sst.front.detect("threshold").front.track(sst)
+    pd.testing.assert_frame_equal(read_objects("t.gpkg"), whole)
+
+
+def test_the_sample_command_keeps_text_as_text(oceanfront, tmp_path):
+    text = "date;lon;lat;note\n2020-01-02;-179,5;31;=1+1\n2020-01-02;-179.25;61,5;-\n"
+    (tmp_path / "in.csv").write_text(text)
+    assert "1 off grid" in oceanfront("sample f.nc --points in.csv -o out.csv")
+    found = pd.read_csv("out.csv", dtype=str)
+    assert found.note.tolist() == ["'=1+1", "-"] and found.lon.tolist() == ["-179,5", "-179.25"]
+    with pytest.raises(InputError, match="also an input"):
+        oceanfront("sample f.nc --points in.csv -o in.csv --overwrite")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("detect sst.nc -o a.nc --option form", "NAME=VALUE"),
+        ("detect sst.nc -o a.nc --option scale=fine", "must be a number"),
+        ("detect sst.nc -o a.nc --method threshold --option colour=red", "colour"),
+        ("detect sst.nc -o a.nc --layer gradient", "only for a .tif"),
+        ("objects f.nc -o a.gpkg --geometry none", "needs a geometry"),
+        ("objects f.nc -o a.gpkg --method canny", "hold fronts already"),
+        ("frequency f.nc -o a.tif --by week", "'season'"),
+        ("track f.nc -o a.gpkg --after sst.nc", "not a table of fronts"),
+        ("position f.nc -o a.csv --transect 1,2,3", "pairs"),
+    ],
+)
+def test_mistakes_are_explained_and_write_nothing(oceanfront, tmp_path, line, message):
+    with pytest.raises(InputError, match=message):
+        oceanfront(line)
+    assert {path.name for path in tmp_path.iterdir()} == {"sst.nc", "f.nc"}
+
+
+def test_a_result_without_shapes_is_not_written_as_shapes(tmp_path):
+    fronts = as_fronts([band(*regular(), 32)])
+    with pytest.raises(InputError, match="Only fronts"):
+        export(fronts.front.frequency(), tmp_path / "a.geojson")
+    with pytest.raises(InputError, match="cannot be"):
+        export(fronts.front.objects(), tmp_path / "a.tif")

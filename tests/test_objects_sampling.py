@@ -1,0 +1,160 @@
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from shapes import as_fronts, band, regular, rotated
+
+from oceanfront_xr import InputError
+
+LON, LAT = regular(-75, 30)
+CLEAN = "date,lon,lat,boat\n2020-01-02,-72.52,31.51,Åsa\n2020-01-13,-73.27,32.26,007\n"
+
+
+@pytest.fixture(scope="module")
+def fronts():
+    days = [band(LON, LAT, 31 + 0.1 * day).where(LON > -74.5) for day in range(14)]
+    days[5] = days[5].where(LAT < 32.5)
+    return as_fronts(days)
+
+
+@pytest.mark.parametrize("grid", [regular, rotated])
+@pytest.mark.parametrize("chunks", [None, {"time": 4}])
+def test_samples_equal_the_maps_at_their_cells(grid, chunks, monkeypatch):
+    monkeypatch.setattr("oceanfront_xr.objects.scenes._MOST_CELLS_PER_CHUNK", 40_000)
+    lon, lat = grid(177.5, 30)
+    random = np.random.default_rng(0)
+    days = [
+        band(lon, lat, 32 + 0.05 * day).where(random.random(lon.shape) > 0.002) for day in range(9)
+    ]
+    fronts = as_fronts(days).assign_coords(time=xr.date_range("2020-01-28 12:00", periods=9))
+    where = {dim: xr.DataArray(random.integers(0, n, 300)) for dim, n in fronts.sizes.items()}
+    at = fronts.isel(where)
+    hours = pd.to_timedelta(random.uniform(-12, 11.9, 300), "h")
+    points = pd.DataFrame(
+        {"lon": at.lon - 0.01, "lat": at.lat + 0.01, "time": at.time.values + hours}
+    )
+    source = fronts.chunk(chunks) if chunks else fronts
+    found = source.front.sample(points.set_axis([7] * 300), tolerance=0, by="month")
+    distance = fronts.front.distance().isel(where)
+    usual = fronts.front.frequency("month").isel({dim: where[dim] for dim in lon.dims})
+    usual = usual.sel(month=at.time.dt.month)
+    expected = {
+        "in_front": at.front_mask.where(at.gradient.notnull()),
+        "front_gradient": at.gradient,
+        "front_distance_km": distance,
+        "unobserved_nearer": distance.unobserved_nearer.where(distance.notnull()),
+        "front_persistence": fronts.front.persistence().isel(where),
+        "front_frequency": usual,
+        "front_mean_strength": usual.mean_strength,
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name].astype(float), values, rtol=1e-6, err_msg=name)
+
+
+def test_every_row_is_kept_with_the_reason_for_what_it_lacks(fronts):
+    rows = [
+        ("2020-01-06", -72, 33, "ok"),
+        ("2020-01-15", -72, 33, "ok"),
+        ("2020-01-16", -72, 33, "no scene"),
+        ("2020-01-06", -74.9, 33, "unobserved"),
+        ("2020-01-06", 72, 33, "off grid"),
+        (None, -72, 33, "no date"),
+        ("2020-01-06", None, 33, "no position"),
+        ("2020-01-06", -999, 33, "no position"),
+    ]
+    points = pd.DataFrame(rows, columns=["Date", "Longitude", "Latitude", "expected"])
+    with pytest.warns(UserWarning, match="-999.* row 8"):
+        found = fronts.front.sample(points)
+    pd.testing.assert_frame_equal(found[points.columns], points)
+    assert found.front_status.tolist() == points.expected.tolist()
+    assert found.front_time.dt.day[:2].tolist() == [5, 14]
+    assert found[2:][["front_time", "in_front", "front_distance_km"]].isna().all(axis=None)
+    strict = fronts.front.sample(points[:3], tolerance="12h")
+    assert strict.front_status.tolist() == ["unobserved", "no scene", "no scene"]
+    assert list(fronts.front.sample(points[:0])) == list(found)
+
+
+def test_hours_count_between_scenes_of_one_day_and_months_in_a_monthly_record(fronts):
+    points = pd.DataFrame({"date": ["2020-01-01"], "time": "2:50 PM", "lon": -72, "lat": 32})
+    hourly = fronts.assign_coords(time=xr.date_range("2020-01-01 06:00", periods=14, freq="h"))
+    assert hourly.front.sample(points).front_time[0].hour == 15
+    assert hourly.front.sample(points.assign(time="14:50+02:00")).front_time[0].hour == 13
+    months = xr.date_range("2019-12-16", periods=14, freq="30D", calendar="360_day")
+    monthly = fronts.assign_coords(time=months)
+    assert monthly.front.sample(points.assign(date="2020-03-02")).front_time[0].month == 3
+
+
+def test_points_may_be_geometries_in_any_projection(fronts):
+    table = pd.DataFrame({"date": ["2020-01-02"], "lon": -72.52, "lat": 31.51})
+    shapes = geopandas.points_from_xy(table.lon, table.lat, crs=4326).to_crs(3857)
+    found = fronts.front.sample(geopandas.GeoDataFrame(table[["date"]], geometry=shapes))
+    assert found.front_gradient.item() == fronts.front.sample(table).front_gradient.item()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace("\n", "\r\n"), "utf-8-sig"),
+        (CLEAN.replace("\n", "\r"), "cp1252"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        (CLEAN.replace(",", "   "), "utf-8"),
+        ("Catches by lat, lon\n\n# 2020\n" + CLEAN.replace("\n", ",,\n,,,\n"), "utf-8"),
+        (CLEAN.replace("boat\n", "boat\nUTC,degrees_east,degrees_north,\n"), "utf-8"),
+        (
+            "sep=;\nboat;LAT;LONG;Datum\nÅsa;31,51;-72,52;02.01.2020\n007;32,26;286,73;13.01.2020",
+            "utf-8",
+        ),
+        (
+            "Date,Latitude (°N),Longitude (°W),boat\n1/2/20,31.51,72.52,Åsa\n1/13/20,32.26,73.27,007",
+            "cp1252",
+        ),
+        (
+            "date,lat,lon,boat\n2-Jan-2020,31°30.6'N,72°31'12\"W,Åsa\n13 Jan 2020,32 15.6 N,W73.27,007",
+            "utf-8",
+        ),
+        (
+            "date,lat,NS,lon,EW,boat\n20200102,31.51,N,72.52,W,Åsa\n20200113,32.26,N,73.27,W,007",
+            "utf-8",
+        ),
+        ("Year,Month,Day,x,y,boat\n2020,1,2,-72.52,31.51,Åsa\n2020,1,13,-73.27,32.26,007", "utf-8"),
+        (
+            "timestamp,location-long,location-lat,boat\n2020-01-01T22:00:00-05:00,-72.52,31.51,Åsa\n"
+            "2020-01-13 23:59:00.000,\u221273.27,32.26,007",
+            "utf-8",
+        ),
+        (
+            '"","eventDate","decimalLongitude","decimalLatitude","boat"\n'
+            '"#1","18:00:00 02-Jan-2020",-72.52,31.51,"Åsa"\n"#2","2020/01/13",-73.27,32.26,"007"',
+            "utf-8",
+        ),
+    ],
+)
+def test_a_file_as_users_save_it_gives_what_a_clean_one_does(fronts, tmp_path, text, encoding):
+    (tmp_path / "clean.csv").write_text(CLEAN, "utf-8")
+    (tmp_path / "saved.csv").write_bytes(text.encode(encoding))
+    clean, saved = (fronts.front.sample(tmp_path / name) for name in ("clean.csv", "saved.csv"))
+    assert clean.boat.tolist() == ["Åsa", "007"] and clean.in_front.tolist() == [False, True]
+    pd.testing.assert_frame_equal(saved[clean.columns[3:]], clean[clean.columns[3:]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,lon,lat\n01/02/2020,-72,31", "--day-first"),
+        ("date,lon,lat\n43832,-72,31", "'43832' in row 1 of 'date' is not a date"),
+        ("date,lon,lat\n2020-01,-72,31", "not a date"),
+        ("date,lon,lat\n2020-01-02,31,122", "not a latitude"),
+        ("date,lon,lat\n2020-01-02,-72,5,31,5", "semicolons"),
+        ("2020-01-02,-72,31", "Add a header"),
+        ("", "Add a header"),
+        ("lon,lat\n-72,31", "--time"),
+        ("date,start lon,end lon,lat\n2020-01-02,-72,-71,31", "any of .*--longitude"),
+        ('date,lon,lat,note\n2020-01-02,-72,31,"a\n2020-01-03,-72,31,b', "quotation mark"),
+        ("date,lon,lat,in_front\n2020-01-02,-72,31,1", "already"),
+    ],
+)
+def test_an_unclear_file_gets_a_message_that_names_the_cause(fronts, tmp_path, text, message):
+    (tmp_path / "points.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        fronts.front.sample(tmp_path / "points.csv")
