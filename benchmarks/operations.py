@@ -163,6 +163,8 @@ def alerts(data, cache, scratch):
     rates = table.groupby(["region", "kind"]).size().unstack(fill_value=0) / 32
     print(rates.assign(total=rates.sum(axis=1)).round(1).to_string())
     whole = table[table.region == "all"]
+    days = {day for row in whole.itertuples() for day in xr.date_range(row.start, row.end)}
+    print(f"Whole box: an alert is active on {len(days) / (32 * 365.25):.1%} of days")
     print("Whole box, by year:", whole.groupby(whole.start.dt.year).size().to_dict())
 
 

@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 from feeds import REGIONS, Feed, assert_holds, plain_days, sea
 
-from oceanfront_xr.operations import open_tracks, runner
+from oceanfront_xr.operations import open_tracks, update
 
-runner._DAYS_PER_BATCH = 3
+update._DAYS_PER_BATCH = 3
 FIRST = sea(10, clouds=True)
 # What the store holds before the run, and what the feed offers.
 PHASES = {

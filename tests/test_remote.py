@@ -40,7 +40,7 @@ def provider(monkeypatch, tmp_path):
 @pytest.fixture
 def set_today(monkeypatch):
     def set_today(number):
-        for module in "daily", "runner":
+        for module in "daily", "update":
             monkeypatch.setattr(
                 f"oceanfront_xr.operations.{module}.today", lambda: day_of(day(number))
             )
@@ -153,10 +153,10 @@ def test_a_dead_server_stops_a_long_run_early(tmp_path, provider):
     assert not feed.run().ok
     assert feed.open().sizes["time"] == 0
     assert status(feed.store).exit_code == 2
-    publish(provider, sea(1))
-    provider.faults = {"20200101": [], "avhrr/2": provider.faults["oisst"]}
-    provider.faults["avhrr/2"].extendleft([None, None])
+    publish(provider, sea(1, start="2020-01-13"))
+    provider.faults["oisst"].extendleft([None, None])
     assert "were not tried" in list(feed.run().failed.values())[-1]
+    assert feed.open().sizes["time"] == 1
     assert len(provider.log) < 400
 
 
@@ -289,7 +289,7 @@ def test_a_plain_entry_may_be_one_remote_file_that_grows(tmp_path, provider):
 def test_credentials_reach_neither_a_log_nor_the_store(
     tmp_path, provider, caplog, capfd, monkeypatch, protocol
 ):
-    caplog.set_level(logging.INFO)
+    caplog.set_level(logging.DEBUG)
     monkeypatch.setenv("FEED_PASSWORD", "hunter2secret")
     provider.login = "operator7:hunter2secret"
     server = provider.url.replace("//", '//operator7:{{ env("FEED_PASSWORD") }}@')

@@ -14,6 +14,7 @@ from geopandas.testing import assert_geodataframe_equal
 import oceanfront_xr
 from oceanfront_xr import InputError, open_store
 from oceanfront_xr.detectors import detect
+from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.operations import open_tracks, outlines, provenance, run, store_version
 
 
@@ -86,7 +87,7 @@ def test_a_method_that_looks_at_adjacent_days(tmp_path, monkeypatch, box):
 
 
 def test_batches_and_table_chunks_leave_no_seams(tmp_path, monkeypatch):
-    monkeypatch.setattr("oceanfront_xr.operations.runner._DAYS_PER_BATCH", 5)
+    monkeypatch.setattr("oceanfront_xr.operations.update._DAYS_PER_BATCH", 5)
     monkeypatch.setattr("oceanfront_xr.operations.series._CELLS_AT_ONCE", 1)
     monkeypatch.setattr("oceanfront_xr.operations.tracking._MOST_DAYS_PER_FILE", 3)
     feed = Feed(tmp_path, tracks=True)
@@ -178,7 +179,7 @@ def test_time_stamps_and_earlier_years(feed):
     np.testing.assert_array_equal(plain_days(feed.store).time, sst.time.dt.floor("D"))
     np.testing.assert_array_equal(provenance(feed.store).source_time, sst.time)
     feed.publish(sea(1, start="1950-03-01"))
-    with pytest.raises(InputError, match="origin: 1950"):
+    with pytest.raises(InputError, match="time_origin: 1950"):
         feed.run()
     assert len(run(feed.catalog, "sea", feed.folder / "other.zarr").new) == 4
 
@@ -262,8 +263,6 @@ def test_another_grid_or_unit_is_refused_but_does_not_block_later_days(feed, spo
 def test_other_weights_or_fewer_variables_are_refused(tmp_path, monkeypatch):
     from safetensors import safe_open
     from safetensors.torch import load_file, save_file
-
-    from oceanfront_xr.detectors.learned import BUNDLED
 
     feed = Feed(tmp_path, method="own.safetensors")
     shutil.copy(BUNDLED["default"], tmp_path / "own.safetensors")
@@ -349,3 +348,18 @@ def test_what_is_not_a_store_of_this_release_is_left_alone(feed):
     for attempt in feed.run, feed.open:
         with pytest.raises(InputError, match="Upgrade"):
             attempt()
+
+
+@pytest.mark.skipif("china-seas" not in BUNDLED, reason="That network is not bundled.")
+def test_a_regional_network_with_adjacent_days_and_named_fronts(tmp_path, data, float32):
+    sst = xr.open_dataset(data / "series" / "nw_pacific_march.nc").sst[:5]
+    window = {"lon": slice(118, 131), "lat": slice(23, 40)}
+    sst = sst.sortby("lat").sel(lon=slice(117, 132), lat=slice(22, 41)).load()
+    regions = {"kuroshio": "kuroshio", "box": [118, 24, 126, 32]}
+    feed = Feed(tmp_path, method="china-seas", box=[118, 23, 131, 40], regions=regions)
+    for steps in [3], [0, 4], [2], [1]:
+        feed.publish(sst[steps])
+        feed.run()
+    fronts = sst.front.detect("china-seas").sel(window)
+    assert_holds(feed.open(), sst.sel(window), fronts, regions)
+    assert feed.open().intensity.notnull().all()

@@ -41,7 +41,7 @@ def test_a_full_disk(tmp_path):
 
 
 def test_readers_see_whole_days_and_a_second_writer_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("oceanfront_xr.operations.runner._DAYS_PER_BATCH", 1)
+    monkeypatch.setattr("oceanfront_xr.operations.update._DAYS_PER_BATCH", 1)
     feed, sst = Feed(tmp_path), sea(10)
     feed.publish(sst[:5])
     feed.run()
@@ -80,7 +80,7 @@ def loaded_networks():
 
 
 def test_a_cluster_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr("oceanfront_xr.operations.runner._DAYS_PER_BATCH", 2)
+    monkeypatch.setattr("oceanfront_xr.operations.update._DAYS_PER_BATCH", 2)
     options = {"precision": "float32"}
     feed, sst = Feed(tmp_path, method="default", options=options, regions=REGIONS), sea(24)
     feed.publish(sst)

@@ -2,8 +2,9 @@
 
 import datetime
 import itertools
-import time
+import os
 from pathlib import Path
+from time import sleep
 from typing import Annotated
 
 import typer
@@ -53,6 +54,10 @@ def run(
                     recheck=recheck and not turn,
                     progress=progress,
                 )
+        except (KeyboardInterrupt, SystemExit) as stop:
+            # The store is safe at every moment, so there is no need to wait for downloads.
+            typer.echo("Stopped. The days stored so far are safe.", err=True)
+            os._exit(getattr(stop, "code", 130))
         except (InputError, OSError) as error:
             # A mistake shows on the first turn. Later, a full disk or a lost mount may pass.
             if not turn:
@@ -62,7 +67,7 @@ def run(
             typer.echo(f"{_now()} {report}" if watch else report)
             if not watch or dry_run:
                 raise typer.Exit(0 if report.ok else _SOME_DAYS_FAILED)
-        time.sleep(60 * every)
+        sleep(60 * every)
 
 
 @app.command()

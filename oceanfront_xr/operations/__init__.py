@@ -7,7 +7,7 @@ _MODULES = {
     "open_catalog": "catalog",
     "DailySource": "catalog",
     "run": "runner",
-    "RunReport": "runner",
+    "RunReport": "report",
     "open_store": "store",
     "store_version": "store",
     "provenance": "store",

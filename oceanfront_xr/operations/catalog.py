@@ -217,8 +217,12 @@ def find_entry(catalog: Any, name: str) -> Entry:
     """An entry of a catalog, which may be given as its path or as ``"builtin"``."""
     if catalog is None or isinstance(catalog, str | PathLike):
         catalog = open_catalog(None if catalog == "builtin" else catalog)
-    if name not in list(catalog):
-        raise InputError(f"The catalog has no entry {name!r}. Use one of {list(catalog)}.")
+    # A catalog of intake 2 lists its aliases only.
+    names = list(catalog)
+    if isinstance(catalog, intake.entry.Catalog):
+        names = [*dict.fromkeys([*names, *catalog.entries])]
+    if name not in names:
+        raise InputError(f"The catalog has no entry {name!r}. Use one of {names}.")
     try:
         source = catalog[name]
     except (ValueError, TypeError, jinja2.TemplateError) as error:

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import logging
 import re
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -118,9 +120,20 @@ def _download(address: str, path: Path, access: Access, known: str) -> str:
     return get(address, path, access, known)
 
 
+def _is_of_others(record: logging.LogRecord) -> bool:
+    return not _requesting.get()
+
+
+# urllib3 logs each request with its query, which may hold a token.
+_requesting = ContextVar("requesting", default=False)
+for _name in "connection", "connectionpool", "response":
+    logging.getLogger(f"urllib3.{_name}").addFilter(_is_of_others)
+
+
 def _over_http(address: str, path: Path, access: Access, known: str) -> str:
     shown, deadline = redacted(address), time.monotonic() + access.timeout
     headers = access.headers | (json.loads(known) if known else {})
+    before = _requesting.set(True)
     try:
         with requests.get(address, headers=headers, stream=True, timeout=access.timeout) as reply:
             code = reply.status_code
@@ -148,6 +161,8 @@ def _over_http(address: str, path: Path, access: Access, known: str) -> str:
         raise Unreachable(f"The reply of {shown} was cut short.") from None
     except requests.RequestException as error:
         raise Unreachable(f"{shown} cannot be reached ({type(error).__name__}).") from None
+    finally:
+        _requesting.reset(before)
 
 
 def _over_fsspec(address: str, path: Path, access: Access, known: str) -> str:

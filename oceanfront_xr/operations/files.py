@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import fsspec
 import numpy as np
+import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.days import date_of, today
@@ -70,8 +71,8 @@ class FileFeed:
                 listing.problems[name] = str(error)
                 continue
             listing.index[name] = known
-            for day in known[1]:
-                source = address, name, known[0]
+            for step, day in enumerate(known[1]):
+                source = address, name, known[2][step] if len(known) > 2 else known[0]
                 other = best.setdefault(day, source)
                 if other is not source:
                     ranks = is_preliminary(name), is_preliminary(other[1])
@@ -80,7 +81,9 @@ class FileFeed:
                         rivals.pop(day, None)
                     elif ranks[0] == ranks[1]:
                         rivals[day] = name
-        if not (listing.index or listing.problems):
+        # A folder may be cleared once its days are stored, but one that is gone is a mistake.
+        cleared = held and local_path(self.paths[0].partition("*")[0] + "_").parent.is_dir()
+        if not (listing.index or listing.problems or cleared):
             raise InputError(
                 f"No NetCDF, zarr or GeoTIFF file found at {redacted(', '.join(self.paths))}. "
                 "Check the entry's urlpath."
@@ -121,7 +124,7 @@ class FileFeed:
         yield from sorted(found.items())
 
     def _look_into(self, address: str, signature: str, known: list[Any] | None) -> list[Any]:
-        """A source's signature and days."""
+        """A source's signature, its days and, if it is a local zarr store, each day's signature."""
         shown = redacted(address)
         if not (is_remote(address) or self.reader.options):
             with NETCDF_LOCK:
@@ -131,10 +134,33 @@ class FileFeed:
             if dataset is None and known is not None:
                 return known
             assert dataset is not None
-            days = stamps_of(with_time(dataset, shown)["time"].values, shown) // 86400
+            dataset = with_time(dataset, shown)
+            days = stamps_of(dataset["time"].values, shown) // 86400
         if len(np.unique(days)) < len(days):
             raise InputError(several_steps(shown))
-        return [signature or stated, days.tolist()]
+        by_step = (
+            _step_signatures(Path(address), dataset) if signature and is_zarr(Path(address)) else []
+        )
+        return [signature or stated, days.tolist(), *[by_step] * bool(by_step)]
+
+
+def _step_signatures(store: Path, dataset: xr.Dataset) -> list[str]:
+    """What changes with each step's chunks, so that appending does not make old days suspect."""
+    steps = np.arange(dataset.sizes["time"])
+    totals = np.zeros(len(steps), np.uint64)
+    for name, array in dataset.data_vars.items():
+        chunks = array.encoding.get("shards") or array.encoding.get("chunks")
+        if array.ndim > 2 and not (chunks and array.dims[0] == "time"):
+            return []
+        if not (chunks and array.ndim > 2):
+            continue
+        folder, by_chunk = store / str(name), np.zeros(len(steps) // chunks[0] + 1, np.uint64)
+        for path in folder.rglob("*"):
+            number = re.match(r"(?:c\W)?(\d+)", str(path.relative_to(folder)))
+            if number and path.is_file() and int(number[1]) < len(by_chunk):
+                by_chunk[[int(number[1])]] += np.uint64(path.stat().st_mtime_ns)
+        totals += by_chunk[steps // chunks[0]]
+    return [f"{step}-{total}" for step, total in enumerate(totals.tolist())] if totals.any() else []
 
 
 def has_changed(before: Held, name: str, signature: str) -> bool:
@@ -151,7 +177,8 @@ def local_path(address: str) -> Path:
 def _local_files(pattern: str) -> dict[str, str]:
     path = local_path(pattern)
     if path.is_dir() and not is_zarr(path):
-        entries = [each for each in os.scandir(path) if Path(each).suffix.lower() in SUFFIXES]
+        suffixes = tuple(SUFFIXES)
+        entries = [each for each in os.scandir(path) if each.name.lower().endswith(suffixes)]
     elif path.exists():
         return {str(path): signature_of(path)}
     elif path.parent.is_dir() and _WILDCARD.search(path.name):

@@ -11,6 +11,7 @@ import xarray as xr
 
 from oceanfront_xr.operations.alerts import Alert, front_alerts, rules_of
 from oceanfront_xr.operations.days import as_days, date_of, parse_day, spans, today
+from oceanfront_xr.operations.report import failure_lines, in_days
 from oceanfront_xr.operations.seasons import quantiles, seasons
 from oceanfront_xr.operations.snapshot import Snapshot
 from oceanfront_xr.operations.store import as_dataset, provenance_table
@@ -98,15 +99,15 @@ class Status:
         if self.days:
             weights = f", weights {self.weights_sha256[:12]}" if self.weights_sha256 else ""
             lines = [
-                f"{verdict}: {self.store} holds {_days(self.days)}, {self.first} to {self.last}; "
-                f"the newest is {_days(self.age_days or 0)} old.",
+                f"{verdict}: {self.store} holds {in_days(self.days)}, {self.first} to {self.last}; "
+                f"the newest is {in_days(self.age_days or 0)} old.",
                 f"Made from {self.product} by the method {self.method}{weights}.",
             ]
         listed = {"Missing": self.missing, "Revised": self.revised, "Preliminary": self.preliminary}
         lines += [
-            f"{name}: {_days(len(each))} ({spans(each)})" for name, each in listed.items() if each
+            f"{name}: {in_days(len(each))} ({spans(each)})" for name, each in listed.items() if each
         ]
-        lines += [f"Failed: {name}: {reason}" for name, reason in list(self.failed.items())[-10:]]
+        lines += failure_lines(self.failed)
         lines += [f"On {self.regions[0].date}:"] if self.regions else []
         lines += [f"  {region}" for region in self.regions]
         lines += [f"Alert: {f'{a.region}: ' if a.region else ''}{a.message}" for a in self.alerts]
@@ -143,7 +144,7 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     if age is None:
         alerts.append(Alert("stale", None, None, "The store holds no day."))
     elif rules.stale_after is not None and age > rules.stale_after + 2 * (step - 1):
-        message = f"The feed is stale: its newest day is {_days(age)} old."
+        message = f"The feed is stale: its newest day is {in_days(age)} old."
         alerts.append(Alert("stale", None, date_of(days[-1]), message))
     if failed:
         message = f"{len(failed)} of the days or files could not be read. Each run tries again."
@@ -220,7 +221,3 @@ def _state(store: xr.Dataset, name: str, row: int) -> RegionState:
 
 def _number(value: Any) -> float | None:
     return float(value) if np.isfinite(value) else None
-
-
-def _days(count: int) -> str:
-    return f"{count:,} day{'s' * (count != 1)}"

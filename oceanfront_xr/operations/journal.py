@@ -78,7 +78,8 @@ def read_file(root: Path, generation: int, key: str, checksum: int) -> bytes:
             return content
     raise Unreadable(
         f"{place} is not as it was when the store was opened. Open the store again. If that does "
-        "not help, the file is damaged, and `oceanfront run --recheck` makes its day anew."
+        "not help, the file is damaged: `oceanfront run --recheck` mends maps and tracks, and any "
+        "other file must come from a backup."
     )
 
 

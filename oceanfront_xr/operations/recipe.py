@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +54,11 @@ def make_job(entry: Entry, template: Template) -> tuple[Job, dict[str, Any]]:
         dims = tuple(f"input_{dim}" for dim in template.dims)
         arrays.setdefault(kept, Array(dims, template.shape, template.dtype, 1))
     weights = fronts.attrs.get(_WEIGHTS)
-    job = Job(
-        entry.feed.reader, template, method, settings.options, weights, around, arrays, name, kept
+    # A file that lacks the variable must fail, and not offer its next best.
+    reader = replace(
+        entry.feed.reader, settings=settings.model_copy(update={"variable": template.name})
     )
+    job = Job(reader, template, method, settings.options, weights, around, arrays, name, kept)
     return job, plain(fronts.attrs)
 
 
@@ -66,7 +69,7 @@ def recipe_of(entry: Entry, job: Job, attrs: dict[str, Any]) -> dict[str, Any]:
         "variable": settings.variable or job.template.name,
         "box": settings.box,
         "margin": settings.margin,
-        "flags": settings.flags,
+        "flags": settings.flags.given(),
         **{name: value for name, value in attrs.items() if name not in _INCIDENTAL},
         "variables": sorted(job.arrays),
     }

@@ -28,6 +28,8 @@ from oceanfront_xr.scale import REFERENCE_KM
 # In cells of the detection scale: the default network's reach, and rounding at the edges.
 _REACH = 84
 _MOST_CELLS = 2**27
+# In seconds from 1970, a little within what times in nanoseconds can hold.
+LATEST_STAMP = 9e9
 
 
 class Mismatch(InputError):
@@ -62,7 +64,13 @@ def stamps_of(dates: np.ndarray, name: str) -> np.ndarray:
         ) from None
     if np.isnat(dates).any():
         raise InputError(f"Some dates in {name} are missing. Drop those steps.")
-    return dates.astype("datetime64[s]").astype(np.int64)
+    stamps = dates.astype("datetime64[s]").astype(np.int64)
+    if (np.abs(stamps) > LATEST_STAMP).any():
+        raise InputError(
+            f"{name} runs from {dates.min()} to {dates.max()}, but a store's dates lie between "
+            "1685 and 2255. Shift them."
+        )
+    return stamps
 
 
 def margin_degrees(settings: Settings, spacing_km: float) -> float:
@@ -125,7 +133,8 @@ def read_field(dataset: xr.Dataset, settings: Settings) -> xr.DataArray:
         raise InputError(
             f"A map of over {_MOST_CELLS:,} cells is too large for one store. Set a smaller box."
         )
-    scenes = joined([field(each, values.name, **settings.flags) for each in pieces], grid.x.dim)
+    flags = settings.flags.given()
+    scenes = joined([field(each, values.name, **flags) for each in pieces], grid.x.dim)
     extra = {dim: size for dim, size in scenes.sizes.items() if dim not in ("time", *grid.dims)}
     if any(size > 1 for size in extra.values()):
         raise InputError(f"A store holds one map a day, but the data also vary along {extra}.")

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -34,16 +35,29 @@ class AlertRules(Strict):
     appeared_or_vanished: Days | None = 3
 
 
+class Flags(Strict):
+    """The options of ``field``. Only those that an entry sets are passed on."""
+
+    land: bool | None = None
+    max_ice: Annotated[float, Field(ge=0, le=1)] | None = None
+    min_quality: int | None = None
+    valid_range: bool | None = None
+    freezing: bool | None = None
+
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+
 class Settings(Strict):
     method: str = "default"
     options: dict[str, Any] = {}
     variable: str | None = None
-    flags: dict[str, Any] = {}
+    flags: Flags = Flags()
     box: Box | None = None
     margin: Annotated[float, Field(ge=0)] | None = None
     start: Any = None
     end: Any = None
-    origin: Any = None
+    time_origin: Any = None
     product: str | None = None
     breaks: Any = None
     regions: Any = None
@@ -65,25 +79,28 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
         return model(**{str(key): value for key, value in values.items()})
     except pydantic.ValidationError as error:
         problems = []
+        parts: dict[Any, type[BaseModel]] = {"alerts": AlertRules, "flags": Flags}
         for each in error.errors():
             name = ".".join(map(str, each["loc"]))
-            known = (AlertRules if name.startswith("alerts.") else model).model_fields
+            known = parts.get(each["loc"][0], model).model_fields
             unknown = f"not a setting; use one of {', '.join(known)}"
             problems.append(f"{name}: {unknown if 'extra' in each['type'] else each['msg']}")
         raise InputError(f"In {where}: {'; '.join(problems)}.") from None
 
 
 def settings_of(metadata: Mapping[str, Any], entry: str) -> Settings:
-    """An entry's settings. Other programs keep metadata too, so only near misses are errors."""
+    """An entry's settings. Other programs keep metadata too, so other names are ignored."""
     ours = {}
     for key, value in metadata.items():
         name = str(key).lower()
         if name in Settings.model_fields:
             ours |= {} if value is None else {name: value}
+        elif name == "variables":
+            continue
         elif close := difflib.get_close_matches(name, Settings.model_fields, 1, cutoff=0.84):
-            raise InputError(
-                f"The metadata of {entry!r} has {key!r}. Did you mean {close[0]!r}? If not, give "
-                "it a name less like it."
+            warnings.warn(
+                f"{key!r} in the metadata of {entry!r} is ignored. Did you mean {close[0]!r}?",
+                stacklevel=2,
             )
     return checked(Settings, ours, f"the metadata of {entry!r}")
 

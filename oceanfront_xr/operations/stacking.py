@@ -13,6 +13,8 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr.operations.scenes import LATEST_STAMP
+
 _LARGEST_FILE = 2**23
 _LARGEST_STACK = 2**23
 _USUAL_CALENDARS = "standard", "gregorian", "proleptic_gregorian"
@@ -102,7 +104,7 @@ def _stamp(file: netCDF4.Dataset) -> int | None:
         return None
     zero, seconds = _clock(attrs["units"], calendar)
     stamp = zero + round(value * seconds)
-    return stamp if abs(stamp) < 9e9 else None
+    return stamp if abs(stamp) < LATEST_STAMP else None
 
 
 @lru_cache(maxsize=64)

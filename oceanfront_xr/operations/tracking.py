@@ -34,7 +34,7 @@ def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, in
         for key in track_files(writer):
             writer.write(key, None)
         state = writer.manifest["tracks"] = None
-        writer.commit()
+        writer.commit(arrays=False)
     if not (wanted and len(days)):
         return
     per_file = min(max(_CELLS_PER_FILE // cells, 1), _MOST_DAYS_PER_FILE)
@@ -65,5 +65,5 @@ def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, in
             own = slice(*np.searchsorted(files, [start, start + 1]))
             writer.write(file_of(start), encode(table.iloc[own]) if files[own].size else None)
         writer.manifest["tracks"] = state | {"until": until}
-        writer.commit()
+        writer.commit(arrays=False)
         progress("Tracks", part.stop - rows.start, len(rows))

@@ -24,7 +24,12 @@ def workers(scheduler: Any) -> Iterator[Workers]:
     with ExitStack() as stack:
         if scheduler is None:
             pool = ThreadPoolExecutor(_THREADS, "oceanfront-batch")
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+            # Only an interrupt leaves without waiting for the batches in hand.
+            stack.push(
+                lambda _, error, __: pool.shutdown(
+                    isinstance(error, Exception | None), cancel_futures=True
+                )
+            )
             yield partial(_on_threads, pool)
             return
         from distributed import Client

@@ -49,7 +49,6 @@ class Writer(Snapshot):
         self._maps: dict[str, bytes] = {}
         self._documents: dict[str, bytes | None] = {}
         self._retire: dict[str, int] = {}
-        self._remove: set[str] = set()
 
     def create(self, origin: int, arrays: dict[str, Array]) -> None:
         """Lay out a new store for these daily variables."""
@@ -136,25 +135,22 @@ class Writer(Snapshot):
                 self.tables["provenance/source_time"][row] = source.stamp
 
     def forget(self, rows: list[int]) -> None:
-        """Take days out of the store."""
-        self._remove |= {
-            array.key(name, day - self.origin)
-            for name, array in self.arrays.items()
-            for day in self.days[rows].tolist()
-            if array.days == 1
-        }
+        """Take days out of the store. Their files stay, as the source may be gone."""
         self.days = np.delete(self.days, rows)
         self.tables = {name: np.delete(each, rows, axis=0) for name, each in self.tables.items()}
 
-    def commit(self) -> None:
-        """Make every change visible at once. Without a change, nothing is written."""
+    def commit(self, arrays: bool = True) -> None:
+        """Make every change visible at once. Without a change, nothing is written.
+
+        ``arrays=False`` saves time where only the manifest and the bookkeeping's files changed.
+        """
         before = self.manifest["files"]
         files = {key: each for key, each in self._documents.items() if each is not None}
-        files |= self._zarr_files() if self.arrays else {}
+        files |= self._zarr_files() if arrays and self.arrays else {}
         kept = {
             key: checksum
             for key, checksum in before.items()
-            if not (_is_zarr(key) or key in self._documents)
+            if not ((arrays and _is_zarr(key)) or key in self._documents)
         }
         listed = kept | {key: zlib.crc32(content) for key, content in files.items()}
         changed = {key: each for key, each in files.items() if listed[key] != before.get(key)}
@@ -164,12 +160,12 @@ class Writer(Snapshot):
         }
         if self._maps or json.dumps(manifest) != self._saved:
             manifest["committed"] = time.time()
-            remove = self._remove | before.keys() - listed.keys()
+            remove = before.keys() - listed.keys()
             self.manifest = journal.commit(
                 self.root, manifest, self._maps | changed, self._retire, remove
             )
             self._saved = json.dumps(self.manifest)
-        self._maps, self._documents, self._retire, self._remove = {}, {}, {}, set()
+        self._maps, self._documents, self._retire = {}, {}, {}
 
     def _zarr_files(self) -> dict[str, bytes]:
         """Every file of the zarr store but the maps."""

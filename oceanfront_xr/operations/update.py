@@ -1,0 +1,285 @@
+"""One run, from the list of days to the last commit."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations import journal
+from oceanfront_xr.operations.catalog import Entry
+from oceanfront_xr.operations.daily import DailyFeed
+from oceanfront_xr.operations.days import date_of, day_of, parse_day, today
+from oceanfront_xr.operations.download import Absent, is_remote
+from oceanfront_xr.operations.files import Held, Listing
+from oceanfront_xr.operations.journal import BOOKKEEPING, FORMAT_VERSION
+from oceanfront_xr.operations.offers import Failure, Offer
+from oceanfront_xr.operations.recipe import (
+    check_recipe,
+    fixed_coordinates,
+    how_to_reprocess,
+    make_job,
+    recipe_of,
+)
+from oceanfront_xr.operations.report import Failures, RunReport, in_days
+from oceanfront_xr.operations.scenes import Mismatch, Template
+from oceanfront_xr.operations.series import Series
+from oceanfront_xr.operations.settings import plain_regions, plain_transects
+from oceanfront_xr.operations.tracking import outdate_tracks, update_tracks
+from oceanfront_xr.operations.tracks import first_day_of, track_files
+from oceanfront_xr.operations.work import Batch, Job, Outcome, context_of
+from oceanfront_xr.operations.workers import workers
+from oceanfront_xr.operations.writer import CONTEXT, DIGEST, SIGNATURE, Writer
+
+Progress = Callable[[str, int, int], None]
+_TEMPLATE, _INDEX = f"{BOOKKEEPING}/template.json", f"{BOOKKEEPING}/sources.json"
+_CELLS_PER_BATCH = 2**22
+_DAYS_PER_BATCH = 512
+_DOWNLOADS_PER_BATCH = 12
+_MISMATCHES_TO_REFUSE = 5
+_FAILURES_TO_STOP = 24
+
+
+class Update:
+    """One run. An entry that does not suit the store is refused before anything is written."""
+
+    def __init__(self, entry: Entry, writer: Writer, progress: Progress) -> None:
+        self.entry, self.writer, self.progress = entry, writer, progress
+        self.regions = plain_regions(entry.settings.regions, entry.folder)
+        self.newest = int(writer.days[-1]) if len(writer.days) else -math.inf
+        self.report = RunReport()
+        self.job: Job | None = None
+        self.failures = Failures(writer.manifest.get("failures", {}), self.report)
+        self.index: dict[str, Any] = {}
+        if writer.arrays:
+            self._prepare(Template.from_json(writer.read_json(_TEMPLATE, None)))
+
+    def list_days(self, first: int | None, last: int | None, recheck: bool) -> Listing:
+        tables, held = self.writer.tables, {}
+        if tables:
+            columns = "provenance/source", SIGNATURE, "provenance/preliminary"
+            rows = map(Held._make, zip(*(tables[name].tolist() for name in columns), strict=True))
+            held = dict(zip(self.writer.days.tolist(), rows, strict=True))
+        if recheck:
+            held = {day: Held(each.source, "", True) for day, each in held.items()}
+        else:
+            self.index = self.writer.read_json(_INDEX, {})
+        listing = self.entry.feed.listing(first, last, held, self.index)
+        self.failures.renew(listing.offers, first, last)
+        return listing
+
+    def plan(self, listing: Listing) -> RunReport:
+        self._sort_into_report([offer.day for offer in listing.offers])
+        return replace(self.report, failed=listing.problems, dry_run=True)
+
+    def forget_damage(self) -> None:
+        """Take out what no longer has its checksum, so that the run makes it anew."""
+        writer = self.writer
+        maps = [name for name, array in writer.arrays.items() if array.days == 1]
+        rows = [
+            row
+            for row in range(len(writer.days))
+            if any(_is_damaged(writer.content, name, row) for name in maps)
+        ]
+        for key in {_INDEX, *track_files(writer)} & writer.manifest["files"].keys():
+            if _is_damaged(writer.read, key):
+                writer.write(key, None)
+                if key != _INDEX:
+                    outdate_tracks(writer, first_day_of(key))
+        if rows:
+            outdate_tracks(writer, int(writer.days[rows[0]]))
+            writer.forget(rows)
+            self.series.rebuild()
+        if writer.arrays:
+            writer.commit()
+
+    def carry_out(self, listing: Listing, scheduler: Any) -> RunReport:
+        writer, settings = self.writer, self.entry.settings
+        if listing.index != self.index:
+            writer.write(_INDEX, json.dumps(listing.index).encode())
+        for name, reason in listing.problems.items():
+            self.failures.add(name, reason)
+        # Days that failed before come last, or they could keep a run from reaching the others.
+        offers = sorted(listing.offers, key=lambda offer: offer.day in self.failures)
+        with workers(scheduler) as work:
+            if self.job is None:
+                offers = self._create(offers, listing.first_day or 0)
+            if self.job is not None:
+                self._check_origin(min((offer.day for offer in offers), default=writer.origin))
+                self._store_all(offers, work(self.job, self._batches(offers, [])))
+                stale = self._days_with_other_neighbours()
+                for outcome in work(self.job, self._batches([], stale)):
+                    self._store(outcome)
+        if not (len(writer.days) or self.failures.known):
+            raise InputError(f"{self.entry.name!r} has no day between these dates. Check them.")
+        self._commit(arrays=self.job is not None and self._follow_settings())
+        if self.job is not None:
+            update_tracks(writer, settings.tracks, self.progress)
+        for dates in self.report.new, self.report.late, self.report.revised, self.report.missing:
+            dates.sort()
+        return self.report
+
+    def _prepare(self, template: Template, origin: int = 0) -> None:
+        """Make the job, and lay out a new store or check an old one."""
+        writer, settings = self.writer, self.entry.settings
+        self.job, attrs = make_job(self.entry, template)
+        recipe = recipe_of(self.entry, self.job, attrs)
+        if writer.arrays:
+            check_recipe(writer.manifest["recipe"], recipe, writer.root)
+        else:
+            writer.create(origin, self.job.arrays)
+            coordinates = fixed_coordinates(template)
+            for name, variable in coordinates.items():
+                writer.set(name, variable)
+            attrs |= {"product": self.entry.product, "field": self.job.field}
+            attrs["oceanfront_store_format"] = FORMAT_VERSION
+            writer.manifest |= {"recipe": recipe, "attrs": attrs, "grid": list(coordinates)}
+            writer.write(_TEMPLATE, json.dumps(template.to_json()).encode())
+        transects = plain_transects(settings.transects, self.entry.folder)
+        self.series = Series(writer, self.regions, transects, settings.weighted)
+        self.breaks = settings.break_dates()
+
+    def _create(self, offers: list[Offer], first_day: int) -> list[Offer]:
+        """Take the grid from the first readable day, and return the offers from that one on."""
+        settings = self.entry.settings
+        origin = min(0, day_of(date_of(first_day).replace(month=1, day=1)))
+        if settings.time_origin is not None:
+            origin = parse_day(settings.time_origin, "time_origin")
+        for at, offer in enumerate(offers):
+            if at == _FAILURES_TO_STOP // 2:
+                self._stop(len(offers) - at)
+                break
+            found = next(self.entry.feed.reader.read([offer]))
+            if not isinstance(found, Failure):
+                assert found.scenes is not None
+                self._prepare(Template.of(found.scenes, settings.box), origin)
+                return offers[at:]
+            self._note(found)
+        return []
+
+    def _check_origin(self, day: int) -> None:
+        if day < self.writer.origin:
+            raise InputError(
+                f"The store's time axis starts on {date_of(self.writer.origin)}, after "
+                f"{date_of(day)}. Give a later --start, or put `time_origin: {date_of(day).year}` "
+                "in the entry's metadata and run into a new folder."
+            )
+
+    def _batches(self, offers: list[Offer], again: list[int]) -> Iterator[Batch]:
+        writer, job = self.writer, self.job
+        assert job is not None
+        size = min(max(_CELLS_PER_BATCH // math.prod(job.template.shape), 1), _DAYS_PER_BATCH)
+        if offers and isinstance(self.entry.feed, DailyFeed):
+            size = min(size, _DOWNLOADS_PER_BATCH)
+        elif size * math.prod(job.template.shape) > _CELLS_PER_BATCH // 2:
+            # At least three, so that reading, detecting and writing overlap.
+            size = min(size, max(math.ceil(len(offers) / 3), size // 4, 1))
+        size = max(size, 8 * job.days_around)
+        for at in range(0, len(offers) + len(again), size):
+            some, redone = offers[at : at + size], again[at : at + size]
+            days = np.array([offer.day for offer in some] + redone)
+            known, around = {}, {}
+            for row in np.flatnonzero(np.isin(writer.days, days)).tolist():
+                known[int(writer.days[row])] = int(writer.tables[DIGEST][row])
+            if job.days_around:
+                nearby = days[:, None] + np.arange(-job.days_around, job.days_around + 1)
+                for row in np.flatnonzero(np.isin(writer.days, nearby)).tolist():
+                    around[int(writer.days[row])] = writer.content(job.input, row)
+            yield Batch(some, known, around, redone)
+
+    def _days_with_other_neighbours(self) -> list[int]:
+        """Stored days that were detected before a day beside them came or changed."""
+        assert self.job is not None
+        reach, tables, days = self.job.days_around, self.writer.tables, self.writer.days.tolist()
+        if not reach:
+            return []
+        digests = dict(zip(days, tables[DIGEST].tolist(), strict=True))
+        contexts = zip(days, tables[CONTEXT].tolist(), strict=True)
+        return [day for day, context in contexts if context != context_of(day, digests, reach)]
+
+    def _store_all(self, offers: list[Offer], outcomes: Iterator[Outcome]) -> None:
+        done, failed_in_a_row, fits = 0, 0, False
+        mismatches: list[Exception] = []
+        self.progress("Days", 0, len(offers))
+        for outcome in outcomes:
+            for failure in outcome.failures:
+                if isinstance(failure.error, Mismatch) and failure.day not in self.failures:
+                    mismatches.append(failure.error)
+                failed_in_a_row += not isinstance(failure.error, Absent)
+                self._note(failure)
+            if outcome.sources:
+                fits, failed_in_a_row = True, 0
+                self._sort_into_report(list(outcome.products))
+                self._store(outcome)
+            done += len(outcome.sources) + len(outcome.failures)
+            self.progress("Days", done, len(offers))
+            if not fits and len(mismatches) >= _MISMATCHES_TO_REFUSE:
+                break
+            # A server that is down takes a while to fail each time.
+            is_down = failed_in_a_row >= _FAILURES_TO_STOP and is_remote(offers[0].address)
+            if is_down and done < len(offers):
+                self._stop(len(offers) - done)
+                break
+        if mismatches and not fits:
+            raise InputError(f"{mismatches[0]} {how_to_reprocess()}")
+
+    def _store(self, outcome: Outcome) -> None:
+        self._follow_settings()
+        if outcome.products:
+            self.series.put(outcome.products)
+            outdate_tracks(self.writer, min(outcome.products))
+        self.writer.note(outcome.sources)
+        for day in outcome.sources:
+            self.failures.clear(day)
+        self._commit(arrays=True)
+
+    def _follow_settings(self) -> bool:
+        """Take on the entry's name, regions, transects and splice dates; say if any changed."""
+        writer, was_current = self.writer, self.series.is_current
+        if not was_current:
+            self.series.rebuild()
+        before = dict(writer.manifest["attrs"])
+        writer.manifest["attrs"]["entry"] = self.entry.name
+        described = (writer.arrays[name].attrs for name in ("intensity", "gradient"))
+        for attrs in writer.manifest["attrs"], *described:
+            if self.breaks:
+                attrs["breaks"] = self.breaks
+            else:
+                attrs.pop("breaks", None)
+        return not was_current or before != writer.manifest["attrs"]
+
+    def _commit(self, arrays: bool) -> None:
+        settings = self.entry.settings
+        rules = settings.alerts.model_dump(exclude_unset=True)
+        # A study with an end is not a feed that can go stale.
+        rules = rules if settings.end is None else {"stale_after": None} | rules
+        failures = dict(sorted(self.failures.known.items()))
+        self.writer.manifest |= {"failures": failures, "alerts": rules}
+        self.writer.commit(arrays)
+
+    def _sort_into_report(self, days: list[int]) -> None:
+        report = self.report
+        for day, is_stored in zip(days, np.isin(days, self.writer.days), strict=True):
+            kind = report.revised if is_stored else report.late if day < self.newest else report.new
+            kind.append(date_of(day))
+
+    def _note(self, failure: Failure) -> None:
+        feed, days = self.entry.feed, self.writer.days
+        delay = feed.provider.delay if isinstance(feed, DailyFeed) else 0
+        is_due = failure.day < today() - delay and failure.day not in days
+        self.failures.note(failure, is_due, bool(len(days)))
+
+    def _stop(self, left: int) -> None:
+        reason = f"{in_days(left)} were not tried, after too many failures in a row."
+        self.failures.add("Stopped", reason)
+
+
+def _is_damaged(read: Callable[..., bytes], *arguments: Any) -> bool:
+    try:
+        read(*arguments)
+    except journal.Unreadable:
+        return True
+    return False
