@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from oceanfront_xr import writing
+from oceanfront_xr import trend_files, writing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.grid.coordinates import spans_map
 from oceanfront_xr.tables import write_table
+from oceanfront_xr.trends.summary import is_decadal
 
 VECTORS = ".geojson", ".gpkg", ".csv"
 RASTERS = ".tif", ".tiff"
@@ -75,6 +76,8 @@ def export(
         from oceanfront_xr.geotiff import write_geotiff
 
         write_geotiff(_layer(data, layer), path)
+    elif isinstance(data, xr.Dataset) and is_decadal(data) and suffix in trend_files.FORMATS:
+        trend_files.write_trend(data, path)
     elif suffix == ".csv":
         write_table(_as_table(data), path)
     elif suffix in VECTORS:
@@ -138,7 +141,7 @@ def _as_table(data: xr.Dataset | xr.DataArray) -> pd.DataFrame:
             "Write .nc or .tif, or select a part."
         )
     is_map = spans_map(first)
-    dataset = dataset.compute()
+    dataset = dataset.drop_dims(set(dataset.dims) - set(first.dims)).compute()
     table = (dataset if first.ndim else dataset.expand_dims("row")).to_dataframe(first.dims or None)
     table = table.reset_index(drop=not first.ndim)
     return table[table[first.name].notna()] if is_map else table

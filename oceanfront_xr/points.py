@@ -30,6 +30,7 @@ _WORDS = {
 }
 _PLAIN_WORDS = {"deg", "degree", "degrees", "decimal", "dd", "utc", "gmt"}
 _SIDES = {"longitude": ("e", "w", "east", "west"), "latitude": ("n", "s", "north", "south")}
+_PLAIN_SIGNS = str.maketrans("\u2212\u2013\uff0d,\uff0e", "---..")
 _PART = r"(\d+(?:\.\d*)?|\.\d+)"
 _ANGLE = re.compile(
     rf"([nsew]?) ?([-+]?){_PART}(?:[ °º:d]+{_PART}(?:[ '\u2032\u2019:]+{_PART})?)?"
@@ -238,7 +239,7 @@ def _degrees(table: pd.DataFrame, role: str, given: Hashable | None) -> np.ndarr
 
 
 def _angle(text: str, positive: str, negative: str) -> float:
-    text = text.replace("\u2212", "-").replace(",", ".")
+    text = text.translate(_PLAIN_SIGNS)
     with suppress(ValueError):
         return float(text)
     if not (match := _ANGLE.fullmatch(text)):

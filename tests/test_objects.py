@@ -58,7 +58,7 @@ def test_a_ring_is_closed_and_has_its_circumference(grid, west, south, radius):
 
 
 def test_the_centre_line_follows_the_ridge_and_not_the_middle_of_the_zone():
-    lon, lat = regular()
+    _, lat = regular()
     north = (lat - 32.013) * 111.195
     fronts = as_fronts(ridge(north, width=xr.where(north > 0, 80, 25)))
     (front,) = fronts.front.objects().itertuples()
@@ -86,7 +86,7 @@ def test_any_mask_gives_its_connected_cells_in_valid_shapes(seed, share, is_glob
     values = np.random.default_rng(seed).random(lon.shape)
     mask = values > share
     table = as_fronts(lon.copy(data=values), share).front.objects()
-    labels, count = ndimage.label(mask, np.ones((3, 3)))
+    labels, _ = ndimage.label(mask, np.ones((3, 3)))
     for row, other in np.argwhere(abs(np.subtract.outer(range(12), range(12))) <= 1):
         if is_global and mask[row, 0] and mask[other, -1]:
             labels[labels == labels[row, 0]] = labels[other, -1]

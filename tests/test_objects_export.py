@@ -1,5 +1,8 @@
 """Files for GIS programs, from Python and from the command line."""
 
+import re
+from pathlib import Path
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -160,3 +163,13 @@ def test_a_result_without_shapes_is_not_written_as_shapes(tmp_path):
         export(fronts.front.frequency(), tmp_path / "a.geojson")
     with pytest.raises(InputError, match="cannot be"):
         export(fronts.front.objects(), tmp_path / "a.tif")
+
+
+def test_the_manual_s_examples_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "fronts.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert len(names["series"]) == names["position"].count() == 40
+    assert (names["sampled"].front_status == "ok").all()

@@ -76,7 +76,7 @@ def test_a_bad_transect_is_explained(transect, message):
 
 
 def test_a_moving_front_has_its_decadal_trend():
-    lon, lat = regular(columns=6)
+    _, lat = regular(columns=6)
     years = np.arange(240) / 12
     noise = np.random.default_rng(0).normal(0, 0.03, 240)
     fronts = as_fronts(ridge((lat - xr.DataArray(31.5 + 0.02 * years + noise, dims="time")) * 111))

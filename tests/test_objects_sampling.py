@@ -80,9 +80,9 @@ def test_hours_count_between_scenes_of_one_day_and_months_in_a_monthly_record(fr
     hourly = fronts.assign_coords(time=xr.date_range("2020-01-01 06:00", periods=14, freq="h"))
     assert hourly.front.sample(points).front_time[0].hour == 15
     assert hourly.front.sample(points.assign(time="14:50+02:00")).front_time[0].hour == 13
-    months = xr.date_range("2019-12-16", periods=14, freq="30D", calendar="360_day")
+    months = xr.date_range("2019-12-01", periods=14, freq="30D", calendar="360_day")
     monthly = fronts.assign_coords(time=months)
-    assert monthly.front.sample(points.assign(date="2020-03-02")).front_time[0].month == 3
+    assert monthly.front.sample(points.assign(date="2020-03-25")).front_time[0].month == 3
 
 
 def test_points_may_be_geometries_in_any_projection(fronts):
@@ -106,11 +106,13 @@ def test_points_may_be_geometries_in_any_projection(fronts):
             "utf-8",
         ),
         (
-            "Date,Latitude (°N),Longitude (°W),boat\n1/2/20,31.51,72.52,Åsa\n1/13/20,32.26,73.27,007",
+            "Date,Latitude (°N),Longitude (°W),boat\n"
+            "1/2/20,31.51,72.52,Åsa\n1/13/20,32.26,73.27,007",
             "cp1252",
         ),
         (
-            "date,lat,lon,boat\n2-Jan-2020,31°30.6'N,72°31'12\"W,Åsa\n13 Jan 2020,32 15.6 N,W73.27,007",
+            "date,lat,lon,boat\n"
+            "2-Jan-2020,31°30.6'N,72°31'12\"W,Åsa\n13 Jan 2020,32 15.6 N,W73.27,007",
             "utf-8",
         ),
         (

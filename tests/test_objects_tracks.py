@@ -12,7 +12,7 @@ from shapes import as_fronts, band, regular, ring, rotated
 from oceanfront_xr import InputError
 from oceanfront_xr.objects import export, read_objects
 from oceanfront_xr.objects.footprints import footprints, overlaps
-from oceanfront_xr.objects.tracking import _paths
+from oceanfront_xr.objects.shapes import paths_of
 
 LON, LAT = regular()
 FIRST = "20200101-1"
@@ -146,8 +146,10 @@ def test_footprints_overlap_as_their_shapes_do(lon, lat, east, north):
     one = shapely.Point(lon, lat).buffer(1.5) - shapely.Point(lon, lat).buffer(0.4)
     other = shapely.box(lon + east - 1, lat + north - 1, lon + east + 1, lat + north)
     turned = shapely.transform(other, lambda xy: xy - (360, 0))
-    runs = [footprints(_paths(np.array([shape])), 0.01, 1)[0] for shape in (one, turned)]
-    assert overlaps(*runs)[2].sum() * 0.01**2 == pytest.approx((one & other).area, abs=0.06)
+    runs = [footprints(paths_of(np.array([shape])), 0.01, 1)[0] for shape in (one, turned)]
+    assert overlaps(runs[0], *runs)[3].sum() * 0.01**2 == pytest.approx(
+        (one & other).area, abs=0.06
+    )
 
 
 def test_the_gulf_stream_is_one_track_along_the_navy_wall(data):

@@ -11,14 +11,14 @@ ALONG = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 
 
 class Cells(NamedTuple):
-    """``index`` is the map of the cells' numbers, and like ``neighbours`` has -1 for no cell."""
+    """``numbers`` is a map of the cells, and like ``neighbours`` has -1 for no cell."""
 
-    index: np.ndarray
+    numbers: np.ndarray
     rows: np.ndarray
     columns: np.ndarray
     neighbours: np.ndarray
     fronts: np.ndarray
-    count: int
+    front_count: int
     periodic: bool
 
 
@@ -54,7 +54,7 @@ def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
 @numba.njit(cache=True, nogil=True)
 def fill_holes(cells: Cells, holes: np.ndarray) -> Cells:
     """Add holes to their fronts. Each is a cell beside it, the way to it, and its most cells."""
-    size, index, width = len(cells.rows), cells.index, cells.index.shape[1]
+    size, index, width = len(cells.rows), cells.numbers, cells.numbers.shape[1]
     room = np.zeros(holes[:, 2].sum(), np.int32)
     rows, columns = np.concatenate((cells.rows, room)), np.concatenate((cells.columns, room))
     fronts = np.concatenate((cells.fronts, room))
@@ -77,13 +77,13 @@ def fill_holes(cells: Cells, holes: np.ndarray) -> Cells:
             other = neighbours[cell, k]
             if other >= 0 and fronts[other] != fronts[cell]:
                 neighbours[cell, k] = neighbours[other, k ^ 4] = -1
-    return Cells(index, rows, columns, neighbours, fronts, cells.count, cells.periodic)
+    return Cells(index, rows, columns, neighbours, fronts, cells.front_count, cells.periodic)
 
 
 @numba.njit(cache=True, nogil=True)
 def by_front(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """The cells sorted by front, and where each front starts among them."""
-    starts = np.zeros(cells.count + 1, np.int64)
+    starts = np.zeros(cells.front_count + 1, np.int64)
     for front in cells.fronts:
         starts[front + 1] += 1
     starts = starts.cumsum()

@@ -100,7 +100,8 @@ def persistence(fronts: xr.Dataset, *, max_gap: float = 7) -> xr.DataArray:
     5.0
     """
     scenes = scenes_of(fronts, "persistence()")
-    days = _spell_days(*scenes.layers(), scenes.dates("persistence()"), max_gap)
+    gradient, mask = scenes.layers()
+    days = _spell_days(gradient, mask, scenes.dates("persistence()"), max_gap)
     attrs = {"long_name": "observed days in a row with a front", "units": "1"}
     result = scenes.on_map(days, scenes.dims[:1])
     return scenes.described(result, "persistence", attrs, max_gap=max_gap)

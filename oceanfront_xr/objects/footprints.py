@@ -42,27 +42,33 @@ def footprints(rings: Paths, band: float, reach: int) -> tuple[Runs, Runs]:
 
 
 @numba.njit(cache=True, nogil=True)
-def overlaps(one: Runs, other: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pairs of fronts that overlap, and their overlap in lattice cells."""
-    shared = {(0, 0): 0.0}
-    shared.clear()
-    ends, first = np.empty(len(other.stops)), 0
-    for n in range(len(ends)):
-        ends[n] = max(other.stops[n], ends[n - 1]) if n else other.stops[n]
-    for n in range(len(one.starts)):
-        while first < len(ends) and ends[first] <= one.starts[n]:
-            first += 1
-        for m in range(first, len(ends)):
-            if other.starts[m] >= one.stops[n]:
-                break
-            length = min(one.stops[n], other.stops[m]) - max(one.starts[n], other.starts[m])
-            if length > 0:
-                pair = one.fronts[n], other.fronts[m]
-                shared[pair] = shared.get(pair, 0.0) + length
-    pairs, amounts = np.empty((2, len(shared)), np.int64), np.empty(len(shared))
-    for n, (pair, amount) in enumerate(shared.items()):
-        pairs[0, n], pairs[1, n], amounts[n] = pair[0], pair[1], amount
-    return pairs[0], pairs[1], amounts
+def overlaps(
+    near: Runs, own: Runs, other: Runs
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Pairs of fronts, with the cells that ``other`` shares with ``near`` and with ``own``."""
+    count = other.fronts.max() + 1
+    numbers, totals = {-1: 0}, [0.0][:0]
+    ends = other.stops.copy()
+    for n in range(1, len(ends)):
+        ends[n] = max(ends[n], ends[n - 1])
+    for which, one in enumerate((near, own)):
+        first = 0
+        for n in range(len(one.starts)):
+            while first < len(ends) and ends[first] <= one.starts[n]:
+                first += 1
+            for m in range(first, len(ends)):
+                if other.starts[m] >= one.stops[n]:
+                    break
+                length = min(one.stops[n], other.stops[m]) - max(one.starts[n], other.starts[m])
+                if length > 0:
+                    number = numbers.setdefault(
+                        one.fronts[n] * count + other.fronts[m], len(totals)
+                    )
+                    if number == len(totals):
+                        totals.extend((0.0, 0.0))
+                    totals[number + which] += length
+    pairs, amounts = np.array(list(numbers))[1:], np.array(totals)
+    return pairs // count, pairs % count, amounts[::2], amounts[1::2]
 
 
 @numba.njit(cache=True, nogil=True)

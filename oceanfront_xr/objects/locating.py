@@ -69,8 +69,12 @@ def _on_curvilinear(
     placed = np.flatnonzero(np.isfinite(grid.latitude))
     centres = unit_vectors(grid.longitude.flat[placed], grid.latitude.flat[placed])
     points = unit_vectors(longitude, latitude)
-    known = np.isfinite(points).all(axis=-1)
-    nearest = KDTree(centres, balanced_tree=False).query(np.nan_to_num(points))[1]
+    # Without a bound, a point far from the grid is compared with much of it.
+    largest_km = np.sqrt(np.quantile(grid.metrics.area(slice(None), slice(None)), 0.9999))
+    bound = 3 * max(largest_km, grid.y.spacing_km, grid.x.spacing_km) / EARTH_RADIUS_KM
+    tree = KDTree(centres, balanced_tree=False)
+    chords, nearest = tree.query(np.nan_to_num(points), distance_upper_bound=bound)
+    nearest = nearest % len(placed)
     rows, columns = np.unravel_index(placed[nearest], grid.latitude.shape)
     # The offset from that cell in hundreds of km, which its metrics turn into cells.
     lon, lat = grid.longitude[rows, columns], grid.latitude[rows, columns]
@@ -81,8 +85,7 @@ def _on_curvilinear(
     east_x, east_y, north_x, north_y = metrics[:, rows, columns]
     offset = np.array([east * east_y + north * north_y, east * east_x + north * north_x])
     index = np.array([rows, columns]) + offset
-    inside = known & ((points * centres[nearest]).sum(axis=-1) > 0)
-    inside &= (np.abs(offset) <= 1).all(axis=0)
+    inside = np.isfinite(chords) & (np.abs(offset) <= 1).all(axis=0)
     for axis, along in zip((grid.y, grid.x), index, strict=True):
         inside &= axis.periodic | (np.abs(along - (axis.size - 1) / 2) <= axis.size / 2)
     return np.where(inside, index, np.nan)

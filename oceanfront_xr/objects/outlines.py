@@ -77,8 +77,8 @@ def measure_zones(
 ) -> np.ndarray:
     """Each front's area, mean and peak gradient, warm and cold side, and unobserved edge."""
     height, width = gradient.shape
-    zones = np.zeros((cells.count, 6))
-    weights, sides = np.zeros((cells.count, 3)), np.zeros(cells.count)
+    zones = np.zeros((cells.front_count, 6))
+    weights, sides = np.zeros((cells.front_count, 3)), np.zeros(cells.front_count)
     for cell, front in enumerate(cells.fronts):
         row, column = cells.rows[cell], cells.columns[cell]
         # A cell on a pole has no area, but its front still has a mean.
@@ -102,7 +102,7 @@ def measure_zones(
                     side = 1 if step > 0 else 2
                     zones[front, 2 + side] += abs(step) * np.float64(field[i, j])
                     weights[front, side] += abs(step)
-    for front in range(cells.count):
+    for front in range(cells.front_count):
         zones[front, 1] /= weights[front, 0]
         zones[front, 3] /= weights[front, 1]
         zones[front, 4] /= weights[front, 2]

@@ -6,6 +6,7 @@ the gradient's ridge and then follow it.
 """
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -53,7 +54,7 @@ def _depths(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's steps from the edge, and each front's mean half width, in cells."""
     size = len(cells.fronts)
     depth, queue, waiting = np.zeros(size, np.int32), np.empty(size, np.int32), 0
-    areas, sides = np.zeros(cells.count), np.zeros(cells.count)
+    areas, sides = np.zeros(cells.front_count), np.zeros(cells.front_count)
     for cell, front in enumerate(cells.fronts):
         open_sides = 0
         for k in range(0, 8, 2):
@@ -189,7 +190,7 @@ def _link(
         if length > behind[parent]:
             behind[parent], heirs[parent] = length, way ^ 4
 
-    def keep(cell: int, way: int) -> None:
+    def keep(cell: Any, way: int) -> None:
         while way >= 0 and not kept[neighbours[cell, way]]:
             links[cell] |= 1 << way
             cell = neighbours[cell, way]
@@ -230,14 +231,14 @@ def _follow(
 ) -> Paths:
     """Cut the links into smooth lines between ends and junctions."""
     degrees = np.zeros(len(links), np.uint8)
-    room = cells.count + 1
+    room = cells.front_count + 1
     for cell, bits in enumerate(links):
         degrees[cell] = _BITS_SET[bits]
         room += _BITS_SET[bits]
     points, chain = np.empty((3 * room, 2)), np.empty((room, 2))
     starts, fronts, lines = np.zeros(room + 1, np.int64), np.empty(room, np.int64), 0
     order, firsts = by_front(cells)
-    for front in range(cells.count):
+    for front in range(cells.front_count):
         own, lines_before = order[firsts[front] : firsts[front + 1]], lines
         half_width = half_widths[front]
         # What is left after the lines from ends and junctions is a plain ring.
@@ -314,14 +315,14 @@ def _to_outline(
     end: np.ndarray, behind: np.ndarray, reach: float, cells: Cells, front: int, tip: np.ndarray
 ) -> int:
     """Set ``tip`` to where the line meets the outline. 1 if that is past its end, else 0."""
-    height, width = cells.index.shape
+    height, width = cells.numbers.shape
     row, column = end[0], end[1]
     length = 4 * math.hypot(row - behind[0], column - behind[1]) + 1e-9
     down, along = (row - behind[0]) / length, (column - behind[1]) / length
     for _ in range(int(4 * reach)):
         i, j = math.floor(row + 1.5 * down + 0.5), math.floor(column + 1.5 * along + 0.5)
         j = j % width if cells.periodic else j
-        cell = cells.index[i, j] if 0 <= i < height and 0 <= j < width else -1
+        cell = cells.numbers[i, j] if 0 <= i < height and 0 <= j < width else -1
         if cell < 0 or cells.fronts[cell] != front:
             break
         row, column = row + down, column + along

@@ -40,7 +40,7 @@ def sample(
     """Add to each row of a table, such as catches or tag positions, what the fronts were there.
 
     A row takes the values of its cell, in the nearest scene within ``tolerance`` that observed
-    that cell. With one scene a day or fewer, dates are compared and not hours. Times are UTC.
+    that cell. A daily scene stands for its whole date (UTC), and a monthly one for its month.
 
     Parameters
     ----------
@@ -49,7 +49,8 @@ def sample(
     points
         A DataFrame, a GeoDataFrame of points, or a CSV file.
     tolerance
-        In days, or such as ``"6h"``. By default a day, or half the step of a sparser record.
+        In days, or such as ``"6h"``. By default a day, half the step of a sparser record, or the
+        same month of a monthly one.
     by
         Take frequency and mean strength from the row's own ``"month"``, ``"season"`` or ``"year"``.
     longitude, latitude, time
@@ -147,13 +148,15 @@ class _Matcher:
     def __init__(self, steps: np.ndarray, dates: np.ndarray, tolerance: Any) -> None:
         self.steps, self.dates = steps, dates
         days = steps.astype("datetime64[D]")
-        # A daily product stands for its date, whichever hour it is stamped with.
-        is_daily = not (np.diff(days) == 0 * _DAY).any()
-        self.unit = "datetime64[D]" if is_daily else "datetime64[s]"
+        gaps = np.diff(days) / _DAY if len(days) > 1 else np.ones(1)
+        # A daily or monthly product stands for its whole period, wherever in it the stamp lies.
+        is_monthly = gaps.min() >= 28 and np.median(gaps) <= 31
+        unit = "M" if is_monthly else "D" if gaps.min() >= 1 else "s"
         if tolerance is None:
-            tolerance = max(np.median(np.diff(days) / _DAY) / 2 + 0.5, 1) if len(days) > 1 else 1
+            tolerance = 0 if is_monthly else max(np.median(gaps) / 2, 1)
         reach = _duration(tolerance)
-        steps, dates = (each.astype(self.unit).astype("datetime64[s]") for each in (steps, dates))
+        steps, dates = (a.astype(f"datetime64[{unit}]").astype(a.dtype) for a in (steps, dates))
+        self.periods = steps, dates
         self.first = np.searchsorted(steps, dates - reach)
         self.stop = np.where(np.isnat(dates), 0, np.searchsorted(steps, dates + reach, "right"))
         self.best = np.full(len(dates), -1)
@@ -161,8 +164,7 @@ class _Matcher:
 
     def offer(self, step: int, points: np.ndarray) -> np.ndarray:
         """Those of the points, all observed at this step, for which it is the best yet."""
-        scene, dates = self.steps[step], self.dates[points]
-        misfit = np.abs(scene.astype(self.unit) - dates.astype(self.unit)) / _DAY
+        misfit = np.abs(self.periods[0][step] - self.periods[1][points]) / _DAY
         better = misfit < self.misfit[points]
         points = points[better]
         self.best[points], self.misfit[points] = step, misfit[better]

@@ -125,6 +125,16 @@ def linestrings(lines: Paths, too_wide: np.ndarray) -> np.ndarray:
     return shapes
 
 
+def paths_of(shapes: np.ndarray) -> Paths:
+    """The rings of polygons, or the parts of lines."""
+    parts, fronts = shapely.get_parts(shapes, return_index=True)
+    if len(parts) and parts[0].geom_type == "Polygon":
+        parts, which = shapely.get_rings(parts, return_index=True)
+        fronts = fronts[which]
+    starts = np.r_[0, shapely.get_num_coordinates(parts).cumsum()].astype(np.int64)
+    return Paths(shapely.get_coordinates(parts), starts, fronts.astype(np.int64))
+
+
 def simplest(shapes: np.ndarray) -> np.ndarray:
     """Collections of one part, as that part."""
     shapes = np.array(shapes, object)
@@ -161,15 +171,15 @@ def _repaired(shapes: object) -> np.ndarray:
 def _round_the_earth(rings: list[np.ndarray]) -> shapely.Geometry:
     """The area inside an odd number of rings; one that circles the Earth is closed over a pole."""
     pole = math.copysign(90, rings[0][:, 1].mean())
-    areas = []
+    closed = []
     for ring in rings:
         if abs(ring[-1, 0] - ring[0, 0]) > 180:
             # Start nearest the pole, so that the way there crosses nothing.
             start = int((ring[:-1, 1] * pole).argmax())
             ring = np.r_[ring[start:-1], ring[: start + 1] + (ring[-1] - ring[0])]
             ring = np.r_[ring, [(ring[-1, 0], pole), (ring[0, 0], pole)]].round(DECIMALS)
-        areas.append(shapely.Polygon(ring))
-    areas = cut_at_antimeridian(_repaired(areas))
+        closed.append(shapely.Polygon(ring))
+    areas = cut_at_antimeridian(_repaired(closed))
     # Two rings at most bound the front, and they are the widest. The rest are holes in it.
     wide = np.array([np.ptp(ring[:, 0]) > 359 for ring in rings])
     wide[0] |= not wide.any()

@@ -228,13 +228,13 @@ class _Finder:
     ) -> tuple[Any, ...]:
         gradient, periodic = gradient.astype(np.float32, copy=False), bool(self.grid.x.periodic)
         cells = find_cells(gradient, mask, periodic)
-        if not cells.count:
+        if not cells.front_count:
             nothing = Paths(np.empty((0, 2)), np.zeros(1, int), np.empty(0, int))
             return np.empty((0, len(_ZONE + _LINE) + 1)), np.empty(0, bool), nothing, nothing
         zones = measure_zones(
             cells, gradient, self.area, None if field is None else as_floats(field)
         )
-        main_class = np.zeros(cells.count) if classes is None else _main_class(cells, classes)
+        main_class = np.zeros(cells.front_count) if classes is None else _main_class(cells, classes)
         longest_edge = max(int(_LONGEST_EDGE_KM / self.grid.x.spacing_km), 1)
         longest_edge = longest_edge if self.grid.metrics.cells is None else 1
         rings, holes = trace(cells, longest_edge, _SMALL_HOLE * self.scale**2)
@@ -244,24 +244,28 @@ class _Finder:
         positions = (np.broadcast_to(each, mask.shape) for each in (self.latitude, self.longitude))
         latitude, longitude = positions
         rings, lines = (shapes.on_earth(p, latitude, longitude, periodic) for p in (rings, lines))
-        too_wide = shapes.align(rings, lines, cells.count)
-        measures = np.column_stack([zones, *shapes.measure_lines(lines, cells.count), main_class])
+        too_wide = shapes.align(rings, lines, cells.front_count)
+        measures = np.column_stack(
+            [zones, *shapes.measure_lines(lines, cells.front_count), main_class]
+        )
         return measures, too_wide, rings, lines
 
 
 def _upright(array: np.ndarray, grid: Grid) -> np.ndarray:
     if grid.x.periodic and grid.metrics.cells is None and grid.x.seam % grid.x.size:
         array = np.roll(array, -grid.x.seam, axis=1)
-    return np.require(array[:: grid.y.direction, :: grid.x.direction], requirements="CW")
+    return np.require(array[:: grid.y.direction, :: grid.x.direction], requirements=["C", "W"])
 
 
 def _main_class(cells: Cells, classes: np.ndarray) -> np.ndarray:
     numbers = np.nan_to_num(classes[cells.rows, cells.columns]).astype(np.int64)
     present, which = np.unique(np.r_[0, numbers], return_inverse=True)
     votes = np.bincount(
-        cells.fronts * np.int64(len(present)) + which[1:], numbers != 0, cells.count * len(present)
+        cells.fronts * np.int64(len(present)) + which[1:],
+        numbers != 0,
+        cells.front_count * len(present),
     )
-    return present[votes.reshape(cells.count, -1).argmax(axis=1)]
+    return present[votes.reshape(cells.front_count, -1).argmax(axis=1)]
 
 
 def _joined(scenes: list[Paths], counts: list[int]) -> Paths:

@@ -1,11 +1,8 @@
 """``track``: the identity of fronts from day to day."""
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from itertools import pairwise
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import cftime
 import numpy as np
@@ -14,13 +11,11 @@ import shapely
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid import KM_PER_DEGREE
 from oceanfront_xr.objects.drift import shifts
 from oceanfront_xr.objects.files import read_objects
-from oceanfront_xr.objects.footprints import Runs, footprints, overlaps
-from oceanfront_xr.objects.outlines import Paths
+from oceanfront_xr.objects.linking import ROWS_PER_TASK, TEXT_COLUMNS, Lattice, link
 from oceanfront_xr.objects.scenes import scenes_of
-from oceanfront_xr.objects.shapes import simplest
+from oceanfront_xr.objects.shapes import paths_of, simplest
 from oceanfront_xr.objects.table import find_objects
 from oceanfront_xr.scale import TAU, gain
 from oceanfront_xr.tiling import even_parts, run_on_threads
@@ -29,20 +24,15 @@ from oceanfront_xr.trends.labels import algorithm_one
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-TEXT_COLUMNS = "track_id", "split_from", "merged_from"
 _MIN_RUN = 2
-# Fronts are linked if this share of the smaller lies within reach of the other.
-_LEAST_OVERLAP = 0.25
-_REACH_IN_CELLS = 3
 _LARGEST_REACH_KM = 1000
 # Scenes that are all this many days apart are not a daily record with gaps.
 _SPARSE_DAYS = 4
 # A change of intensity is in doubt if the unobserved share of the outline changes by more than the
 # first, or if that share times the relative change of area exceeds the second.
 _CLOUD_CHANGE, _CLOUD_CUT = 0.1, 0.05
-_ROWS_PER_TASK = 500
-_TASKS_AT_ONCE = 16
 _MS_PER_DAY = 86_400_000
+_UNITS = "year", "month", "day", "hour", "minute", "second", "microsecond"
 _DATE_PARTS = re.compile(r"\d+")
 
 
@@ -140,8 +130,8 @@ def track(
     needed = max(memory, 2 * _MIN_RUN * follows, _MS_PER_DAY)
     start = int(np.searchsorted(clock, clock[known - 1] - needed)) if known else 0
     recent, clock, known = table.iloc[start:], clock[start:], known - start
-    lattice = _Lattice.of(scenes.grid.spacing_km, reach)
-    columns = _link(recent, clock, known, memory, lattice)
+    lattice = Lattice.of(scenes.grid.spacing_km, reach)
+    columns: dict[str, Any] = link(recent, clock, known, memory, lattice)
     columns |= _histories(recent, columns["track_id"], clock, known, follows, tau)
     for name, values in columns.items():
         table.iloc[start:, table.columns.get_loc(name)] = values
@@ -158,25 +148,6 @@ def later_than(fronts: xr.Dataset, tracks: pd.DataFrame) -> xr.Dataset | None:
     if not len(later):
         return None
     return scenes.fronts.isel({scenes.dim: slice(later[0], None)}) if scenes.dim else fronts
-
-
-class _Lattice(NamedTuple):
-    degrees: float
-    reach: int
-
-    @classmethod
-    def of(cls, spacing_km: float, reach_km: float) -> "_Lattice":
-        km = max(float(f"{spacing_km:.3g}"), reach_km / _REACH_IN_CELLS)
-        return cls(360 / round(360 * KM_PER_DEGREE / km), max(round(reach_km / km), 1))
-
-
-class _Scene(NamedTuple):
-    """One time's rows of the table, what they cover and have within reach, and their sizes."""
-
-    rows: range
-    own: Runs
-    near: Runs
-    sizes: np.ndarray
 
 
 def _with_track_columns(table: "GeoDataFrame") -> "GeoDataFrame":
@@ -204,8 +175,9 @@ def _checked(after: Any, time: xr.DataArray) -> pd.DataFrame:
     first = time.values[0]
     if isinstance(first, cftime.datetime):
         codes, dates = pd.factorize(after["time"].astype(object))
-        parts = ([int(n) for n in _DATE_PARTS.findall(str(date))[:6]] for date in dates)
-        dates = np.array([type(first)(*each, calendar=first.calendar) for each in parts])
+        parts = ([int(n) for n in _DATE_PARTS.findall(f"{date} 0 0 0 0")] for date in dates)
+        changes: Any = (dict(zip(_UNITS, each, strict=False)) for each in parts)
+        dates = np.array([first.replace(**each) for each in changes])
         after = after.assign(time=pd.Series(dates[codes], after.index, dtype=object))
     else:
         after = after.assign(time=pd.to_datetime(after["time"], utc=True).dt.tz_localize(None))
@@ -245,106 +217,6 @@ def _clock(dates: np.ndarray) -> np.ndarray:
 def _usual_step(clock: np.ndarray) -> float:
     gaps = np.diff(np.unique(clock)) / _MS_PER_DAY
     return float(gaps.min()) if len(gaps) and gaps.min() >= _SPARSE_DAYS else 1.0
-
-
-def _paths(shapes: np.ndarray) -> Paths:
-    """The rings of polygons, or the parts of lines."""
-    parts, fronts = shapely.get_parts(shapes, return_index=True)
-    if len(parts) and parts[0].geom_type == "Polygon":
-        parts, which = shapely.get_rings(parts, return_index=True)
-        fronts = fronts[which]
-    starts = np.r_[0, shapely.get_num_coordinates(parts).cumsum()].astype(np.int64)
-    return Paths(shapely.get_coordinates(parts), starts, fronts.astype(np.int64))
-
-
-def _scenes(outlines: np.ndarray, clock: np.ndarray, lattice: _Lattice) -> Iterator[_Scene]:
-    """The scenes in order, made a few at a time on all cores."""
-
-    def make(group: list[range]) -> list[_Scene]:
-        offset = group[0].start
-        rings, scenes = _paths(outlines[offset : group[-1].stop]), []
-        for rows in group:
-            first, stop = np.searchsorted(rings.fronts, (rows.start - offset, rows.stop - offset))
-            fronts = rings.fronts[first:stop] - (rows.start - offset)
-            own, near = footprints(
-                Paths(rings.points, rings.starts[first : stop + 1], fronts), *lattice
-            )
-            sizes = np.bincount(own.fronts, own.stops - own.starts, len(rows))
-            scenes.append(_Scene(rows, own, near, sizes))
-        return scenes
-
-    groups = defaultdict(list)
-    for start, stop in pairwise([*np.unique(clock, return_index=True)[1].tolist(), len(clock)]):
-        groups[start // _ROWS_PER_TASK].append(range(start, stop))
-    tasks = list(groups.values())
-    for first in range(0, len(tasks), _TASKS_AT_ONCE):
-        for scenes in run_on_threads(make, tasks[first : first + _TASKS_AT_ONCE]):
-            yield from scenes
-
-
-def _link(
-    table: "GeoDataFrame", clock: np.ndarray, known: int, memory: float, lattice: _Lattice
-) -> dict[str, Any]:
-    """Name the tracks of all rows but the first ``known``, and their splits and merges."""
-    ids, split_from, merged_from = (table[name].tolist() for name in TEXT_COLUMNS)
-    times = table["time"]
-    first = int(np.searchsorted(clock, clock[known] - memory)) if known < len(clock) else known
-    # Several scenes may share a date, so a new track's number follows that date's last.
-    born: dict[str, int] = defaultdict(int)
-    for date, _, number in (name.partition("-") for name in ids[:known]):
-        born[date] = max(born[date], int(number))
-    past: deque[_Scene] = deque()
-    for scene in _scenes(np.asarray(table.geometry.values)[first:], clock[first:], lattice):
-        scene = scene._replace(rows=range(scene.rows.start + first, scene.rows.stop + first))
-        now = scene.rows.start
-        while past and clock[now] - clock[past[0].rows.start] > memory:
-            past.popleft()
-        if now >= known:
-            scores, latest = _scores(scene, past, ids)
-            taken: set[str] = set()
-            for row, name in sorted(scores, key=lambda pair: (-scores[pair], pair)):
-                if not ids[row] and name not in taken:
-                    ids[row] = name
-                    taken.add(name)
-            when = times.iloc[now]
-            date = f"{when.year:04}{when.month:02}{when.day:02}"
-            for row in scene.rows:
-                if not ids[row]:
-                    born[date] += 1
-                    ids[row] = f"{date}-{born[date]}"
-            present = {ids[row] for row in past[-1].rows} if past else set()
-            for row, name in sorted(latest, key=lambda pair: (-latest[pair], pair)):
-                if name not in taken:
-                    taken.add(name)
-                    merged_from[row] = f"{merged_from[row]} {name}".strip()
-                elif ids[row] not in present and not split_from[row]:
-                    split_from[row] = name
-        past.append(scene)
-    return dict(zip(TEXT_COLUMNS, (ids, split_from, merged_from), strict=True))
-
-
-def _scores(
-    scene: _Scene, past: deque[_Scene], ids: list[str]
-) -> tuple[dict[tuple[int, str], float], dict[tuple[int, str], float]]:
-    """How well each row fits each recent track, and the same for the last scene alone."""
-    scores: dict[tuple[int, str], float] = defaultdict(float)
-    latest: dict[tuple[int, str], float] = {}
-    for back, before in enumerate(reversed(past)):
-        fronts, others, amounts = (each.tolist() for each in overlaps(scene.own, before.own))
-        direct = dict(zip(zip(fronts, others, strict=True), amounts, strict=True))
-        fronts, others, amounts = overlaps(scene.near, before.own)
-        smaller = np.minimum(scene.sizes[fronts], before.sizes[others])
-        amounts = np.minimum(amounts, smaller)
-        linked = amounts >= _LEAST_OVERLAP * smaller
-        for front, other, amount in zip(
-            *(each[linked].tolist() for each in (fronts, others, amounts)), strict=True
-        ):
-            pair = scene.rows[front], ids[before.rows[other]]
-            score = amount + direct.get((front, other), 0.0)
-            scores[pair] += score / 2**back
-            if not back:
-                latest[pair] = score
-    return scores, latest
 
 
 def _histories(
@@ -403,6 +275,6 @@ def _shifts(lines: np.ndarray, before: np.ndarray, now: np.ndarray) -> np.ndarra
     def shift(part: range) -> np.ndarray:
         pairs = np.array([before[part.start : part.stop], now[part.start : part.stop]])
         rows, which = np.unique(pairs, return_inverse=True)
-        return shifts(_paths(lines[rows]), *which)
+        return shifts(paths_of(lines[rows]), *which)
 
-    return np.concatenate(run_on_threads(shift, even_parts(range(len(now)), _ROWS_PER_TASK)))
+    return np.concatenate(run_on_threads(shift, even_parts(range(len(now)), ROWS_PER_TASK)))

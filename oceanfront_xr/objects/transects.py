@@ -187,7 +187,9 @@ def _crossings(
     gradient: np.ndarray, mask: np.ndarray, line: tuple[np.ndarray, ...], min_observed: float
 ) -> np.ndarray:
     found = np.full((len(gradient), 5), np.nan)
-    _cross(np.ascontiguousarray(gradient, float), np.array(mask), *line, min_observed, found)
+    cells, weights, places = line
+    gradient, mask = np.array(gradient, float, order="C"), np.array(mask, order="C")
+    _cross(gradient, mask, cells, weights, places, float(min_observed), found)
     found[:, 1] = wrapped(found[:, 1])
     return found
 

@@ -115,7 +115,7 @@ def _label(table: pd.DataFrame) -> str:
 
 def _set_up_map(ax: Axes, table: pd.DataFrame, title: str) -> None:
     ax.autoscale_view()
-    middle = min(abs(np.mean(ax.get_ylim())), 80) if len(table) else 0
+    middle = min(abs(sum(ax.get_ylim()) / 2), 80) if len(table) else 0
     ax.set(xlabel="longitude [°E]", ylabel="latitude [°N]", title=title)
     ax.set_aspect(1 / math.cos(math.radians(middle)))
     ax.grid(alpha=0.3)
