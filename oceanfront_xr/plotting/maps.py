@@ -30,7 +30,7 @@ _CLASS_COLOURS = (
 )
 # Results that are drawn as they are, and not read as a field.
 _DERIVED: dict[Any, dict[str, Any]] = {
-    "frequency": {"cmap": "magma", "vmin": 0, "vmax": 1},
+    "frequency": {"cmap": "magma", "vmin": 0},
     "mean_strength": {"cmap": "viridis", "vmin": 0},
     "observed_days": {"cmap": "cividis", "vmin": 0},
     "persistence": {"cmap": "magma", "vmin": 0},
@@ -185,7 +185,7 @@ def _plot_periods(data: xr.DataArray, grid: Grid, period: str, style: dict[str, 
     columns = math.ceil(math.sqrt(count))
     figure = plt.figure(layout="constrained")
     axes = figure.subplots(-(-count // columns), columns, sharex=True, sharey=True, squeeze=False)
-    style = {"vmax": float(data.max())} | style
+    style = {"vmax": float(data.fillna(0).max()) or 1} | style
     for index, name in enumerate(data[period].values):
         canvas = map_canvas(grid, axes.flat[index])
         values = canvas.cells(data.isel({period: index}))
