@@ -72,6 +72,7 @@ def speed(data, cache, scratch):
     gulf = xr.open_dataset(data / "series/gulf_stream_geopolar.nc").sst.load()
     inputs = {
         "OISST, 365 x 32 x 32": linked(daily_files(real, cache / "oisst"), scratch / "oisst"),
+        "Simulated, 365 x 160 x 160": daily_files(simulate_coastal_sea(), cache / "sea")[0].parent,
         "Geo-Polar, 115 x 181 x 191": daily_files(gulf, cache / "gulf")[0].parent,
         "Mediterranean, 16 x 380 x 1287": data / "series/mediterranean_daily",
     }

@@ -14,6 +14,7 @@ from feeds import Feed, assert_holds, sea
 
 from oceanfront_xr import InputError, open_catalog, open_dataset, open_store
 from oceanfront_xr.operations import open_tracks, provenance, run, status
+from oceanfront_xr.operations.days import date_of, parse_day
 
 ROOT = Path(__file__).parents[1]
 
@@ -186,6 +187,23 @@ def test_a_mistake_in_an_entry_is_named_and_leaves_room_to_mend_it(feed, metadat
     feed.metadata = good
     feed.describe(license="CC0", variables=["sst"])
     assert feed.run().new == [day(1)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2020-01-31",
+        "20200131",
+        "2020/1/31",
+        "31.01.2020",
+        "1/31/2020",
+        "31 Jan 2020",
+        "Jan 2020",
+        "2020-01-31T12:00:00Z",
+    ],
+)
+def test_dates_as_people_write_them(text):
+    assert date_of(parse_day(text, "The end", last=True)) == day(31)
 
 
 def test_mistakes_in_a_catalog(feed):

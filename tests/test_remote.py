@@ -285,6 +285,19 @@ def test_a_plain_entry_may_be_one_remote_file_that_grows(tmp_path, provider):
     assert [code for _, code, _ in provider.log].count(200) == 2
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_plain_entry_may_be_a_remote_zarr_store(tmp_path, provider):
+    feed = Feed(tmp_path)
+    feed.source = {"driver": "zarr", "args": {"urlpath": f"{provider.url}/sst.zarr"}}
+    feed.describe()
+    for count in 2, 3:
+        sea(3)[:count].to_zarr(tmp_path / "sst.zarr", mode="w")
+        paths = filter(Path.is_file, tmp_path.glob("sst.zarr/**/*"))
+        provider.files = {f"/{p.relative_to(tmp_path).as_posix()}": p.read_bytes() for p in paths}
+        assert feed.run().ok
+        assert_holds(feed.open(), sea(3)[:count])
+
+
 @pytest.mark.parametrize("protocol", ["file", "opendap"])
 def test_credentials_reach_neither_a_log_nor_the_store(
     tmp_path, provider, caplog, capfd, monkeypatch, protocol

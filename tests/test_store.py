@@ -4,6 +4,7 @@ import datetime
 import json
 import shutil
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import oceanfront_xr
 from oceanfront_xr import InputError, open_store
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import BUNDLED
-from oceanfront_xr.operations import open_tracks, outlines, provenance, run, store_version
+from oceanfront_xr.operations import open_tracks, outlines, provenance, run, status, store_version
 
 
 def day(number):
@@ -333,6 +334,21 @@ def test_damage_is_noticed_and_mended(feed):
     assert open_tracks(feed.store).time.nunique() == 5
 
 
+def test_a_damaged_day_whose_source_is_gone_keeps_its_other_files(feed):
+    feed.describe(tracks=True)
+    feed.publish(sea(1))
+    feed.run()
+    next(feed.files.iterdir()).unlink()
+    next((feed.store / "gradient").glob("c.*")).unlink()
+    with pytest.raises(InputError, match="no day"):
+        feed.run(recheck=True)
+    assert feed.open().sizes["time"] == len(open_tracks(feed.store)) == status(feed.store).days == 0
+    assert list((feed.store / "sst").glob("c.*"))
+    feed.publish(sea(2))
+    feed.run()
+    assert_holds(feed.open(), sea(2))
+
+
 def test_what_is_not_a_store_of_this_release_is_left_alone(feed):
     feed.publish(sea(1))
     before = contents(feed.folder)
@@ -363,3 +379,23 @@ def test_a_regional_network_with_adjacent_days_and_named_fronts(tmp_path, data, 
     fronts = sst.front.detect("china-seas").sel(window)
     assert_holds(feed.open(), sst.sel(window), fronts, regions)
     assert feed.open().intensity.notnull().all()
+
+
+def test_a_store_of_format_1_still_opens_and_grows(feed):
+    """Never make the archive anew: it stands for the stores that users have."""
+    shutil.unpack_archive(Path(__file__).with_name("store_format_1.zip"), feed.store)
+    store = feed.open()
+    sst = store.sst.load()
+    np.testing.assert_allclose(sst, sea(4, clouds=True)[[0, 1, 3]], atol=1e-3)
+    assert_holds(store, sst, regions=REGIONS)
+    assert store.position.notnull().any()
+    assert open_tracks(feed.store).track_id[0] == "20200101-1"
+    report = status(feed.store)
+    assert (report.missing, report.revised) == ([day(3)], [day(1)])
+
+    feed.describe(regions=REGIONS, tracks=True)
+    late = sea(4, clouds=True)[[2]]
+    feed.publish(late)
+    assert feed.run().late == [day(3)]
+    assert_holds(feed.open(), xr.concat([sst, late], "time").sortby("time"), regions=REGIONS)
+    assert open_tracks(feed.store).time.nunique() == 4

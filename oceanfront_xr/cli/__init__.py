@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from oceanfront_xr.cli import demo, detect, objects, operations, training, trend
+from oceanfront_xr.cli import demo, detect, monitor, objects, operations, training, trend
 from oceanfront_xr.cli.output import show_warning
 from oceanfront_xr.errors import InputError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (demo, detect, objects, trend, operations, training):
+for commands in (demo, detect, objects, trend, operations, monitor, training):
     app.add_typer(commands.app)
 
 

@@ -231,12 +231,13 @@ def find_entry(catalog: Any, name: str) -> Entry:
             "netcdf, zarr, opendap or oceanfront_xr.operations.DailySource."
         ) from None
     if not isinstance(source, _Source):
-        source = _from_reader(getattr(source, "reader", source), name)
+        source = _from_reader(source, name)
     return source.resolved()
 
 
-def _from_reader(reader: Any, name: str) -> _Source:
-    """A source for an xarray reader of intake 2."""
+def _from_reader(source: Any, name: str) -> _Source:
+    """A source for an xarray reader of intake 2, or for intake-xarray's wrapper of one."""
+    reader = vars(source).get("reader", source)
     if not isinstance(reader, intake.readers.XArrayDatasetReader):
         raise InputError(f"The entry {name!r} is not NetCDF or zarr. Give it one of those drivers.")
     data = reader.data

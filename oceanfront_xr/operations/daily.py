@@ -22,8 +22,8 @@ class Provider(Strict):
     """A provider's addresses and habits. ``url`` may be several, by the day that each starts."""
 
     url: str | dict[datetime.date, str] = Field(repr=False)
-    preliminary_url: str = Field("", repr=False)
-    server: str = Field("", repr=False)
+    preliminary_url: str = Field(default="", repr=False)
+    server: str = Field(default="", repr=False)
     protocol: Literal["file", "erddap", "opendap"] = "file"
     variables: tuple[str, ...] = ()
     resolution: Annotated[float, Field(gt=0)] = 0.05

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dateutil import parser
 
 from oceanfront_xr.errors import InputError
 
@@ -34,17 +35,19 @@ def as_days(times: np.ndarray) -> np.ndarray:
 
 
 def parse_day(value: Any, name: str, *, last: bool = False) -> int:
-    """The first or last day of a date, a month or a year, written year first."""
+    """The first or last day of a date, a month or a year that can be read in one way only."""
     text = str(value).strip()
     try:
         if not re.match(r"\d{4}(\D|$)|\d{8}$", text):
-            raise ValueError(text)
+            readings = {parser.parse(text, dayfirst=first).date() for first in (True, False)}
+            if len(readings) > 1 or not re.search(r"\b\d{4}\b", text):
+                raise ValueError(text)
         period = pd.Period(text)
         return day_of((period.end_time if last else period.start_time).date())
-    except ValueError:
+    except (ValueError, OverflowError):
         raise InputError(
-            f"{name} is {text!r}, which is not a date. Write the year first: 2021-03-15, 2021-03 "
-            "or 2021."
+            f"{name} is {text!r}, which is not a date or is ambiguous. Write the year first: "
+            "2021-03-15, 2021-03 or 2021."
         ) from None
 
 

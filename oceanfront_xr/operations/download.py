@@ -42,8 +42,8 @@ class Access(Strict):
     retries: Annotated[int, Field(ge=0, le=10)] = 3
     pause: Annotated[float, Field(ge=0)] = 1
     cache_dir: Path | None = None
-    headers: dict[str, str] = Field({}, repr=False)
-    storage_options: dict[str, Any] = Field({}, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
+    storage_options: dict[str, Any] = Field(default={}, repr=False)
 
 
 def is_remote(address: str) -> bool:

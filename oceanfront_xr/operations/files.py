@@ -4,7 +4,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,7 +61,7 @@ class FileFeed:
         listing = Listing([])
         best: dict[int, tuple[str, str, str]] = {}
         rivals: dict[int, str] = {}
-        for address, signature in self._sources():
+        for address, signature in self._sources().items():
             name = redacted(address) if "://" in address else address
             known = index.get(name)
             try:
@@ -90,22 +90,23 @@ class FileFeed:
             )
         listing.first_day = min(best, default=None)
         recent = today() - _REVISIT_DAYS
-        for day, (address, name, signature) in sorted(best.items()):
+        for day, (address, name, signature) in best.items():
             if (first is not None and day < first) or (last is not None and day > last):
                 continue
             before = held.get(day)
             if day in rivals:
                 listing.problems[str(date_of(day))] = (
-                    f"This day is in both {name} and {rivals[day]}. Remove one, or put "
-                    "'preliminary' in the name of the one that should give way."
+                    f"This day is in both {' and '.join(sorted([name, rivals[day]]))}. Remove one, "
+                    "or put 'preliminary' in the name of the one that should give way."
                 )
             elif before is None or has_changed(before, name, signature):
                 unsettled = is_preliminary(name) or (not signature and day > recent)
                 stated = "" if is_remote(address) else signature
                 listing.offers.append(Offer(day, address, stated, unsettled))
+        listing.offers.sort()
         return listing
 
-    def _sources(self) -> Iterator[tuple[str, str]]:
+    def _sources(self) -> dict[str, str]:
         """Each file's address and, for a local one, its signature."""
         found: dict[str, str] = {}
         for path in self.paths:
@@ -121,7 +122,7 @@ class FileFeed:
                     raise InputError(f"{redacted(path)} cannot be listed ({reason}).") from None
             else:
                 found[path] = ""
-        yield from sorted(found.items())
+        return found
 
     def _look_into(self, address: str, signature: str, known: list[Any] | None) -> list[Any]:
         """A source's signature, its days and, if it is a local zarr store, each day's signature."""

@@ -156,7 +156,10 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     sources = provenance_table(snapshot)
     return Status(
         str(path),
-        *(store.attrs.get(name) for name in ("entry", "product", "method", "weights_sha256")),
+        entry=store.attrs.get("entry"),
+        product=store.attrs.get("product"),
+        method=store.attrs.get("method"),
+        weights_sha256=store.attrs.get("weights_sha256"),
         days=len(days),
         first=date_of(days[0]) if len(days) else None,
         last=date_of(days[-1]) if len(days) else None,

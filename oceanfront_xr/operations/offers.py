@@ -74,16 +74,18 @@ class Reader:
     def read(self, offers: list[Offer]) -> Iterator[Found | Failure]:
         groups = [list(group) for _, group in groupby(offers, lambda offer: offer.address)]
         if not is_remote(offers[0].address):
-            yield from self._read_local(groups)
+            # Batches that took turns file by file would all be ready at the end, and none sooner.
+            with NETCDF_LOCK:
+                results = list(self._read_local(groups))
+            yield from results
             return
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-            for results in pool.map(self._read_or_fail, groups):
-                yield from results
+            for some in pool.map(self._read_or_fail, groups):
+                yield from some
 
     def _read_local(self, groups: list[list[Offer]]) -> Iterator[Found | Failure]:
         def raw_of(offers: list[Offer]) -> Raw | None:
-            with NETCDF_LOCK:
-                raw = None if self.options or offers[1:] else read_raw(offers[0].address)
+            raw = None if self.options or offers[1:] else read_raw(offers[0].address)
             return raw if raw and raw.stamp // 86400 == offers[0].day else None
 
         for files in alike((group, raw_of(group)) for group in groups):
@@ -162,7 +164,7 @@ class Reader:
             raise InputError(str(error).replace(str(path), redacted(address))) from None
 
     def _on_server(self, address: str) -> xr.Dataset:
-        options = self.options | {"decode_times": False, "decode_timedelta": False}
+        options: dict[str, Any] = self.options | {"decode_times": False, "decode_timedelta": False}
         if self.protocol == "opendap":
             return xr.open_dataset(OpendapStore(address, self.access), **options)
         try:

@@ -34,9 +34,10 @@ def make_job(entry: Entry, template: Template) -> tuple[Job, dict[str, Any]]:
     method = str(checkpoint) if checkpoint.is_file() else settings.method
     blank = da.empty((1, *template.shape), dtype=template.dtype, chunks=-1)
     scenes = template.labelled(blank, as_times(np.zeros(1, int)))
+    # Only the workers need have the device.
+    options: dict[str, Any] = settings.options | {"device": "cpu"}
     try:
-        # Only the workers need have the device.
-        fronts = detect(scenes, method, **settings.options | {"device": "cpu"})
+        fronts = detect(scenes, method, **options)
     except TypeError as error:
         raise InputError(f"The options of {entry.name!r} do not suit detect(): {error}.") from None
     arrays = {

@@ -135,7 +135,7 @@ class Series:
         attrs = {"long_name": "number of stored days that observed the cell"}
         writer.set("observed_days", xr.Variable(writer.arrays["gradient"].dims, seen, attrs))
         if sea_changed:
-            areas = [area.item() for _, area in self._sums(self._blank(seen > 0))]
+            areas = [float(area.values) for _, area in self._sums(self._blank(seen > 0))]
             writer.set(_SEA_AREA, xr.Variable("region", np.array(areas)))
         if not len(writer.days):
             return

@@ -90,7 +90,7 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
 
 def settings_of(metadata: Mapping[str, Any], entry: str) -> Settings:
     """An entry's settings. Other programs keep metadata too, so other names are ignored."""
-    ours = {}
+    ours: dict[str, Any] = {}
     for key, value in metadata.items():
         name = str(key).lower()
         if name in Settings.model_fields:

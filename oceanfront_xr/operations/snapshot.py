@@ -58,7 +58,9 @@ class Snapshot:
         starts = [chunk * DAYS_PER_TABLE_CHUNK + own for chunk, own in rows.items()]
         self.days = np.concatenate([np.empty(0, np.int64), *starts]) + self.origin
         self.tables = {
-            name: np.concatenate([self._chunk(name, chunk)[own] for chunk, own in rows.items()])
+            name: np.concatenate(
+                [array.blank(0), *(self._chunk(name, chunk)[own] for chunk, own in rows.items())]
+            )
             for name, array in self.arrays.items()
             if array.days > 1 and name != "time" and not name.endswith("/time")
         }

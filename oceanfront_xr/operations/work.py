@@ -73,7 +73,7 @@ class Job:
 def context_of(day: int, digests: Mapping[int, int], days_around: int) -> int:
     """A digest of every field that can change a day's fronts."""
     nearby = range(day - days_around, day + days_around + 1)
-    return zlib.crc32(np.array([digests.get(other, -1) for other in nearby], "<i8"))
+    return zlib.crc32(np.array([digests.get(other, -1) for other in nearby], "<i8").data)
 
 
 def process(job: Job, batch: Batch) -> Outcome:
@@ -81,7 +81,7 @@ def process(job: Job, batch: Batch) -> Outcome:
     fields = {day: job.arrays[job.input].decode(each)[0] for day, each in batch.around.items()}
     fresh = _read(job, batch.offers, outcome) if batch.offers else {}
     fields |= fresh
-    digests = {day: zlib.crc32(values) for day, values in fields.items()}
+    digests = {day: zlib.crc32(values.data) for day, values in fields.items()}
     wanted = sorted([*batch.again, *(d for d in fresh if digests[d] != batch.known.get(d))])
     if not wanted:
         return outcome

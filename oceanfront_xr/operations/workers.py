@@ -47,7 +47,7 @@ def workers(scheduler: Any) -> Iterator[Workers]:
 
 
 def _on_threads(pool: ThreadPoolExecutor, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
-    for _, future in _ahead(partial(pool.submit, process, job), batches, lambda: _THREADS):
+    for _, future in _ahead(partial(pool.submit, partial(process, job)), batches, lambda: _THREADS):
         yield future.result()
 
 
