@@ -340,7 +340,7 @@ def test_a_damaged_day_whose_source_is_gone_keeps_its_other_files(feed):
     feed.run()
     next(feed.files.iterdir()).unlink()
     next((feed.store / "gradient").glob("c.*")).unlink()
-    with pytest.raises(InputError, match="no day"):
+    with pytest.raises(InputError, match="No NetCDF"):
         feed.run(recheck=True)
     assert feed.open().sizes["time"] == len(open_tracks(feed.store)) == status(feed.store).days == 0
     assert list((feed.store / "sst").glob("c.*"))

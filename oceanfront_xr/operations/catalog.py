@@ -75,7 +75,7 @@ class _Source(DataSource):
         folder = self.metadata.get("catalog_dir", "")
         # A catalog may move together with its data.
         place = re.sub(r"^(file|local)://", "", redacted(place))
-        place = place.replace(folder, "").lstrip("/") if folder and folder in place else place
+        place = place[len(folder) :].lstrip("/") if folder and place.startswith(folder) else place
         return Entry(self.name, settings.product or place, settings, feed, Path(folder))
 
     def __repr__(self) -> str:

@@ -110,7 +110,7 @@ def _stamp(file: netCDF4.Dataset) -> int | None:
 @lru_cache(maxsize=64)
 def _clock(units: str, calendar: str) -> tuple[int, float]:
     """Where a time axis has its zero, and the seconds in one of its units."""
-    zero, one = np.ravel(netCDF4.num2date([0, 1], units, calendar))
+    zero, one = np.asarray(netCDF4.num2date([0, 1], units, calendar), object)
     seconds = netCDF4.date2num(zero, "seconds since 1970-01-01", calendar)
     return int(seconds), (one - zero).total_seconds()
 
