@@ -366,17 +366,21 @@ def test_what_is_not_a_store_of_this_release_is_left_alone(feed):
             attempt()
 
 
-@pytest.mark.skipif("china-seas" not in BUNDLED, reason="That network is not bundled.")
-def test_a_regional_network_with_adjacent_days_and_named_fronts(tmp_path, data, float32):
+@pytest.mark.parametrize(("method", "named"), [("china-seas", ["kuroshio"]), ("unet3d", [])])
+def test_regional_networks_with_named_fronts_or_adjacent_days(
+    tmp_path, data, float32, method, named
+):
+    if method not in BUNDLED:
+        pytest.skip("That network is not bundled.")
     sst = xr.open_dataset(data / "series" / "nw_pacific_march.nc").sst[:5]
     window = {"lon": slice(118, 131), "lat": slice(23, 40)}
     sst = sst.sortby("lat").sel(lon=slice(117, 132), lat=slice(22, 41)).load()
-    regions = {"kuroshio": "kuroshio", "box": [118, 24, 126, 32]}
-    feed = Feed(tmp_path, method="china-seas", box=[118, 23, 131, 40], regions=regions)
+    regions = {name: name for name in named} | {"box": [118, 24, 126, 32]}
+    feed = Feed(tmp_path, method=method, box=[118, 23, 131, 40], regions=regions)
     for steps in [3], [0, 4], [2], [1]:
         feed.publish(sst[steps])
         feed.run()
-    fronts = sst.front.detect("china-seas").sel(window)
+    fronts = sst.front.detect(method).sel(window)
     assert_holds(feed.open(), sst.sel(window), fronts, regions)
     assert feed.open().intensity.notnull().all()
 
