@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -71,6 +72,18 @@ def test_readers_see_whole_days_and_a_second_writer_is_refused(tmp_path, monkeyp
     assert len(states) > 2
     for store in states.values():
         assert_holds(store, store.sst)
+
+
+@pytest.mark.parametrize(
+    "address", ["tcp://127.0.0.1:{}", "http://127.0.0.1:{}", "tcp://127.0.0.1:x"]
+)
+def test_a_scheduler_that_does_not_answer(tmp_path, address):
+    feed = Feed(tmp_path)
+    feed.publish(sea(1))
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}):
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No dask scheduler"):
+            feed.run(scheduler=address.format(deaf.getsockname()[1]))
 
 
 def loaded_networks():

@@ -98,9 +98,11 @@ class Status:
         lines = [f"{verdict}: {self.store} holds no day yet."]
         if self.days:
             weights = f", weights {self.weights_sha256[:12]}" if self.weights_sha256 else ""
+            span = f"{in_days(self.days)}, {self.first} to {self.last}"
+            is_past = not self.regions or self.regions[0].date != self.last
+            age = "" if is_past else f"; the newest is {in_days(self.age_days or 0)} old"
             lines = [
-                f"{verdict}: {self.store} holds {in_days(self.days)}, {self.first} to {self.last}; "
-                f"the newest is {in_days(self.age_days or 0)} old.",
+                f"{verdict}: {self.store} holds {span}{age}.",
                 f"Made from {self.product} by the method {self.method}{weights}.",
             ]
         listed = {"Missing": self.missing, "Revised": self.revised, "Preliminary": self.preliminary}

@@ -33,9 +33,13 @@ def workers(scheduler: Any) -> Iterator[Workers]:
             yield partial(_on_threads, pool)
             return
         from distributed import Client
+        from distributed.comm import resolve_address
 
         if not isinstance(scheduler, Client):
             try:
+                # A Client that is given a malformed address hangs as it is cleared away.
+                if isinstance(scheduler, str):
+                    resolve_address(scheduler)
                 scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
             except (OSError, ValueError) as error:
                 raise InputError(
