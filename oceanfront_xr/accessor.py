@@ -58,3 +58,4 @@ class FrontAccessor:
     summary = _method("trends.summary", "summary")
     export = _method("exporting", "export")
     plot = _method("plotting", "plot")
+    explore = _method("dashboard", "explore")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from oceanfront_xr import dashboard, operations
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.plotting import plot, save_figure
@@ -15,10 +16,28 @@ from oceanfront_xr.writing import write_dataset
 _SHELF = (0, 26, 5, 34)
 _RECORD_DAYS = 7305
 _EVERY = 15
+STORE = "store.zarr"
+_CATALOG = f"""\
+sources:
+  simulated:
+    description: A simulated coastal sea. It is no real place.
+    driver: netcdf
+    args:
+      urlpath: "{{{{ CATALOG_DIR }}}}/simulated_sst.nc"
+    metadata:
+      product: Simulated coastal sea
+      regions:
+        Shelf: {list(_SHELF)}
+        Offshore eddies: [5, 28, 8, 34]
+      transects:
+        Across the shelf: [[1.5, 30], [5, 30]]
+      alerts:
+        stale_after: null  # The simulated year is over.
+"""
 
 
 def run_demo(folder: Path) -> Iterator[str]:
-    """Simulate, detect, measure and draw, yielding what was found along the way."""
+    """Simulate, detect, measure, draw, store and report, yielding what was found along the way."""
     sst = simulate_coastal_sea()
     yield "Simulated {time} days of a coastal sea on {lat} x {lon} cells.".format(**sst.sizes)  # type: ignore[arg-type]
 
@@ -59,5 +78,12 @@ def run_demo(folder: Path) -> Iterator[str]:
     for name, figure in figures.items():
         figure.suptitle("Simulated coastal sea")
         save_figure(figure, folder / f"simulated_{name}.png")
+
+    catalog = folder / "simulated_catalog.yaml"
+    catalog.write_text(_CATALOG, "utf-8")
+    yield f"Ran {catalog.name} into {STORE}. {operations.run(catalog, 'simulated', folder / STORE)}"
+    dashboard.write_report(folder / STORE, folder / "report.html")
+    yield ""
     yield f"Outputs are in {folder.resolve()}:"
     yield from (f"  {path.name}" for path in sorted(folder.glob("simulated_*")))
+    yield from (f"  {name}" for name in (STORE, "report.html"))

@@ -1,0 +1,43 @@
+"""``oceanfront serve`` and ``oceanfront report``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from oceanfront_xr import dashboard
+
+app = typer.Typer()
+Port = Annotated[int, Option(min=0, max=65535, help="The monitor's port; 0 takes a free one.")]
+
+
+@app.command()
+def serve(
+    stores: Annotated[list[Path], Argument(help="Folders that `oceanfront run` writes.")],
+    port: Port = 5006,
+    address: Annotated[
+        str, Option(help="The address to listen on. There is no login, so share with care.")
+    ] = "127.0.0.1",
+    origin: Annotated[
+        list[str] | None, Option(help="Another HOST:PORT under which browsers reach it.")
+    ] = None,
+) -> None:
+    """Serve the monitor: today's fronts, their history and climate, and the feed's health."""
+    dashboard.serve(stores, port, address, origin or (), typer.echo)
+
+
+@app.command()
+def report(
+    store: Annotated[Path, Argument(help="The folder that `oceanfront run` writes.")],
+    output: Annotated[Path, Option("--output", "-o", help="The HTML file.")] = Path("report.html"),
+    date: Annotated[
+        str | None, Option(help="Report on this day.", show_default="the newest")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a file that is no earlier report.")
+    ] = False,
+) -> None:
+    """Write one HTML file that needs no server and no network."""
+    dashboard.write_report(store, output, date=date, overwrite=overwrite)
+    typer.echo(f"Wrote {output}")

@@ -1,0 +1,143 @@
+"""Series and trends, drawn with hvPlot."""
+
+from typing import Any
+
+import holoviews as hv
+import hvplot.pandas  # noqa: F401
+import numpy as np
+import pandas as pd
+import xarray as xr
+from bokeh import models
+
+from oceanfront_xr.dashboard.maps import plain_label, style_axes
+from oceanfront_xr.dashboard.words import LABELS, units_text
+
+RISING, FALLING, INK = "#c8372d", "#1f6fb5", "#33424f"
+_MARKS = {1: ("triangle", RISING), -1: ("inverted_triangle", FALLING), 0: ("circle", "#8593a0")}
+_MOST_MARKS = 400
+_BARE = {"x": "time", "hover": False, "legend": False, "responsive": True}
+
+
+def intensity_chart(table: pd.DataFrame, units: str, height: int = 210) -> Any:
+    """Intensity with its daily labels, over the season's usual range."""
+    table = _with_gaps(table)
+    layers = []
+    if len(band := table.dropna(subset="season_low")):
+        ends = {"y": "season_low", "y2": "season_high", "stacked": False}
+        layers.append(band.hvplot.area(**ends, color="#dbe6ee", line_alpha=0, **_BARE))
+        layers.append(band.hvplot.line(y="season_median", color="#a3b8c8", line_width=1, **_BARE))
+    many = len(table) > _MOST_MARKS
+    layers.append(
+        table.hvplot.line(y="intensity", color=INK, line_width=0.5 if many else 1.2, **_BARE)
+    )
+    plot = _rendered(layers, f"Intensity [{units_text(units)}]", height, "intensity")
+
+    label, dense = table["trend_label"].fillna(0).astype(int), len(table) > _MOST_MARKS / 2
+    marker, colour = (label.map({k: v[part] for k, v in _MARKS.items()}) for part in (0, 1))
+    provisional = table["provisional"].eq(True)
+    marks = table[["time", "intensity", "season_low", "season_high"]].assign(
+        marker=marker,
+        colour=colour,
+        fill=colour.where(~provisional, "white"),
+        size=np.where(label == 0, 3, 8) * (0.3 if many else 0.7 if dense else 1),
+        trend=label.map(LABELS) + np.where(provisional, " (provisional)", ""),
+    )
+    source = models.ColumnDataSource(marks.dropna(subset="intensity"))
+    style = {"marker": "marker", "size": "size", "line_color": "colour", "fill_color": "fill"}
+    plot.scatter("time", "intensity", source=source, **style)
+    tips = [(f"Intensity [{units_text(units)}]", "@intensity{0.00}"), ("Trend", "@trend")]
+    tips += [("Usual", "@season_low{0.00} to @season_high{0.00}")] * bool(len(band))
+    _add_hover(plot, source, "intensity", tips)
+    return plot
+
+
+def line_chart(series: pd.Series, label: str, name: str = "series", height: int = 130) -> Any:
+    table = _with_gaps(series.to_frame("value"))
+    many = len(table) > _MOST_MARKS
+    layers = [table.hvplot.line(y="value", color=INK, line_width=0.5 if many else 1.2, **_BARE)]
+    plot = _rendered(layers, label, height, name)
+    source = models.ColumnDataSource(table.dropna())
+    plot.scatter("time", "value", source=source, color=INK, size=0 if many else 2.5)
+    _add_hover(plot, source, "value", [(label, "@value{0,0.[00]}")])
+    return plot
+
+
+def decadal_chart(result: xr.Dataset, height: int = 270) -> Any:
+    """Monthly values without their seasons, and the slope within its interval."""
+    table = result[["deseasonalised", "smoothed"]].reset_coords(drop=True).to_dataframe()
+    table = table.reset_index()
+    decades = (table["time"] - table["time"].mean()).dt.days / 3652.425
+    level = (table["deseasonalised"] - float(result["slope"]) * decades).median()
+    for name in "slope", "slope_low", "slope_high":
+        table[name] = level + float(result[name]) * decades
+    layers = [
+        table.hvplot.line(y="deseasonalised", color="#b8c2cc", line_width=1, **_BARE),
+        table.hvplot.area(
+            y="slope_low", y2="slope_high", stacked=False, color="#0b7a75", alpha=0.25, **_BARE
+        ).opts(line_alpha=0),
+        table.hvplot.line(y="smoothed", color=INK, line_width=1.5, **_BARE),
+        table.hvplot.line(y="slope", color="#0b7a75", line_width=2, **_BARE),
+    ]
+    units = units_text(result.attrs["quantity_units"])
+    label = result.attrs["quantity"].capitalize() + (f" [{units}]" if units else "")
+    plot = _rendered(layers, label, height, "decadal")
+    if result["change_p_value"] < result.attrs["alpha"]:
+        point = pd.Timestamp(result["change_point"].values)
+        plot.add_layout(
+            models.Span(location=point, dimension="height", line_color=RISING, line_dash="dashed")
+        )
+    source = models.ColumnDataSource(table.dropna(subset="deseasonalised"))
+    _add_hover(plot, source, "deseasonalised", [(label, "@deseasonalised{0.00}")])
+    return plot
+
+
+def share_time(plots: list[Any], first: pd.Timestamp, last: pd.Timestamp) -> Any:
+    """Give the charts one time axis and one marker, which is returned."""
+    margin = max((last - first) * 0.015, pd.Timedelta(days=1))
+    span = models.Range1d(first - margin, last + margin)
+    marker = models.Span(location=last, dimension="height", line_color="#0b7a75", line_width=1.5)
+    for plot in plots:
+        plot.x_range = span
+        plot.add_layout(marker.clone())
+    return [each for plot in plots for each in plot.center if isinstance(each, models.Span)]
+
+
+def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """An empty row in each gap, so that no line is drawn over missing days."""
+    steps = table.index.to_series().diff()
+    after = table.index[steps > 1.5 * steps.median()]
+    return table.reindex(table.index.union(after - pd.Timedelta(seconds=1))).reset_index(
+        names="time"
+    )
+
+
+def _rendered(layers: list[Any], label: str, height: int, name: str) -> Any:
+    options = {"responsive": True, "height": height, "shared_axes": False, "show_legend": False}
+    plot = hv.render(hv.Overlay(layers).opts(**options, padding=(0, 0.08)), backend="bokeh")
+    plot.update(name=name, tools=[], toolbar_location=None, outline_line_color=None)
+    plot.output_backend = "canvas"
+    plot.toolbar.update(active_drag=None, active_scroll=None)
+    plot.update(min_border_left=58, min_border_top=2, min_border_right=12)
+    style_axes(plot)
+    plot.title.update(text=plain_label(label), text_font_size="12px", text_color=INK)
+    plot.axis.axis_label = ""
+    plot.ygrid.grid_line_color = "#e8ecf0"
+    plot.yaxis.ticker = models.BasicTicker(desired_num_ticks=4, num_minor_ticks=0)
+    plot.yaxis.formatter = models.NumeralTickFormatter(format="0,0.[000]")
+    plot.xaxis.formatter = models.DatetimeTickFormatter(
+        hours="%d %b %H:%M", days="%d %b", months="%b %Y", context=None, boundary_scaling=False
+    )
+    return plot
+
+
+def _add_hover(plot: Any, source: Any, y: str, tips: list[tuple[str, str]]) -> None:
+    line = plot.line("time", y, source=source, alpha=0)
+    hover = models.HoverTool(
+        renderers=[line],
+        tooltips=[("Date", "@time{%F}"), *tips],
+        formatters={"@time": "datetime"},
+        mode="vline",
+        line_policy="nearest",
+        limit=1,
+    )
+    plot.add_tools(hover)

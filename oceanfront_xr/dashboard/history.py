@@ -1,0 +1,218 @@
+"""A region's or a box's series, and the table of the day's fronts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import panel as pn
+from bokeh import events, models
+
+from oceanfront_xr.dashboard import charts, parts
+from oceanfront_xr.dashboard.maps import front_names
+from oceanfront_xr.dashboard.parts import CONTROL
+from oceanfront_xr.dashboard.raster import Box
+from oceanfront_xr.dashboard.record import Record, StoredRecord
+from oceanfront_xr.dashboard.view import SPANS, View
+from oceanfront_xr.dashboard.words import LABELS, counted, html, units_text
+
+_MOST_ROWS = 300
+_MOST_TRANSECTS = 6
+
+
+def region_of(view: View, record: Record) -> str:
+    return view.region if view.region in record.regions else record.regions[0]
+
+
+class RegionChoice:
+    """A list of the regions, and of the box if there is one."""
+
+    def __init__(self, view: View, with_box: bool) -> None:
+        self.view, self._with_box, self._showing = view, with_box, False
+        self.widget = pn.widgets.Select(width=200, css_classes=["region"], **CONTROL)
+        self.widget.param.watch(self._chosen, "value")
+
+    def show(self, record: Record) -> None:
+        names = {"Whole map" if name == "all" else name: name for name in record.regions}
+        box = self._with_box and self.view.box
+        self._showing = True
+        self.widget.param.update(
+            options=names | ({"Your box": ""} if box else {}),
+            value="" if box else region_of(self.view, record),
+        )
+        self._showing = False
+
+    def _chosen(self, event: Any) -> None:
+        if event.new and not self._showing:
+            self.view.param.update(region=event.new, box=None)
+
+
+def series_charts(record: Record, table: pd.DataFrame, transects: bool = True) -> list[Any]:
+    """Intensity, front area and the transects' positions, over the table's dates."""
+    plots = [
+        charts.intensity_chart(table, record.data["intensity"].attrs["units"]),
+        charts.line_chart(table["front_area"], "Front area [km²]", "area"),
+    ]
+    if transects and "position" in record.data:
+        positions = record.data["position"].to_pandas().loc[table.index[0] : table.index[-1]]
+        for name in positions.columns[:_MOST_TRANSECTS]:
+            plots.append(charts.line_chart(positions[name], f"Position on {name} [km]", "position"))
+    return plots
+
+
+class History:
+    def __init__(self, view: View, start_box: Callable[[], None]) -> None:
+        self.view = view
+        self.record: StoredRecord
+        self.regions, self.fronts = RegionChoice(view, with_box=True), FrontTable(view)
+        self.slot = parts.Slot("Reading the series…")
+        self._window: tuple[Any, pd.Timestamp, pd.Timestamp] | None = None
+        self._markers: list[Any] = []
+        draw = pn.widgets.Button(label="Draw a box", **CONTROL)
+        self.hint = parts.text(html("message", "Drag a box on the map."), visible=False)
+        draw.on_click(lambda event: (start_box(), self.hint.param.update(visible=True)))
+        controls = parts.row(
+            self.regions.widget,
+            draw,
+            parts.choice(view, "span", list(SPANS)),
+            parts.download("Series (CSV)", self._series_file),
+        )
+        self.layout = parts.column(controls, self.hint, self.slot.layout, self.fronts.layout)
+
+    def show(self, record: StoredRecord) -> None:
+        self.record, self.hint.visible = record, False
+        self.regions.show(record)
+        box, region = self.view.box, region_of(self.view, record)
+        first, last = self._dates()
+        self.slot.fill(
+            (record, box or region, first, last),
+            lambda: record.box_series(box) if box else record.series(region),
+            lambda table: self._draw(record, table, box, first, last),
+        )
+        self._mark_day()
+        self.fronts.show(record)
+
+    def _dates(self) -> tuple[pd.Timestamp, pd.Timestamp]:
+        """The span's dates. They stay while the day lies between them."""
+        times, key = self.record.times, (self.view.span, self.record.times[-1])
+        day = times[self.record.row_of(self.view.date)]
+        if not (
+            self._window and self._window[0] == key and self._window[1] <= day <= self._window[2]
+        ):
+            length = pd.Timedelta(days=SPANS[self.view.span]) or times[-1] - times[0]
+            last = (
+                times[-1] if day >= times[-1] - length else max(day + length / 2, times[0] + length)
+            )
+            self._window = key, max(last - length, times[0]), last
+        return self._window[1:]
+
+    def _draw(
+        self, record: Record, whole: pd.DataFrame, box: Box | None, first: Any, last: Any
+    ) -> list[Any]:
+        notes = []
+        if box:
+            words = "Your box: {:g} to {:g}°E, {:g} to {:g}°N".format(*box[::2], *box[1::2])
+            words += f", for the last {counted(len(whole), 'day')}" * (len(whole) < len(record))
+            notes.append(html("note", words + "."))
+        table = whole.loc[first:last]
+        if table["intensity"].isna().all():
+            notes.append(html("message", "No front was observed here between these dates."))
+        self._markers = []
+        if table["front_area"].isna().all():
+            return [parts.text("".join(notes))]
+        plots = series_charts(record, table)
+        self._markers = charts.share_time(plots, first, last)
+        self._mark_day()
+        for plot in plots:
+            plot.on_event(events.Tap, self._tapped)
+            plot.styles = {"cursor": "pointer"}
+        notes.append(html("series_key", table["season_low"].notna().any()))
+        return [parts.text("".join(notes)), *map(parts.chart, plots)]
+
+    def _mark_day(self) -> None:
+        for marker in self._markers:
+            marker.location = self.record.times[self.record.row_of(self.view.date)]
+
+    def _tapped(self, event: Any) -> None:
+        row = self.record.nearest(event.x)
+        self.view.date = None if row == len(self.record) - 1 else self.record.date_of(row)
+
+    def _series_file(self) -> tuple[pd.DataFrame, str]:
+        record, box, region = self.record, self.view.box, region_of(self.view, self.record)
+        table = (record.box_series(box) if box else record.series(region)).copy()
+        table.insert(0, "region", "box {:g} {:g} {:g} {:g}".format(*box) if box else region)
+        table.insert(2, "units", record.data["intensity"].attrs["units"])
+        if "position" in record.data:
+            table = table.join(record.data["position"].to_pandas().add_prefix("position_km "))
+        return table, f"series_{record.date_of(-1)}.csv"
+
+
+class FrontTable:
+    """The day's fronts. The one selected stays so from day to day."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self._showing = view, False
+        self.source = models.ColumnDataSource(name="fronts")
+        self.source.selected.on_change("indices", self._selected)
+        self.heading = parts.text()
+        self.table = models.DataTable(
+            source=self.source,
+            index_position=None,
+            sizing_mode="stretch_width",
+            height=230,
+            margin=0,
+            reorderable=False,
+        )
+        self.layout = parts.column(self.heading, parts.chart(self.table))
+        self._shown: Any = None
+
+    def show(self, record: StoredRecord) -> None:
+        row = record.row_of(self.view.date)
+        self._showing = True
+        if (record, row) != self._shown:
+            self._fill(record, row)
+            self._shown = record, row
+        names = self.source.data["name"]
+        self.source.selected.indices = [
+            i for i, name in enumerate(names) if name == self.view.track
+        ]
+        self._showing = False
+
+    def _fill(self, record: StoredRecord, row: int) -> None:
+        every = record.fronts(row)
+        fronts = every.head(_MOST_ROWS)
+        columns = {"name": ("Front", list(front_names(fronts)), None)}
+        if "front_class" in fronts:
+            columns["class"] = "Name", list(fronts["front_class"].fillna("")), None
+        for name, title, form in (
+            ("intensity", "Intensity", "0.00"),
+            ("length_km", "Length, km", "0,0"),
+            ("age_days", "Age, days", "0"),
+            ("drift_km_per_day", "Drift, km/day", "0.0"),
+        ):
+            if name in fronts:
+                columns[name] = title, fronts[name].to_numpy(float), form
+        if "trend" in fronts:
+            columns["trend"] = "Trend", list(fronts["trend"].map(LABELS)), None
+        self.source.data = {name: values for name, (_, values, _) in columns.items()}
+        if [column.field for column in self.table.columns] != list(columns):
+            self.table.columns = [
+                models.TableColumn(
+                    field=name,
+                    title=title,
+                    formatter=models.NumberFormatter(format=form, nan_format="")
+                    if form
+                    else models.StringFormatter(),
+                )
+                for name, (title, _, form) in columns.items()
+            ]
+        self.table.update(visible=bool(len(fronts)), height=min(32 + 25 * len(fronts), 232))
+        units = units_text(record.data["intensity"].attrs["units"])
+        words = f"The largest {_MOST_ROWS} are listed. " * (len(every) > _MOST_ROWS)
+        words += f"Select one to see it on the map. Intensity is in {units}." * bool(len(every))
+        title = f"{counted(len(every), 'front')} on {record.date_of(row)}"
+        self.heading.object = html("heading", title, words)
+
+    def _selected(self, name: str, old: list[int], new: list[int]) -> None:
+        if not self._showing:
+            names = self.source.data["name"]
+            self.view.track = names[new[-1]] if new and new[-1] < len(names) else ""

@@ -1,0 +1,106 @@
+"""Start the monitor: with ``oceanfront serve``, or under ``panel serve``."""
+
+import errno
+import ipaddress
+import socket
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from os import PathLike
+from typing import Any
+
+import panel as pn
+
+from oceanfront_xr.dashboard import parts
+from oceanfront_xr.dashboard.page import monitor
+from oceanfront_xr.dashboard.record import Store
+from oceanfront_xr.dashboard.words import html
+from oceanfront_xr.errors import InputError
+
+TITLE = "Ocean fronts"
+_LOOPBACK = "localhost", "127.0.0.1"
+
+
+def serve(
+    stores: Iterable[str | PathLike[str]],
+    port: int = 5006,
+    address: str = "127.0.0.1",
+    origins: Iterable[str] = (),
+    announce: Callable[[str], None] = print,
+    **options: Any,
+) -> None:
+    """Serve the monitor until the process is stopped.
+
+    Parameters
+    ----------
+    port
+        0 takes a free one.
+    address
+        The address to listen on. The monitor has no login of its own.
+    origins
+        Further names under which browsers reach it, as ``host`` or ``host:port``.
+    options
+        For ``panel.serve``, such as ``basic_auth`` and ``cookie_secret``.
+
+    Examples
+    --------
+    >>> serve(["fronts.zarr"])  # doctest: +SKIP
+    """
+    opened = [Store(path) for path in stores]
+    for store in opened:
+        # A mistyped path is refused now, and the first visitor waits for no imports.
+        if len(record := store.record()):
+            record.outlines  # noqa: B018
+    try:
+        with socket.create_server((address, port)) as probe:
+            port = probe.getsockname()[1]
+    except OSError as error:
+        taken = error.errno == errno.EADDRINUSE
+        fix = "Choose another with --port" if taken else "Check --address and --port"
+        reason = "the port is in use" if taken else error.strerror
+        raise InputError(f"Cannot listen on {address}:{port}: {reason}. {fix}.") from None
+    everywhere = address == "0.0.0.0"
+    hosts = [*_LOOPBACK, socket.gethostname() if everywhere else address]
+    server = pn.serve(
+        lambda: monitor(*opened),
+        port=port,
+        address=address,
+        websocket_origin=[*(f"{host}:{port}" for host in hosts), *origins],
+        title=TITLE,
+        show=False,
+        start=False,
+        verbose=False,
+        location=False,
+        **options,
+    )
+    server.start()
+    announce(f"The monitor is at http://{hosts[-1]}:{port}/ (Ctrl+C stops it).")
+    server.io_loop.start()
+
+
+def panel_app(arguments: Sequence[str]) -> Any:
+    """The page for ``panel serve dashboards/monitor.py --args STORE... [--public]``.
+
+    ``panel serve`` listens on every address by default. So a visitor from another machine sees the
+    stores only after Panel's login, or with ``--public``.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> page = panel_app([str(example_store())]).servable(title="Ocean fronts")
+    """
+    paths = [each for each in arguments if each != "--public"]
+    if not paths:
+        words = "Name the stores: panel serve dashboards/monitor.py --args STORE..."
+    elif "--public" in arguments or pn.state.user or _is_local():
+        return monitor(*map(_shared_store, paths))
+    else:
+        words = "This monitor is for its own machine. To share it, set up a login or add --public."
+    return parts.text(html("message", words))
+
+
+_shared_store = cache(Store)
+
+
+def _is_local() -> bool:
+    context = pn.state.curdoc and pn.state.curdoc.session_context
+    return not context or ipaddress.ip_address(context.request.remote_ip).is_loopback
