@@ -1,6 +1,8 @@
 """Front intensity over time, with what a mean inside a mask hides."""
 
+import re
 from collections.abc import Hashable
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -8,12 +10,13 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import Field, prepare
+from oceanfront_xr.fields import Field
 from oceanfront_xr.fields.preparation import chunked_if_large
 from oceanfront_xr.front_sums import Area, Sum, front_sums
 from oceanfront_xr.grid import find_time
 from oceanfront_xr.metadata import history, inherited
 from oceanfront_xr.regions import named_regions, region_mask
+from oceanfront_xr.results import class_names, judged_gradient
 from oceanfront_xr.scale import TAU, gain
 
 # A change under clouds counts if two steps share this much of the front, and it exceeds its
@@ -37,8 +40,9 @@ def intensity(
     fronts
         The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
     region
-        ``(west, south, east, north)``, a boolean DataArray, a polygon or a GeoJSON file. A dict of
-        these by name, or a file of several features, adds a ``region`` dimension.
+        ``(west, south, east, north)``, a boolean DataArray, a polygon, a GeoJSON file, or the name
+        of a front in ``front_class``. A dict of these by name, a list of fronts' names, or a file
+        of several features adds a ``region`` dimension.
     weighted
         Weight cells by their area. The paper does not.
     min_observed
@@ -70,23 +74,17 @@ def intensity(
     time = find_time(fronts)
     if time is not None and time.ndim and (np.diff(order := time.values.argsort()) < 0).any():
         fronts = fronts.isel({time.dims[0]: order})
-    field = prepare(fronts, "gradient", "gradient")
+    field = judged_gradient(fronts)
     step_dim: Hashable | None = "time" if "time" in field.values.dims else None
     if time is not None and time.ndim:
         step_dim = time.dims[0]
-    mask = chunked_if_large(fronts["front_mask"]).variable
-    if not set(mask.dims) <= set(field.values.dims):
-        raise InputError(
-            f"front_mask has dimensions {mask.dims}; gradient has {field.values.dims}."
-        )
-    mask = (mask if mask.dtype == bool else mask > 0).set_dims(dict(field.values.sizes))
-
     tau = TAU / gain(field.quantity, float(fronts.attrs.get("scale_km", field.grid.spacing_km)))
-    regions = named_regions(region)
-    parts = [
-        _means(*_sums(field, mask, step_dim, each, weighted), min_observed, tau)
-        for each in ([region] if regions is None else regions.values())
-    ]
+    regions = None if _is_name(region) else named_regions(region)
+    parts = []
+    for each in [region] if regions is None else regions.values():
+        mask = _mask(fronts, field, each if _is_name(each) else None)
+        sums = region_sums(field, mask, step_dim, None if _is_name(each) else each, weighted)
+        parts.append(region_means(*sums, min_observed, tau))
     table = parts[0]
     if regions is not None:
         table = xr.concat(parts, "region").assign_coords(region=list(regions))
@@ -94,7 +92,33 @@ def intensity(
     return _described(table if step_dim else table.isel({_STEP: 0}), field, fronts, weighted, tau)
 
 
-def _sums(
+def _is_name(region: Any) -> bool:
+    return isinstance(region, str) and not Path(region).suffix and not Path(region).is_file()
+
+
+def _mask(fronts: xr.Dataset, field: Field, name: str | None) -> xr.Variable:
+    """The cells of every front, or of the one with this name."""
+    mask = chunked_if_large(fronts["front_mask"]).variable
+    mask = mask if mask.dtype == bool else mask > 0
+    if name is not None:
+        names = class_names(fronts["front_class"]) if "front_class" in fronts else {}
+        wanted = re.sub(r"[\s_-]+", "_", name.strip().lower())
+        number = next((number for number in names if names[number].lower() == wanted), None)
+        if number is None:
+            known = f"Use one of {list(names.values())}" if names else "Detect with 'china-seas'"
+            raise InputError(
+                f"There is no region file and no front named {name!r}. {known}, or give a GeoJSON "
+                "file or a box."
+            )
+        mask = mask & (chunked_if_large(fronts["front_class"]).variable == number)
+    if not set(mask.dims) <= set(field.values.dims):
+        raise InputError(
+            f"front_mask has dimensions {mask.dims}; gradient has {field.values.dims}."
+        )
+    return mask.set_dims(dict(field.values.sizes))
+
+
+def region_sums(
     field: Field, mask: xr.Variable, step_dim: Hashable | None, region: Any, weighted: bool
 ) -> tuple[dict[Sum, xr.Variable], xr.Variable]:
     """A region's sums, with time last, and the area of its sea."""
@@ -129,7 +153,7 @@ def _extent(used: Any, periodic: bool) -> slice:
     return slice(max(first - 1, 0), last + 2)
 
 
-def _means(
+def region_means(
     total: dict[Sum, xr.Variable], sea_area: xr.Variable, min_observed: float, tau: float
 ) -> xr.Dataset:
     def ratio(top: xr.Variable, bottom: xr.Variable) -> xr.Variable:

@@ -23,7 +23,9 @@ def named_regions(region: Any) -> dict[str, Any] | None:
         if not region:
             raise InputError("No region was given. Leave `region` out for the whole grid.")
         return {str(name): each for name, each in region.items()}
-    table = _feature_table(region)
+    if isinstance(region, list | tuple) and region and all(_is_word(each) for each in region):
+        return {name: name for name in region}
+    table = feature_table(region)
     if table is None or len(table) == 1:
         return None
     column = next((name for name in table if str(name).lower() in ("name", "region", "id")), None)
@@ -31,15 +33,17 @@ def named_regions(region: Any) -> dict[str, Any] | None:
     return {str(name): part.union_all() for name, part in table.geometry.groupby(names, sort=False)}
 
 
-def region_mask(region: Any, grid: Grid, like: xr.DataArray) -> np.ndarray:
+def region_mask(
+    region: Any, grid: Grid, like: xr.DataArray, may_be_empty: bool = False
+) -> np.ndarray:
     """Which cells have their centre in a region, as rows x columns in the grid's order."""
     if isinstance(region, xr.DataArray):
         inside = _from_array(region, grid, like)
-    elif (table := _feature_table(region)) is not None:
+    elif (table := feature_table(region)) is not None:
         inside = _in_polygon(table.union_all(), grid)
     else:
         inside = _in_box(region, grid)
-    if not inside.any():
+    if not (may_be_empty or inside.any()):
         raise InputError(
             "The region holds no cell of the grid, which spans longitudes "
             f"{np.nanmin(grid.longitude):g} to {np.nanmax(grid.longitude):g} and latitudes "
@@ -49,7 +53,11 @@ def region_mask(region: Any, grid: Grid, like: xr.DataArray) -> np.ndarray:
     return inside
 
 
-def _feature_table(region: Any) -> Any:
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and value[:1].isalpha()
+
+
+def feature_table(region: Any) -> Any:
     """A GeoDataFrame in longitude and latitude for a file or any geometry, else None."""
     is_file = isinstance(region, str | PathLike)
     if not (is_file or isinstance(region, Mapping) or hasattr(region, "__geo_interface__")):

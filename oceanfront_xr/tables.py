@@ -3,6 +3,7 @@
 import calendar
 import csv
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -55,6 +56,7 @@ def read_series(
     *,
     day_first: bool | None = None,
     decimal: str | None = None,
+    words: Mapping[str, int] | None = None,
 ) -> xr.DataArray:
     """One column of a CSV file of dates and values, as a series.
 
@@ -69,6 +71,8 @@ def read_series(
         Whether 01/02/2020 is in February.
     decimal
         "." or ",".
+    words
+        Numbers for cells that hold one of these words, in lower case.
 
     Examples
     --------
@@ -88,7 +92,10 @@ def read_series(
     lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
     try:
         separator = _separator(lines)
-        columns = _columns(_split(lines, separator))
+        rows = _split(lines, separator)
+        if words:
+            rows = [(n, [str(words.get(text.lower(), text)) for text in row]) for n, row in rows]
+        columns = _columns(rows)
         dates = _dates(columns, day_first)
         name = _choose_column(columns, column)
         series = _series(name, columns.pop(name), dates, decimal, separator)

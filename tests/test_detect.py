@@ -14,6 +14,7 @@ from seas import KM_PER_DEGREE, assert_same_fronts, sea, turbulence, with_clouds
 
 from oceanfront_xr import InputError
 from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.networks.base import Inputs
 from oceanfront_xr.networks.threshold_net import ThresholdNet
 
 pytestmark = pytest.mark.usefixtures("float32")
@@ -91,7 +92,7 @@ def test_the_network_reaches_no_further_than_it_states():
     torch.manual_seed(0)
     network = ThresholdNet().eval()
     gradient = (5 * torch.rand(8, 208, 208)).requires_grad_()
-    network(gradient)[:, 96:112, 96:112].sum().backward()
+    network(Inputs(gradient[:, None])).front[:, 0, 96:112, 96:112].sum().backward()
     rows, columns = torch.nonzero(gradient.grad.abs().sum(0), as_tuple=True)
     assert 96 - network.reach < min(rows.min(), columns.min()) < 96 - network.reach // 2
     assert max(rows.max(), columns.max()) < 111 + network.reach

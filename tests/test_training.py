@@ -77,4 +77,4 @@ def test_mistakes_are_named_before_training(labelled):
 def test_a_checkpoint_of_a_later_format_is_refused(tmp_path):
     save_file({}, tmp_path / "later", {"oceanfront_xr": '{"format_version": 99}'})
     with pytest.raises(InputError, match="Upgrade"):
-        Checkpoint.read(tmp_path / "later").network()
+        Checkpoint.read(tmp_path / "later").model()

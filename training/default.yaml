@@ -1,7 +1,7 @@
 # The bundled default network; see oceanfront_xr/networks/weights/default.md.
 data:
   files: [china_seas_2015.nc, china_seas_2016.nc, china_seas_2017.nc]
-  annotated: annotated
+  training: [2015-01-01, 2017-12-31]
   validation_every: 0  # Settings were chosen on held-out days; the bundled weights use them all.
 network:
   widths: [16, 48, 96]

@@ -1,10 +1,15 @@
-"""``oceanfront train``."""
+"""``oceanfront train`` and ``oceanfront evaluate``."""
 
+import glob
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from oceanfront_xr.cli.output import progress
+from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
 
@@ -12,15 +17,111 @@ app = typer.Typer()
 @app.command()
 def train(
     recipe: Annotated[Path, Argument(help="A YAML recipe.")],
-    output: Annotated[Path, Option("--output", "-o", help="The .safetensors checkpoint.")],
-    data: Annotated[Path, Option(help="The folder of the recipe's files.")] = Path(),
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The checkpoint.", show_default="RECIPE.safetensors, here"),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        Option(help="The folder of the recipe's files.", show_default="here, or the recipe's"),
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, help="Instead of the recipe's.")] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the checkpoint.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Start again, and replace the checkpoint.")
+    ] = False,
 ) -> None:
-    """Train a network. `oceanfront detect --method CHECKPOINT` then uses it."""
+    """Train a network, or continue a stopped run. `detect --method CHECKPOINT` then uses it."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     from oceanfront_xr import training
+    from oceanfront_xr.training.resume import state_path
     from oceanfront_xr.writing import check_output
 
-    check_output(output, [recipe], overwrite, (".safetensors",))
-    training.train(training.load_recipe(recipe), output, data, device, typer.echo)
-    typer.echo(f"Wrote {output}.")
+    settings = training.load_recipe(recipe)
+    if seed is not None:
+        settings = settings.model_copy(update={"seed": seed})
+    output = output or Path(f"{recipe.stem}{'' if seed is None else f'-{seed}'}.safetensors")
+    if data is None:
+        data = Path() if glob.glob(str(settings.data.files[0])) else recipe.parent  # noqa: PTH207
+    is_unfinished = state_path(output).exists()
+    inputs = [recipe, *(path for path in [Path(settings.start_from or "")] if path.is_file())]
+    check_output(output, inputs, overwrite or is_unfinished, (".safetensors",))
+    if is_unfinished and not overwrite:
+        typer.echo(f"Continuing the unfinished run of {output}.")
+    with Progress(console=Console(), transient=True, disable=not sys.stdout.isatty()) as bar:
+        task = bar.add_task("Training", total=settings.steps)
+        training.train(
+            settings,
+            output,
+            data,
+            device,
+            report=lambda line: print(line, flush=True),
+            on_step=lambda step: bar.update(task, completed=step),
+            resume=not overwrite,
+        )
+    typer.echo(f"Wrote {output}, and its curves to {output.with_suffix('.curves.png')}.")
+
+
+@app.command()
+def evaluate(
+    method: Annotated[
+        str,
+        Argument(help="A method, a checkpoint, a quoted pattern for several, or a file of masks."),
+    ],
+    files: Annotated[list[Path], Argument(help="Labelled files, or a clone of LSENet.")],
+    start: Annotated[str | None, Option(help="The first day, YYYY-MM-DD.")] = None,
+    end: Annotated[str | None, Option(help="The last day.")] = None,
+    variable: Annotated[str | None, Option(help="The field, if not SST or its gradient.")] = None,
+    label: Annotated[str, Option(help="The variable that is above 0 on fronts.")] = "label",
+    labels: Annotated[
+        list[Path] | None, Option(help="Masks or GeoJSON polygons in files of their own.")
+    ] = None,
+    annotated: Annotated[
+        str | None, Option(help="The variable that is 0 where nobody looked for fronts.")
+    ] = None,
+    classes: Annotated[
+        list[int] | None, Option("--class", help="Score this class alone. Repeat for several.")
+    ] = None,
+    region: Annotated[str | None, Option(help="WEST,SOUTH,EAST,NORTH.")] = None,
+    trend_labels: Annotated[Path | None, Option(help="A CSV of dates and trend labels.")] = None,
+    by_month: Annotated[bool, Option("--by-month", help="A column for each month.")] = False,
+    mask_growth: Annotated[
+        list[int] | None,
+        Option(help="Dilate a cascade's masks by so many cells, or erode if negative. Repeat."),
+    ] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file.")] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output.")] = False,
+) -> None:
+    """Score a method against labelled fronts, in percent."""
+    from oceanfront_xr import training
+    from oceanfront_xr.tables import write_table
+    from oceanfront_xr.writing import check_output
+
+    if any(file.suffix == ".safetensors" for file in files):
+        raise InputError("Put the pattern of several checkpoints in quotes: 'runs/*.safetensors'.")
+    if output is not None:
+        check_output(output, [*files, *filter(None, [trend_labels])], overwrite, (".csv",))
+    is_pattern = "*" in method or "?" in method
+    with progress():
+        table = training.evaluate(
+            (sorted(glob.glob(method)) if is_pattern else []) or method,  # noqa: PTH207
+            files,
+            start=start,
+            end=end,
+            by="month" if by_month else None,
+            mask_growth=mask_growth or (),
+            device=device,
+            variable=variable,
+            label=label,
+            labels=labels,
+            annotated=annotated,
+            classes=classes,
+            region=region and region.split(","),
+            trend_labels=trend_labels,
+        )
+    typer.echo(table.to_string(float_format="{:.2f}".format, na_rep="-"))
+    if output is not None:
+        write_table(table.rename_axis("measure").reset_index(), output)

@@ -5,13 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field
 from oceanfront_xr.grid.coordinates import grid_mapping
+from oceanfront_xr.results import TRAINED_REGION
 from oceanfront_xr.scale import (
-    GRADIENT_FLOOR,
     REFERENCE_KM,
     averaging_steps,
     effective_scale,
@@ -19,7 +20,10 @@ from oceanfront_xr.scale import (
     trust,
 )
 
-BUNDLED = {"default": Path(__file__).parents[1] / "networks" / "weights" / "default.safetensors"}
+_FOLDER = (Path(__file__).parents[1] / "networks" / "weights").resolve()
+BUNDLED = {
+    name: _FOLDER / f"{name}.safetensors" for name in ("default", "china-seas", "sqnet", "unet3d")
+}
 
 
 def find_weights(method: str | PathLike[str], other_methods: list[str]) -> Path:
@@ -41,33 +45,47 @@ def by_network(
     precision: str,
 ) -> tuple[dict[str, xr.DataArray], dict[str, Any]]:
     """The result's variables, and the parameters to record."""
-    from oceanfront_xr.detectors.network import Settings, detect_with_network
+    from oceanfront_xr.networks.checkpoint import Checkpoint
+    from oceanfront_xr.networks.inference import choose_device, shared_model
 
     if precision not in ("auto", "float32"):
         raise InputError(f"precision must be 'auto' or 'float32', not {precision!r}.")
-    scale = REFERENCE_KM if scale is None else scale
-    seen_km = effective_scale(field.grid, scale)
-    factor = float(sensitivity) * gain(field.quantity, seen_km)
-    steps = averaging_steps(field.grid, scale)
+    checkpoint = Checkpoint.read(weights)
+    processing = shared_model(checkpoint, choose_device(device)).processing
+    name = repr(weights.stem if weights.parent == _FOLDER else weights.name)
+    if scale is not None and processing.canvas is not None:
+        raise InputError(f"{name} works on the grid it was trained on. Leave scale out.")
+    scale = processing.scale_km if scale is None else scale
+    seen_km, steps = effective_scale(field.grid, scale), averaging_steps(field.grid, scale)
+    factor = float(sensitivity) * processing.sensitivity * gain(field.quantity, seen_km)
     if field.is_gradient and steps != (1, 1):
         warnings.warn(
             "This gradient is finer than the detection scale, and averaging magnitudes does not "
             "cancel their noise, so too much may be marked. Detect on the field itself instead.",
             stacklevel=3,
         )
-    settings = Settings(steps, factor, trust(seen_km), device, precision == "auto")
-    (mask, gradient, probability), digest = detect_with_network(field, weights, settings)
-    probability.attrs = {
-        "long_name": "front probability",
-        "units": "1",
-        **grid_mapping(field.source),
-    }
-    return {"front_mask": mask, "gradient": gradient, "front_probability": probability}, {
+    parameters = {
         "scale_km": round(seen_km, 3),
-        "gradient_floor": GRADIENT_FLOOR / factor,
+        "gradient_floor": processing.floor / factor,
         "precision": precision,
-        "weights_sha256": digest,
+        "weights_sha256": checkpoint.sha256,
     }
+    if processing.canvas is None:
+        from oceanfront_xr.detectors.network import Settings, detect_in_tiles
+
+        followed = trust(seen_km * REFERENCE_KM / processing.scale_km)
+        settings = Settings(steps, factor, followed, device, precision == "auto")
+        arrays = detect_in_tiles(field, checkpoint, settings)
+        variables = dict(zip(("front_mask", "gradient", "front_probability"), arrays, strict=True))
+    else:
+        from oceanfront_xr.detectors.regional import detect_in_region
+
+        variables = detect_in_region(field, checkpoint, name, factor, device, precision == "auto")
+        parameters[TRAINED_REGION] = list(processing.canvas.bounds)
+    for key, attrs in _attributes(field, processing.classes).items():
+        if key in variables:
+            variables[key].attrs = attrs
+    return variables, parameters
 
 
 def days_around(method: str | PathLike[str]) -> int:
@@ -76,5 +94,30 @@ def days_around(method: str | PathLike[str]) -> int:
     if not path.is_file():
         return 0
     from oceanfront_xr.networks.checkpoint import Checkpoint
+    from oceanfront_xr.networks.inference import shared_model
 
-    return Checkpoint.read(path).network().days_around
+    return shared_model(Checkpoint.read(path), "cpu").days_around
+
+
+def _attributes(field: Field, classes: tuple[tuple[int, str], ...]) -> dict[str, dict[str, Any]]:
+    mapping = grid_mapping(field.source)
+    strengthening = "probability that the front strengthened since the day before"
+    return {
+        "front_probability": {"long_name": "front probability", "units": "1", **mapping},
+        "front_class": {
+            "long_name": "named front",
+            "flag_values": np.array([0, *(value for value, _ in classes)], np.uint8),
+            "flag_meanings": " ".join(["background", *(name for _, name in classes)]),
+            **mapping,
+        },
+        "trend": {
+            "long_name": "trend label",
+            "flag_values": np.array([-1, 0, 1], np.int8),
+            "flag_meanings": "weakening unresolved strengthening",
+        },
+        "trend_probability": {"long_name": strengthening, "units": "1"},
+        "head_trend_probability": {
+            "long_name": f"{strengthening}, by the paper's head",
+            "units": "1",
+        },
+    }

@@ -1,7 +1,6 @@
 """Detection by a network, tile by tile."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -12,8 +11,7 @@ from oceanfront_xr.fields import Field
 from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.grid import Grid
 from oceanfront_xr.networks.checkpoint import Checkpoint
-from oceanfront_xr.networks.inference import choose_device, predict, shared_network
-from oceanfront_xr.scale import GRADIENT_FLOOR
+from oceanfront_xr.networks.inference import choose_device, predict, shared_model, with_cutoff
 from oceanfront_xr.sobel import Part, filled_sobel, scene_gradients
 from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
@@ -55,7 +53,7 @@ class _NetworkTiles:
     def _probability(self, tile: Tile) -> np.ndarray:
         settings = self.settings
         device = choose_device(settings.device)
-        network = shared_network(self.checkpoint, device)
+        network, *_, processing = shared_model(self.checkpoint, device)
         y, x = (
             lattice.window(axis, wanted, range(at, at + size), step, network.stride, network.reach)
             for axis, wanted, at, size, step in zip(
@@ -74,20 +72,20 @@ class _NetworkTiles:
             strength = scene_gradients(strength, metrics)
         strength = strength.astype(np.float32, copy=False)
         strength *= settings.gain
-        if not (strength >= GRADIENT_FLOOR).any():
+        if not (strength >= processing.floor).any():
             return np.zeros((len(strength), len(tile.rows), len(tile.columns)), np.float32)
-        probability = predict(network, strength, device, settings.trust, settings.reduced_precision)
-        _apply_floor(probability.ravel(), strength.ravel(), GRADIENT_FLOOR)
+        reduced = settings.reduced_precision
+        front = predict(network, strength[:, None], device, reduced, trust=settings.trust).front
+        assert front is not None
+        probability = with_cutoff(front[:, 0], processing.cutoff)
+        apply_floor(probability.ravel(), strength.ravel(), processing.floor)
         return lattice.to_grid(probability, y, x)
 
 
-def detect_with_network(
-    field: Field, weights: Path, settings: Settings
-) -> tuple[list[xr.DataArray], str]:
-    """The mask, gradient and probability, and the SHA-256 of the weights."""
-    checkpoint = Checkpoint.read(weights)
+def detect_in_tiles(field: Field, checkpoint: Checkpoint, settings: Settings) -> list[xr.DataArray]:
+    """The mask, gradient and probability."""
     here, steps = choose_device(settings.device), settings.steps
-    network = shared_network(checkpoint, here)
+    network = shared_model(checkpoint, here).network
     rows, columns = (min(round(_TILE_SIDE * step), _LARGEST_TILE_SIDE) for step in steps)
     kernel = Kernel(
         _NetworkTiles(field.grid, field.screen, field.is_gradient, checkpoint, settings),
@@ -99,11 +97,11 @@ def detect_with_network(
         tile_shape=(rows, columns),
         cells_per_tile=_CPU_BATCH if here == "cpu" else _GPU_BATCH,
     )
-    return map_tiles(kernel, field.values, field.grid), checkpoint.sha256
+    return map_tiles(kernel, field.values, field.grid)
 
 
 @numba.njit(cache=True, nogil=True)
-def _apply_floor(probability: np.ndarray, strength: np.ndarray, floor: float) -> None:
+def apply_floor(probability: np.ndarray, strength: np.ndarray, floor: float) -> None:
     """Zero under the floor, and NaN where the strength is."""
     for i in range(len(probability)):
         probability[i] = probability[i] if strength[i] >= floor else strength[i] - strength[i]

@@ -60,3 +60,18 @@ def _loaded(coordinate: xr.DataArray) -> xr.DataArray:
     if isinstance(coordinate.variable, xr.IndexVariable) or coordinate.chunks is None:
         return coordinate
     return coordinate.copy(data=coordinate.variable.compute(scheduler="synchronous").data)
+
+
+def day_numbers(time: xr.DataArray) -> np.ndarray:
+    """Each date's day, counted from 1970-01-01 in the coordinate's own calendar."""
+    dates = np.atleast_1d(time.values)
+    if dates.dtype.kind == "M":
+        return dates.astype("datetime64[D]").astype(np.int64)
+    return np.array([date.toordinal() for date in dates]) - dates[0].replace(1970, 1, 1).toordinal()
+
+
+def seasons(time: xr.DataArray) -> np.ndarray:
+    """The share of the year gone at noon on each date, with every month a twelfth."""
+    dates = time.dt
+    share = (dates.month - 1 + (dates.day - 0.5) / dates.days_in_month) / 12
+    return np.atleast_1d(share.values).astype(np.float32)

@@ -3,30 +3,99 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.threshold_net import ThresholdNet
+from oceanfront_xr.grid.canvas import Canvas
+from oceanfront_xr.networks.base import TREND_DAYS, Network
+from oceanfront_xr.scale import GRADIENT_FLOOR, REFERENCE_KM
 from oceanfront_xr.writing import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LARGEST_BYTES = 2**30
 _KEY = "oceanfront_xr"
-ARCHITECTURES = {"threshold-net": ThresholdNet}
+_ARCHITECTURES = {
+    "threshold-net": ("threshold_net", "ThresholdNet"),
+    "region-net": ("region_net", "RegionNet"),
+    "sqnet": ("sqnet", "SQNet"),
+    "unet": ("unet2d", "UNet"),
+    "lsenet": ("unet2d", "LSENet"),
+    "unet3d": ("unet3d", "UNet3D"),
+}
 
 
-def save_checkpoint(
-    network: ThresholdNet, architecture: str, settings: dict[str, Any], path: Path
-) -> None:
-    header = {"format_version": FORMAT_VERSION, "architecture": architecture, "settings": settings}
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+class Processing(NamedTuple):
+    """What is done before and after the network. The defaults are those of format version 1.
+
+    The network sees gradients on cells of ``scale_km``, times ``sensitivity``; on the ``canvas``
+    if it has one. A front is a probability above ``cutoff`` at a gradient of ``floor`` or more,
+    in a piece of at least ``smallest_front`` cells.
+    ``classes`` are its fronts' values and names; ``learned`` the label values that it took for
+    fronts, if not all; ``trained_on`` the first and last date.
+    """
+
+    scale_km: float = REFERENCE_KM
+    sensitivity: float = 1.0
+    canvas: Canvas | None = None
+    floor: float = GRADIENT_FLOOR
+    cutoff: float = 0.5
+    smallest_front: int = 1
+    classes: tuple[tuple[int, str], ...] = ()
+    learned: tuple[int, ...] = ()
+    trend_from: Literal["head", "intensity"] = "intensity"
+    trained_on: tuple[str, ...] = ()
+
+
+class Model(NamedTuple):
+    """A network with all that a checkpoint says of it."""
+
+    network: Network
+    architecture: str
+    settings: dict[str, Any]
+    processing: Processing
+
+    @property
+    def days_around(self) -> int:
+        """How many days before and after a date can change its result."""
+        return self.network.days_around + TREND_DAYS * self.network.has_trend
+
+    def save(self, path: Path, half: bool = False) -> None:
+        """Write a checkpoint; with ``half``, its kernels in float16."""
+        header = {
+            "format_version": FORMAT_VERSION,
+            "architecture": self.architecture,
+            "settings": self.settings,
+            "processing": self.processing._asdict(),
+        }
+        tensors = {
+            name: tensor.half() if half and tensor.ndim > 2 else tensor
+            for name, tensor in self.network.state_dict().items()
+        }
+        write_tensors(tensors, header, path)
+
+
+def build(architecture: str, settings: dict[str, Any]) -> Network:
+    module, name = _ARCHITECTURES[architecture]
+    return getattr(import_module(f"oceanfront_xr.networks.{module}"), name)(**settings)
+
+
+def write_tensors(tensors: dict[str, torch.Tensor], header: dict[str, Any], path: Path) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with replacing(path) as temporary:
         temporary.write_bytes(save(tensors, {_KEY: json.dumps(header)}))
+
+
+def read_tensors(content: bytes) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    tensors = load(content)
+    # safetensors gives metadata from files only: 8 bytes of length, then this JSON.
+    index = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return tensors, json.loads(index["__metadata__"][_KEY])
 
 
 @dataclass(frozen=True)
@@ -44,21 +113,21 @@ class Checkpoint:
         content = path.read_bytes()
         return cls(str(path), content, hashlib.sha256(content).hexdigest())
 
-    def network(self) -> ThresholdNet:
-        """The network, on the CPU and ready to evaluate."""
+    def model(self) -> Model:
+        """The model, on the CPU and ready to evaluate."""
         try:
-            tensors = load(self.content)
-            # safetensors gives metadata from files only: 8 bytes of length, then this JSON.
-            index = json.loads(self.content[8 : 8 + int.from_bytes(self.content[:8], "little")])
-            header = json.loads(index["__metadata__"][_KEY])
+            tensors, header = read_tensors(self.content)
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{self.name} is of a later oceanfront_xr. Upgrade the package.")
             with torch.device("meta"):
-                network = ARCHITECTURES[header["architecture"]](**header["settings"])
+                network = build(header["architecture"], header["settings"])
             network.load_state_dict(tensors, assign=True)
+            processing = Processing(**header.get("processing", {}))
+            canvas = processing.canvas and Canvas(*processing.canvas)
         except (SafetensorError, KeyError, RuntimeError, TypeError, json.JSONDecodeError) as error:
             raise InputError(
                 f"{self.name} is damaged or is not an oceanfront_xr checkpoint ({error}). "
                 "Give a .safetensors file that `oceanfront train` wrote."
             ) from error
-        return network.eval()
+        processing = processing._replace(canvas=canvas)
+        return Model(network.float().eval(), header["architecture"], header["settings"], processing)

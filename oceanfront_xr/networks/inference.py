@@ -1,8 +1,11 @@
 """Run a checkpoint on a batch of scenes, from any thread."""
 
 import threading
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, lru_cache
+from queue import SimpleQueue
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,10 +14,11 @@ from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.checkpoint import Checkpoint
-from oceanfront_xr.networks.threshold_net import ThresholdNet
+from oceanfront_xr.networks.base import Inputs, Network
+from oceanfront_xr.networks.checkpoint import Checkpoint, Model
 
 _loading = threading.Lock()
+_GPU_STREAMS = 4
 
 
 def choose_device(name: str) -> str:
@@ -43,39 +47,102 @@ def has_bfloat16(kind: str) -> bool:
     return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def shared_network(checkpoint: Checkpoint, device: str) -> ThresholdNet:
-    """The checkpoint's network, loaded once per process."""
+def shared_model(checkpoint: Checkpoint, device: str) -> Model:
+    """The checkpoint's model, loaded once per process."""
     with _loading:
         return _load(checkpoint, device)
 
 
+def to_device(network: Network, device: str) -> Network:
+    """The network on a device, with its 2-D kernels in the layout that is fastest everywhere."""
+    for module in network.to(device).modules():
+        if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+class Answers(NamedTuple):
+    """``Outputs`` as probabilities, and for ``classes`` as each cell's likeliest, from 0."""
+
+    front: np.ndarray | None
+    classes: np.ndarray | None
+    trend: np.ndarray | None
+
+
 def predict(
-    network: ThresholdNet,
+    network: Network,
     gradient: np.ndarray,
     device: str,
+    reduced: bool,
+    season: np.ndarray | None = None,
     trust: float = 1.0,
-    reduced: bool = False,
-) -> np.ndarray:
-    """Front probabilities for scenes x rows x columns, in mixed precision if ``reduced``."""
-    # All three settings belong to the calling thread, so a caller's own would not reach a worker.
+) -> Answers:
+    """Run a batch of samples x days x rows x columns, in mixed precision if ``reduced``."""
+    # These settings belong to the calling thread, so a caller's own would not reach a worker.
     with (
         _openmp().limit(limits=1),
         torch.inference_mode(),
         mixed_precision(device, reduced),
+        _own_stream(device),
     ):
-        return network(torch.from_numpy(gradient).to(device), trust).sigmoid_().cpu().numpy()
+        dates = None if season is None else torch.from_numpy(season).to(device)
+        inputs = Inputs(torch.from_numpy(gradient).to(device), dates, trust=trust)
+        front, classes, trend = network(inputs)
+        if classes is not None:
+            classes = nn.functional.interpolate(classes, gradient.shape[2:], mode="bilinear")
+        return Answers(
+            None if front is None else front.sigmoid_().cpu().numpy(),
+            None if classes is None else classes.argmax(1).byte().cpu().numpy(),
+            None if trend is None else trend.sigmoid_().cpu().numpy(),
+        )
+
+
+def with_cutoff(probability: np.ndarray, cutoff: float) -> np.ndarray:
+    """Probabilities with their odds scaled so that ``cutoff`` becomes one half."""
+    if cutoff == 0.5:
+        return probability
+    raised = probability * np.float32(1 - cutoff)
+    return raised / (raised + (1 - probability) * np.float32(cutoff))
+
+
+@contextmanager
+def _own_stream(device: str) -> Iterator[None]:
+    """On a GPU, one of a few streams: copies overlap arithmetic, and threads cannot fill it up."""
+    if torch.device(device).type != "cuda":
+        yield
+        return
+    with _loading:
+        idle = _streams(device)
+    stream = idle.get()
+    try:
+        stream.wait_stream(torch.cuda.default_stream(device))
+        with torch.cuda.stream(stream):
+            yield
+    finally:
+        idle.put(stream)
+
+
+@cache
+def _streams(device: str) -> SimpleQueue[torch.cuda.Stream]:
+    idle: SimpleQueue[torch.cuda.Stream] = SimpleQueue()
+    for _ in range(_GPU_STREAMS):
+        idle.put(torch.cuda.Stream(device))
+    return idle
 
 
 @lru_cache(maxsize=8)
-def _load(checkpoint: Checkpoint, device: str) -> ThresholdNet:
+def _load(checkpoint: Checkpoint, device: str) -> Model:
     # Once it has freed a block this large, glibc reuses the activations' memory between batches
     # instead of returning it to the system and faulting it in again.
     np.empty(2**25 - 2**16, np.uint8)
-    network = checkpoint.network()
-    for module in list(network.modules()):
-        if isinstance(module, nn.Sequential) and isinstance(module[1], nn.BatchNorm2d):
-            module[0], module[1] = fuse_conv_bn_eval(module[0], module[1]), nn.Identity()  # type: ignore[type-var]
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = checkpoint.model()
+    for module in list(model.network.modules()):
+        match list(module.children()):
+            case [nn.Conv2d() as convolution, nn.BatchNorm2d() as norm, *_]:
+                module.add_module("0", fuse_conv_bn_eval(convolution, norm))
+                module.add_module("1", nn.Identity())
+    to_device(model.network, device)
+    return model
 
 
 def _openmp() -> ThreadpoolController:

@@ -3,63 +3,52 @@
 import torch
 from torch import nn
 
+from oceanfront_xr.networks.base import STRONGEST_SEEN, Inputs, Network, Outputs, layer
 from oceanfront_xr.scale import BEST_THRESHOLD
 
 # Thresholds lie within this range, in K/(100 km): whatever the context, stronger is a front.
 _THRESHOLDS = (1.0, 9.0)
-# The labelled gradients stop here, so stronger ones are shown to the network as this.
-_STRONGEST_SEEN = 13.0
 _PATCH = 4
 
 
-def _layer(inputs: int, outputs: int, shrink: int = 1) -> nn.Sequential:
-    size, padding = (3, 1) if shrink == 1 else (shrink, 0)
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, shrink, padding, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
-
-
-class ThresholdNet(nn.Module):
-    """Front logits from a gradient in K/(100 km), scenes x rows x columns, NaN where missing.
+class ThresholdNet(Network):
+    """Front logits for any sea, one scene at a time.
 
     All convolutions run at a quarter of the resolution or less, which is what makes it fast. Rows
     and columns must be multiples of ``stride``. A block of that size depends on no cell more than
     ``reach`` - 1 away from it.
     """
 
-    stride = 16
     reach = 64
-    days_around = 0
 
     def __init__(self, widths: tuple[int, int, int] = (16, 32, 64)) -> None:
         super().__init__()
         fine, middle, coarse = widths
-        self.fine = nn.Sequential(_layer(2, fine, _PATCH), _layer(fine, fine))
-        self.middle = nn.Sequential(_layer(fine, middle, 2), _layer(middle, middle))
+        self.fine = nn.Sequential(layer(2, fine, _PATCH), layer(fine, fine))
+        self.middle = nn.Sequential(layer(fine, middle, 2), layer(middle, middle))
         self.coarse = nn.Sequential(
-            _layer(middle, coarse, 2),
-            _layer(coarse, coarse),
-            _layer(coarse, coarse),
+            layer(middle, coarse, 2),
+            layer(coarse, coarse),
+            layer(coarse, coarse),
             nn.ConvTranspose2d(coarse, middle, 2, 2),
         )
-        self.rise = nn.Sequential(_layer(middle, middle), nn.ConvTranspose2d(middle, fine, 2, 2))
-        self.head = nn.Sequential(_layer(fine, fine), nn.Conv2d(fine, _PATCH**2, 1))
+        self.rise = nn.Sequential(layer(middle, middle), nn.ConvTranspose2d(middle, fine, 2, 2))
+        self.head = nn.Sequential(layer(fine, fine), nn.Conv2d(fine, _PATCH**2, 1))
         self.sharpness = nn.Parameter(torch.tensor(2.0))
 
-    def forward(self, gradient: torch.Tensor, trust: float = 1.0) -> torch.Tensor:
+    def forward(self, inputs: Inputs) -> Outputs:
         """With ``trust`` below 1, thresholds move that much less from the best single one."""
+        gradient, trust = inputs.gradient[:, 0], inputs.trust
         scenes, rows, columns = gradient.shape
-        shown = gradient.clamp(max=_STRONGEST_SEEN).mul_(0.25)
+        shown = gradient.clamp(max=STRONGEST_SEEN).mul_(0.25)
         # Channels are the gradient and 1, or both 0 where missing. Of torch's ways to interleave
         # two arrays, making complex numbers of them is ten times the quickest.
-        inputs = torch.view_as_real(torch.complex(shown, (shown * 0).add_(1))).nan_to_num_(0.0)
-        fine = self.fine(inputs.permute(0, 3, 1, 2))
+        image = torch.view_as_real(torch.complex(shown, (shown * 0).add_(1))).nan_to_num_(0.0)
+        fine = self.fine(image.permute(0, 3, 1, 2))
         middle = self.middle(fine)
         raw = self.head(self.rise(self.coarse(middle).add_(middle)).add_(fine))
         low, high = (BEST_THRESHOLD + trust * (end - BEST_THRESHOLD) for end in _THRESHOLDS)
         threshold = (raw.float() * 0.5).sigmoid_().mul(high - low).add_(low)
         patches = threshold.permute(0, 2, 3, 1).unflatten(3, (_PATCH, _PATCH))
         threshold = patches.transpose(2, 3).reshape(scenes, rows, columns)
-        return gradient.nan_to_num(0.0).sub_(threshold).mul_(self.sharpness)
+        return Outputs(gradient.nan_to_num(0.0).sub_(threshold).mul_(self.sharpness)[:, None])

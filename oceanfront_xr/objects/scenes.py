@@ -10,11 +10,12 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import Field, prepare
+from oceanfront_xr.fields import Field
 from oceanfront_xr.fields.preparation import chunked_if_large
 from oceanfront_xr.grid import Grid, checked_time, find_time
 from oceanfront_xr.grid.coordinates import grid_mapping
 from oceanfront_xr.metadata import history, inherited
+from oceanfront_xr.results import judged_gradient
 from oceanfront_xr.tiling import even_parts, run_on_threads, with_fewer_chunks
 
 _CELLS_PER_TASK = 2**20
@@ -116,7 +117,7 @@ def scenes_of(fronts: Any, purpose: str) -> Scenes:
         order = time.values.argsort(kind="stable")
         if (np.diff(order) < 0).any():
             fronts, time = fronts.isel({time.dims[0]: order}), time[order]
-    field = prepare(fronts, "gradient", "gradient")
+    field = judged_gradient(fronts)
     stacked = [
         dim
         for dim, size in field.values.sizes.items()
@@ -177,10 +178,3 @@ def in_batches(cubes: list[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
         edges = starts[np.unique(starts // most, return_index=True)[1]].tolist()
     for start, stop in zip(edges, [*edges[1:], None], strict=True):
         yield start, list(dask.compute(*(cube[start:stop] for cube in cubes)))
-
-
-def class_names(classes: xr.DataArray) -> dict[int, str]:
-    """The classes of front by number, from the CF flags. 0 is the background."""
-    names = str(classes.attrs.get("flag_meanings", "")).split()
-    numbers = np.atleast_1d(classes.attrs.get("flag_values", range(len(names)))).tolist()
-    return {int(number): name for number, name in zip(numbers, names, strict=False) if number}

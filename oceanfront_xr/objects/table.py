@@ -18,7 +18,8 @@ from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
 from oceanfront_xr.objects.locating import wrapped
 from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
 from oceanfront_xr.objects.ridges import centre_lines
-from oceanfront_xr.objects.scenes import Scenes, class_names, over_blocks, scenes_of
+from oceanfront_xr.objects.scenes import Scenes, over_blocks, scenes_of
+from oceanfront_xr.results import class_names
 from oceanfront_xr.tiling import as_floats
 
 if TYPE_CHECKING:

@@ -121,7 +121,7 @@ def track(
         table = pd.concat([_like(earlier, table), table], ignore_index=True)
         table.attrs = attrs
     if step is None:
-        step = _usual_step(np.r_[_clock(table["time"].values[:known]), _clock(time.values)])
+        step = usual_step(np.r_[_clock(table["time"].values[:known]), _clock(time.values)])
     if table.empty:
         return table
 
@@ -214,7 +214,7 @@ def _clock(dates: np.ndarray) -> np.ndarray:
     return 1000 * np.floor(seconds).astype(np.int64)[codes]
 
 
-def _usual_step(clock: np.ndarray) -> float:
+def usual_step(clock: np.ndarray) -> float:
     gaps = np.diff(np.unique(clock)) / _MS_PER_DAY
     return float(gaps.min()) if len(gaps) and gaps.min() >= _SPARSE_DAYS else 1.0
 

@@ -63,7 +63,7 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     if not 0 <= min_observed <= 1:
         raise InputError(f"min_observed is a share from 0 to 1, not {min_observed}.")
     scenes = scenes_of(fronts, "position()")
-    grid, corners = scenes.grid, _corners(transect)
+    grid, corners = scenes.grid, transect_corners(transect)
     points, km = _samples(corners, grid.spacing_km / _SAMPLES_PER_CELL)
     index = locate(grid, *points.T)
     on_grid = np.flatnonzero(np.isfinite(index[0]))
@@ -115,7 +115,7 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     )
 
 
-def _corners(transect: Any) -> np.ndarray:
+def transect_corners(transect: Any) -> np.ndarray:
     """The line's points, with longitudes that do not jump."""
     if isinstance(transect, str | PathLike | Mapping) or hasattr(transect, "__geo_interface__"):
         transect = _line_of(transect)

@@ -14,15 +14,15 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import prepare
 from oceanfront_xr.front_sums import CLOUD_STEPS, Sum
-from oceanfront_xr.intensity import _means, _sums, intensity
+from oceanfront_xr.intensity import intensity, region_means, region_sums
 from oceanfront_xr.objects import position
 from oceanfront_xr.operations.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr.operations.days import as_times
 from oceanfront_xr.operations.journal import BOOKKEEPING
 from oceanfront_xr.operations.work import Product
 from oceanfront_xr.operations.writer import Writer
+from oceanfront_xr.results import TRAINED_REGION, judged_gradient
 from oceanfront_xr.tiling import even_parts
 from oceanfront_xr.trends.labels import trend_labels
 
@@ -38,7 +38,7 @@ _CELLS_AT_ONCE = 2**23
 def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
     """The masks and gradients of consecutive stored days, in memory."""
     variables = {}
-    for name in ("front_mask", "gradient", *more):
+    for name in dict.fromkeys(("front_mask", "gradient", _witness(writer), *more)):
         array = writer.arrays[name]
         cube = np.empty((len(rows), *array.shape), array.dtype)
         for step, row in enumerate(rows):
@@ -52,6 +52,15 @@ def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
 def in_parts(writer: Writer, rows: range) -> list[range]:
     """Stretches of stored days that are small enough to hold at once."""
     return even_parts(rows, max(_CELLS_AT_ONCE // math.prod(writer.arrays["gradient"].shape), 4))
+
+
+def _witness(writer: Writer) -> str:
+    """The map that is NaN wherever the method could not judge."""
+    return "front_probability" if TRAINED_REGION in writer.manifest["attrs"] else "gradient"
+
+
+def _observed(writer: Writer, row: int) -> np.ndarray:
+    return np.isfinite(writer.scene(_witness(writer), row))
 
 
 class Series:
@@ -77,7 +86,7 @@ class Series:
         self._lay_out()
         seen = np.zeros(writer.arrays["gradient"].shape, np.int32)
         for row in range(len(writer.days)):
-            seen += np.isfinite(writer.scene("gradient", row))
+            seen += _observed(writer, row)
         self._derive(np.arange(len(writer.days)), seen, True)
         writer.manifest["series"] = self.key
 
@@ -86,11 +95,11 @@ class Series:
         writer, days = self.writer, np.array(sorted(products))
         seen = writer.fixed["observed_days"].copy()
         for row in writer.rows(days[np.isin(days, writer.days)]).tolist():
-            seen -= np.isfinite(writer.scene("gradient", row))
+            seen -= _observed(writer, row)
         writer.put(products)
         rows = writer.rows(days)
         for row in rows.tolist():
-            seen += np.isfinite(writer.scene("gradient", row))
+            seen += _observed(writer, row)
         self._derive(rows, seen, not np.array_equal(seen > 0, writer.fixed["observed_days"] > 0))
 
     def _lay_out(self) -> None:
@@ -157,13 +166,13 @@ class Series:
             yield from in_parts(self.writer, range(max(int(run[0]) - CLOUD_STEPS, 0), stop))
 
     def _sums(self, fronts: xr.Dataset) -> Iterator[tuple[dict[Sum, xr.Variable], xr.Variable]]:
-        field = prepare(fronts, "gradient", "gradient")
+        field = judged_gradient(fronts)
         for name, region in self.regions.items():
             mask, area = fronts["front_mask"].variable, region
             if isinstance(region, str):
                 mask, area = fronts["front_class"].variable == self.classes[region], None
             with _naming(f"region {name!r}"):
-                sums = _sums(field, mask, "time", area, self.weighted)
+                sums = region_sums(field, mask, "time", area, self.weighted)
             yield sums
 
     def _positions(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:
@@ -181,7 +190,7 @@ class Series:
             name: xr.Variable(("region", "time"), writer.tables[_SUMS][..., name].T) for name in Sum
         }
         attrs = writer.arrays["intensity"].attrs
-        table = _means(sums, writer.variable(_SEA_AREA), _MIN_OBSERVED, attrs["default_tau"])
+        table = region_means(sums, writer.variable(_SEA_AREA), _MIN_OBSERVED, attrs["default_tau"])
         table = table.assign_coords(time=as_times(writer.days)).transpose("time", "region")
         labels = trend_labels(table.set_coords(_COMPANIONS)["intensity"].assign_attrs(attrs))
         writer.tables["intensity"] = table["intensity"].values

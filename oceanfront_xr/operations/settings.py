@@ -137,9 +137,11 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
 
 def plain_transects(transects: dict[str, Any], folder: Path) -> dict[str, list[list[float]]]:
     """Transects by name, each as its points."""
-    from oceanfront_xr.objects.transects import _corners
+    from oceanfront_xr.objects.transects import transect_corners
 
     return {
-        name: _corners(folder / Path(line).expanduser() if isinstance(line, str) else line).tolist()
+        name: transect_corners(
+            folder / Path(line).expanduser() if isinstance(line, str) else line
+        ).tolist()
         for name, line in transects.items()
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oceanfront_xr.objects import track
-from oceanfront_xr.objects.tracking import _usual_step
+from oceanfront_xr.objects.tracking import usual_step
 from oceanfront_xr.operations.days import as_days
 from oceanfront_xr.operations.series import fronts_of, in_parts
 from oceanfront_xr.operations.tracks import encode, file_of, read_tracks, track_files
@@ -28,7 +28,7 @@ def outdate_tracks(writer: Writer, day: int) -> None:
 
 def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, int], None]) -> None:
     days, cells = writer.days, math.prod(writer.arrays["gradient"].shape)
-    step = _usual_step(days * 86_400_000)
+    step = usual_step(days * 86_400_000)
     state = writer.manifest.get("tracks")
     if state and not (wanted and (state["version"], state["step"]) == (_VERSION, step)):
         for key in track_files(writer):

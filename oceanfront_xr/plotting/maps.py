@@ -17,7 +17,7 @@ from matplotlib.patches import Patch
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.grid import Grid, find_grid, find_time
-from oceanfront_xr.objects.scenes import class_names
+from oceanfront_xr.results import class_names
 from oceanfront_xr.selection import at_time
 
 _MOST_CELLS_PER_SIDE = 1800
@@ -51,7 +51,12 @@ class Canvas(NamedTuple):
 
     def cells(self, data: xr.DataArray) -> np.ndarray:
         """A map's values at the drawn cells."""
-        return self.grid.arrange(data.variable)[:: self.stride, :: self.stride].values
+        values = self.grid.arrange(data.variable)
+        if values.dtype == bool and self.stride > 1:
+            # Any front in a block counts, or lines one cell wide would break up.
+            blocks = dict.fromkeys(values.dims[:2], self.stride)
+            return xr.DataArray(values).coarsen(blocks, boundary="pad").max().values > 0  # type: ignore[attr-defined]
+        return values[:: self.stride, :: self.stride].values
 
     def shade(self, data: xr.DataArray, values: np.ndarray, **style: Any) -> None:
         """Colour the cells, with a colour bar named after ``data``."""
@@ -212,7 +217,9 @@ def _colours(scene: xr.Dataset, name: str, values: np.ndarray) -> dict[str, Any]
     if "quantity" not in scene[name].attrs and name != "gradient":
         return {"cmap": "magma"}
     # A scale tied to the floor is the same every day, and a quiet sea looks quiet.
-    if floor := scene.attrs.get("gradient_floor", scene.attrs.get("threshold", 0) / 1.5):
+    if floor := scene.attrs.get(
+        "gradient_floor", scene.attrs.get("low_threshold", scene.attrs.get("threshold", 0) / 1.5)
+    ):
         return {"cmap": "viridis", "vmin": 0, "vmax": 5 * floor}
     top = np.nanpercentile(values, 99.5) if np.isfinite(values).any() else 1
     return {"cmap": "viridis", "vmin": 0, "vmax": top or 1}

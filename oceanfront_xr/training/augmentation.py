@@ -19,10 +19,13 @@ _STRONGEST_NOISE = 2.5  # K/(100 km) per component; 0.1 K of white noise gives 0
 class Crops:
     """Draws batches of (gradient, front, weight) tensors; ``front`` is a share after shrinking."""
 
-    def __init__(self, scenes: Scenes, side: int, settings: Augmentation, seed: int) -> None:
-        self.scenes, self.side, self.settings = scenes, side, settings
+    def __init__(
+        self, scenes: Scenes, side: int, settings: Augmentation, front_weight: float, seed: int
+    ) -> None:
+        self.layers = scenes.gradient, scenes.label, scenes.counted
+        self.side, self.settings, self.front_weight = side, settings, front_weight
         self.random = np.random.default_rng(seed)
-        recency = 0.5 ** (np.arange(len(scenes.gradient))[::-1] / settings.half_life)
+        recency = scenes.recency(settings.half_life)
         self.recency = recency / recency.sum()
         # Textures are made once and cropped at random, which is far quicker than one per crop.
         white = self.random.standard_normal((4, 4 * side, 4 * side), np.float32)
@@ -75,12 +78,12 @@ class Crops:
             gradient[...] = hidden(torch.from_numpy(gradient[None].copy()), cloud)[0].numpy()
         weight *= np.isfinite(gradient)
         if as_labelled:
-            weight *= 1 + (settings.front_weight - 1) * front
+            weight *= 1 + (self.front_weight - 1) * front
         return crop
 
     def _window(self, side: int, recent: bool) -> np.ndarray:
         """A window of a random scene, cut short where it overhangs the scene's edge."""
-        count, *shape = self.scenes.gradient.shape
+        count, *shape = self.layers[0].shape
         spare = np.maximum(np.array(shape) - side, 0)
         # Edges are drawn more often than the middle, to be seen as much.
         corner = self.random.integers(-side // 4, spare + side // 4 + 1)
@@ -88,7 +91,7 @@ class Crops:
         top, left = corner.clip(-overhang, spare + overhang)
         scene = self.random.choice(count, p=self.recency if recent else None)
         index = scene, slice(max(top, 0), top + side), slice(max(left, 0), left + side)
-        return np.array([array[index] for array in self.scenes], np.float32)
+        return np.array([array[index] for array in self.layers], np.float32)
 
     def _placed(self, crop: np.ndarray) -> np.ndarray:
         """A crop at a random place in a full-sized one, the rest of which is missing."""

@@ -1,59 +1,111 @@
-"""Labelled scenes, in the form that the network sees."""
+"""Labelled scenes in the form that a network sees, split into training and validation."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 
+from oceanfront_xr.detectors.regional import canvas_gradient
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import prepare
-from oceanfront_xr.gradient import gradient_magnitude
-from oceanfront_xr.reading import open_dataset
-from oceanfront_xr.scale import gain
+from oceanfront_xr.grid.time import day_numbers, seasons
+from oceanfront_xr.networks.checkpoint import Processing
+from oceanfront_xr.networks.series import Record
+from oceanfront_xr.scale import GRADIENT_FLOOR, gain
+from oceanfront_xr.training.labelled import Labelled, dates, in_period, open_labelled
 from oceanfront_xr.training.recipe import Data
+from oceanfront_xr.training.trend_labels import reference_trend
+
+# A tenth of the front cells in the labelled China seas are weaker than this, in K/(100 km). Other
+# labels get the sensitivity that makes them alike, unless they nearly are.
+_WEAK_FRONT = 4.15
+_NEARLY = 1.2
 
 
 class Scenes(NamedTuple):
-    """Scenes x rows x columns, running north and east. ``counted`` cells enter loss and scores."""
+    """Scenes x rows x columns, running north and east, and a value for each scene.
+
+    ``counted`` cells enter the loss and the scores. ``trend`` is 0 where it is unresolved.
+    """
 
     gradient: np.ndarray
-    front: np.ndarray
+    label: np.ndarray
     counted: np.ndarray
+    days: np.ndarray
+    seasons: np.ndarray
+    trend: np.ndarray
 
-    def take(self, index: np.ndarray) -> "Scenes":
+    def take(self, index: np.ndarray | slice) -> "Scenes":
         return Scenes(*(array[index] for array in self))
 
+    def recency(self, half_life: float) -> np.ndarray:
+        """Each scene's weight, which halves for every ``half_life`` days before the last."""
+        return 0.5 ** ((self.days[-1] - self.days) / half_life)
 
-def load_scenes(data: Data, folder: Path) -> tuple[Scenes, Scenes]:
-    """The training and the validation scenes. File names are relative to ``folder``."""
-    dataset = open_dataset([folder / file for file in data.files])
-    labels = [name for name in (data.label, data.annotated) if name is not None]
-    if missing := [name for name in labels if name not in dataset]:
-        raise InputError(
-            f"The data have no variable {missing[0]!r}, only {list(dataset.data_vars)}. "
-            "Correct data.label or data.annotated in the recipe."
+    @property
+    def record(self) -> Record:
+        return Record(self.gradient, self.days, self.seasons)
+
+
+class Splits(NamedTuple):
+    training: Scenes
+    validation: Scenes
+    processing: Processing
+    is_dated: bool
+
+
+def load_scenes(data: Data, folder: Path, with_trend: bool) -> Splits:
+    """The two splits, and how they were prepared. File names are relative to ``folder``."""
+    periods = [period for period in (data.training, data.validation) if period]
+    whole = (min(min(periods)), max(map(max, periods))) if data.training else None
+    labelled = open_labelled(data, folder, whole)
+    field, canvas, time = labelled.field, labelled.canvas, labelled.time
+    scale_km = round(field.grid.spacing_km, 3)
+    gradient = canvas_gradient(field, canvas, scale_km).values.reshape(-1, *canvas.shape)
+    gradient = gradient[labelled.steps]
+    count = len(gradient)
+    days, season = (np.arange(count), np.zeros(count, np.float32))
+    if time is not None:
+        days, season = day_numbers(time), seasons(time)
+    trend = np.zeros(count, np.int8)
+    if with_trend:
+        trend = reference_trend(
+            labelled, gradient, data.trend_labels and folder / data.trend_labels
         )
-    field = prepare(dataset.drop_vars(labels))
-    grid, gradient = field.grid, gradient_magnitude(field).load()
+    counted = labelled.known & labelled.annotated & np.isfinite(gradient)
+    trains, validates = _split(data, labelled, count)
 
-    def as_scenes(array: xr.DataArray) -> np.ndarray:
-        values = grid.arrange(array.broadcast_like(gradient).variable).values
-        north_east = values[..., :: grid.y.direction, :: grid.x.direction]
-        return north_east.reshape(-1, grid.y.size, grid.x.size)
+    gradient *= np.float32(gain(field.quantity, scale_km))
+    in_fronts = gradient[(labelled.label > 0) & counted & trains[:, None, None]]
+    if not in_fronts.any():
+        raise InputError(
+            f"{data.label!r} marks no front on the training days, in cells that have a gradient. "
+            "Check the labels."
+        )
+    weakest, weak = np.percentile(in_fronts[in_fronts > 0], [0.1, 10]).tolist()
+    sensitivity = round(_WEAK_FRONT / weak, 3)
+    if 1 / _NEARLY < sensitivity < _NEARLY:
+        sensitivity = 1.0
+    gradient *= np.float32(sensitivity)
+    scenes = Scenes(gradient, labelled.label, counted, days, season, trend)
+    processing = Processing(
+        scale_km,
+        sensitivity,
+        canvas,
+        floor=min(round(weakest * sensitivity, 1), GRADIENT_FLOOR),
+        classes=labelled.classes,
+        trained_on=() if time is None else tuple(dates(time)[trains][[0, -1]].tolist()),
+    )
+    return Splits(scenes.take(trains), scenes.take(validates), processing, time is not None)
 
-    label = dataset[data.label].load()
-    counted = gradient.notnull() & label.notnull()
-    if data.annotated is not None:
-        counted = counted & (dataset[data.annotated] > 0)
-    strength = gradient * gain(field.quantity, grid.spacing_km)
-    scenes = Scenes(as_scenes(strength), as_scenes(label > 0), as_scenes(counted))
 
-    block = np.arange(len(scenes.gradient)) // data.validation_block_days
-    held_out = np.zeros(len(block), bool)
-    if data.validation_every:
-        held_out = block % data.validation_every == data.validation_every // 2
-    training = scenes.take(~held_out)
-    if not (training.front & training.counted).any():
-        raise InputError(f"{data.label!r} marks no front on the training days. Check the labels.")
-    return training, scenes.take(held_out)
+def _split(data: Data, labelled: Labelled, count: int) -> tuple[np.ndarray, np.ndarray]:
+    trains = in_period(labelled.time, data.training) if data.training else np.ones(count, bool)
+    if data.validation:
+        validates = in_period(labelled.time, data.validation)
+    else:
+        block = np.arange(count) // data.validation_block_days
+        every = data.validation_every
+        validates = block % every == every // 2 if every else np.zeros(count, bool)
+    if not (trains & ~validates).any():
+        raise InputError("Validation takes every day, and leaves none for training. Shorten it.")
+    return trains & ~validates, validates

@@ -1,5 +1,7 @@
 """The training loop."""
 
+import math
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -7,92 +9,122 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from oceanfront_xr.networks.checkpoint import ARCHITECTURES, save_checkpoint
-from oceanfront_xr.networks.inference import choose_device, mixed_precision, predict
-from oceanfront_xr.networks.threshold_net import ThresholdNet
-from oceanfront_xr.scale import GRADIENT_FLOOR
-from oceanfront_xr.training.augmentation import Crops, hidden
-from oceanfront_xr.training.data import Scenes, load_scenes
-from oceanfront_xr.training.losses import disagreement, front_loss
-from oceanfront_xr.training.metrics import front_iou
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.networks.inference import choose_device, to_device
+from oceanfront_xr.training.curves import write_curves
+from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.objectives import objective
+from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Recipe
+from oceanfront_xr.training.resume import Run, state_path
+from oceanfront_xr.training.validation import validate
+
+_WARM_UP = 0.1
+_OUR_RATE, _GENTLE_RATE = 6e-3, 1e-3
 
 
 class Progress(NamedTuple):
-    """The mean loss since the last checkpoint, and the IoU (NaN without validation days)."""
+    """The mean loss since the last checkpoint, and the validation's scores (NaN without one).
+
+    ``selection`` is what chooses the best checkpoint: the IoU, or for the 3D U-Net the paper's J.
+    """
 
     step: int
     loss: float
     validation_iou: float
+    trend_accuracy: float = math.nan
+    selection: float = math.nan
 
     def __str__(self) -> str:
-        score = (
-            "" if np.isnan(self.validation_iou) else f", validation IoU {self.validation_iou:.2f}"
-        )
-        return f"step {self.step}: loss {self.loss:.4f}{score}"
+        scores = {"validation IoU": self.validation_iou, "trend accuracy": self.trend_accuracy}
+        shown = (f", {name} {score:.2f}" for name, score in scores.items() if not math.isnan(score))
+        return f"step {self.step}: loss {self.loss:.4f}{''.join(shown)}"
 
 
 def train(
     recipe: Recipe,
-    checkpoint: Path,
-    data_folder: Path = Path(),
+    checkpoint: Path | str,
+    data_folder: Path | str = Path(),
     device: str = "auto",
     report: Callable[[Progress], None] | None = None,
+    on_step: Callable[[int], None] | None = None,
+    resume: bool = True,
 ) -> list[Progress]:
     """Train a network, writing ``checkpoint`` as it goes; ``detect(method=checkpoint)`` uses it.
 
-    The recipe's file names are relative to ``data_folder``. ``report`` is called at each
-    checkpoint.
+    A run that was stopped continues from its last checkpoint when it is started again. The curves
+    are written beside the checkpoint, as CSV and PNG.
+
+    Parameters
+    ----------
+    data_folder
+        What the recipe's file names are relative to.
+    report, on_step
+        Called at each checkpoint, and with the number of each step.
+    resume
+        False starts again even if there is an unfinished run.
     """
-    device = choose_device(device)
-    training, validation = load_scenes(recipe.data, data_folder)
-    crops = Crops(training, recipe.crop, recipe.augmentation, recipe.seed)
-    settings = recipe.network.model_dump(exclude={"architecture"})
-    torch.manual_seed(recipe.seed)
-    network = ARCHITECTURES[recipe.network.architecture](**settings)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = torch.optim.AdamW(
-        network.parameters(), weight_decay=recipe.weight_decay, fused=True
+    checkpoint, device = Path(checkpoint), choose_device(device)
+    recipe, model, training, validation = set_up(recipe, Path(data_folder))
+    network = to_device(model.network, device)
+    loss, random, learners = objective(network, training, recipe, device)
+    parameters = [each for each in learners.parameters() if each.requires_grad]
+    optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
+    run, state = (
+        Run(_identity(recipe, training), learners, optimizer, random),
+        state_path(checkpoint),
     )
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, recipe.learning_rate, total_steps=recipe.steps, pct_start=0.1
+    history = (
+        [Progress(*entry) for entry in run.restore(state)] if resume and state.exists() else []
     )
 
-    # The shrunk crops are shown again, cut to a small scene, and must get the same answer: context
-    # helps on fields as smooth as the labelled ones, but on sharper ones it only adds caprice.
-    twins = round(recipe.batch_size * recipe.augmentation.shrink)
-    progress, losses = [], []
-    for step in range(1, recipe.steps + 1):
-        gradient, front, weight = (
-            each.to(device) for each in crops.batch(recipe.batch_size, twins)
-        )
-        box, inner = (tensor.to(device) for tensor in crops.cuts(twins))
-        with mixed_precision(device):
-            both = network.train()(torch.cat([gradient, hidden(gradient[:twins], ~box)]))
-        logits, cut_logits = both.split([recipe.batch_size, twins])
-        loss = front_loss(logits, front, weight) + recipe.consistency * disagreement(
-            logits[:twins], cut_logits, inner & gradient[:twins].isfinite()
-        )
+    losses = []
+    for step in range(history[-1].step + 1 if history else 1, recipe.steps + 1):
+        optimizer.param_groups[0] |= _schedule(recipe, step)
         optimizer.zero_grad()
-        loss.backward()
+        # Batches keep their shape, so it pays to let cuDNN search for its fastest kernels.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            losses.append((latest := loss()).detach())
+            latest.backward()
         optimizer.step()
-        schedule.step()
-        losses.append(loss.item())
-        if step % recipe.checkpoint_every == 0 or step == recipe.steps:
-            save_checkpoint(network, recipe.network.architecture, settings, checkpoint)
-            score = _validate(network.eval(), validation, device)
-            progress.append(Progress(step, float(np.mean(losses)), score))
-            losses.clear()
-            if report is not None:
-                report(progress[-1])
-    return progress
+        if on_step is not None:
+            on_step(step)
+        if step % recipe.checkpoint_every and step < recipe.steps:
+            continue
+        mean_loss = torch.stack(losses).mean().item()
+        losses.clear()
+        if not math.isfinite(mean_loss):
+            raise InputError(f"The loss was {mean_loss} by step {step}. Lower the learning_rate.")
+        network.eval()
+        calibrated, scores = validate(model, recipe, training, validation, device)
+        network.train()
+        progress = Progress(step, mean_loss, *scores)
+        if recipe.keep == "last" or not any(p.selection > progress.selection for p in history):
+            calibrated.save(checkpoint, recipe.half_precision)
+        history.append(progress)
+        run.save(state, history)
+        write_curves(history, checkpoint)
+        if report is not None:
+            report(progress)
+    state.unlink()
+    return history
 
 
-def _validate(network: ThresholdNet, scenes: Scenes, device: str) -> float:
-    _, rows, columns = scenes.gradient.shape
-    padding = (0, 0), (0, -rows % network.stride), (0, -columns % network.stride)
-    found = scenes.gradient >= GRADIENT_FLOOR
-    for day, gradient in enumerate(scenes.gradient):
-        padded = np.pad(gradient[None], padding, constant_values=np.nan)
-        found[day] &= predict(network, padded, device)[0, :rows, :columns] > 0.5
-    return front_iou(found, scenes.front, scenes.counted)
+def _schedule(recipe: Recipe, step: int) -> dict[str, object]:
+    """One cycle: the rate rises and falls along cosines, and the momentum does the opposite."""
+    is_ours = recipe.network.architecture in ("threshold-net", "region-net")
+    peak = recipe.learning_rate or (
+        _OUR_RATE if is_ours and not recipe.start_from else _GENTLE_RATE
+    )
+    done = step / (recipe.steps + 1)
+    phase = 1 - done / _WARM_UP if done < _WARM_UP else (done - _WARM_UP) / (1 - _WARM_UP)
+    height = (1 + math.cos(math.pi * phase)) / 2
+    least = 1 / 25 if done < _WARM_UP else 0
+    return {"lr": peak * (least + (1 - least) * height), "betas": (0.95 - 0.1 * height, 0.999)}
+
+
+def _identity(recipe: Recipe, scenes: Scenes) -> str:
+    checksum = 0
+    for array in scenes:
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return f"{recipe.model_dump_json()} {checksum}"

@@ -1,16 +1,47 @@
 """A recipe: everything that a training run depends on, as a YAML file."""
 
 import math
+from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from oceanfront_xr.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Factor = Annotated[float, Field(ge=1)]
+Width = Annotated[int, Field(ge=1, le=1024)]
+Period = tuple[date, date]
+Section = TypeVar("Section", bound=BaseModel)
+_LARGEST_BYTES = 2**20
+# These make crops of any sea, which is no use to a network that learns one place; and the reverse.
+_FOR_ANY_SEA = {"shrink", "shrink_factors", "noise", "clouds"}
+_FOR_ONE_REGION = {
+    "warp",
+    "turn",
+    "zoom",
+    "bend",
+    "flip",
+    "gain",
+    "splice",
+    "habit_days",
+    "smallest_front",
+}
+_ONLY_FOR = {
+    "absent_days": ["region-net"],
+    "tint": ["sqnet", "unet", "lsenet", "unet3d"],
+}
 
 
 class _Section(BaseModel):
@@ -18,51 +49,181 @@ class _Section(BaseModel):
 
 
 class Data(_Section):
-    """Labelled files. Every ``validation_every``-th block of days is held out; 0 holds out none."""
+    """Labelled scenes, and which of them validate; docs/training.md has the meanings."""
 
     files: list[Path] = Field(min_length=1)
+    variable: str | None = None
+    labels: list[Path] = []
     label: str = "label"
     annotated: str | None = None
+    classes: list[PositiveInt] = []
+    region: tuple[float, float, float, float] | None = None
+    trend_labels: Path | None = None
+    training: Period | None = None
+    validation: Period | None = None
     validation_every: int = Field(5, ge=0)
     validation_block_days: PositiveInt = 20
 
+    @field_validator("files", "labels", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | Path) else value
 
-class Network(_Section):
+    @model_validator(mode="after")
+    def _splits_are_apart(self) -> Self:
+        for period in filter(None, (self.training, self.validation)):
+            if period[0] > period[1]:
+                raise ValueError(f"the period {period[0]} to {period[1]} ends before it starts")
+        if self.training and self.validation:
+            first, last = (
+                max(self.training[0], self.validation[0]),
+                min(self.training[1], self.validation[1]),
+            )
+            if first <= last:
+                raise ValueError(
+                    f"training and validation overlap from {first} to {last}, which would inflate "
+                    "the score. End one before the other starts"
+                )
+        return self
+
+
+class ThresholdNet(_Section):
     architecture: Literal["threshold-net"] = "threshold-net"
-    widths: tuple[PositiveInt, PositiveInt, PositiveInt] = (16, 32, 64)
+    widths: tuple[Width, Width, Width] = (16, 32, 64)
+
+
+class RegionNet(_Section):
+    architecture: Literal["region-net"]
+    widths: tuple[Width, ...] = Field((32, 48, 64, 96), min_length=2, max_length=6)
+    depth: int = Field(1, ge=1, le=8)
+    patch: Literal[2, 4] = 4
+    members: int = Field(1, ge=1, le=16)
+    season: bool = False
+    days_around: int = Field(0, ge=0, le=7)
+
+
+class _OfImages(_Section):
+    colours: Literal["gray", "jet", "viridis"] = "jet"
+    vmax: PositiveFloat = 12.75
+
+
+class SQNet(_OfImages):
+    architecture: Literal["sqnet"]
+    widths: tuple[Width, Width, Width] = (16, 32, 64)
+    kernels: tuple[Annotated[int, Field(ge=1, le=9)], ...] = Field((3, 4, 5), min_length=1)
+
+
+class UNet(_OfImages):
+    architecture: Literal["unet", "lsenet"]
+    width: int = Field(64, ge=4, le=128, multiple_of=4)
+
+
+class UNet3D(_OfImages):
+    architecture: Literal["unet3d"]
+    width: int = Field(64, ge=4, le=128, multiple_of=4)
+    block: Literal["p3d", "c3d"] = "p3d"
+    task: Literal["mask", "trend", "multi", "cascade"] = "multi"
+    head: Literal["e1", "e2", "e3", "e4", "d1", "d2", "d3"] = "e4"
+    clip: int = Field(6, ge=2, le=32, multiple_of=2)
+    vmax: PositiveFloat = 20
+
+
+Network = ThresholdNet | RegionNet | SQNet | UNet | UNet3D
 
 
 class Augmentation(_Section):
-    """How crops are drawn and changed; docs/training.md has the meanings."""
+    """How samples are drawn and changed; docs/training.md has the meanings."""
 
+    half_life: PositiveFloat = math.inf
+    front_weight: PositiveFloat | None = None
     shrink: Share = 0.0
     shrink_factors: tuple[Factor, Factor] = (1.5, 4.0)
     noise: Share = 0.0
     clouds: Share = 0.0
-    front_weight: PositiveFloat = 1.0
-    half_life: PositiveFloat = math.inf
+    warp: Share = 1.0
+    turn: float = Field(default=0, ge=0, le=180)
+    zoom: Factor = 1.0
+    bend: float = Field(default=0, ge=0)
+    flip: Share = 0.0
+    gain: Factor = 1.0
+    tint: Share = 0.0
+    absent_days: Share = 0.0
+    splice: Share = 0.0
 
 
 class Recipe(_Section):
     data: Data
-    network: Network = Network()
+    network: Network = Field(ThresholdNet(), discriminator="architecture")
+    start_from: str | None = None
     augmentation: Augmentation = Augmentation()
+    loss: Literal["iou", "cross-entropy", "balanced-dice"] | None = None
     steps: PositiveInt = 8000
-    batch_size: PositiveInt = 12
-    crop: int = Field(128, ge=32, multiple_of=16)
-    learning_rate: PositiveFloat = 6e-3
+    batch_size: int = Field(12, ge=1, le=1024)
+    crop: int | None = Field(None, ge=32, le=2048, multiple_of=16)
+    learning_rate: PositiveFloat | None = None
     weight_decay: float = Field(0.02, ge=0)
     consistency: float = Field(0.0, ge=0)
+    habit_days: PositiveInt | None = None
+    cutoff: Annotated[float, Field(gt=0, lt=1)] | Literal["fit"] = 0.5
+    smallest_front: PositiveInt = 1
+    keep: Literal["best", "last"] = "best"
+    half_precision: bool = False
     checkpoint_every: PositiveInt = 2000
     seed: int = Field(0, ge=0)
 
+    @field_validator("network", mode="before")
+    @classmethod
+    def _default_architecture(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return value | {"architecture": str(value.get("architecture", "threshold-net")).lower()}
+        return value
 
-def load_recipe(path: Path) -> Recipe:
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.start_from and "network" not in self.model_fields_set:
+            return self
+        kind = self.network.architecture
+        changed = set(self.augmentation.model_dump(exclude_defaults=True))
+        changed |= set(self.model_dump(exclude_defaults=True))
+        foreign = _FOR_ONE_REGION if kind == "threshold-net" else _FOR_ANY_SEA | {"consistency"}
+        foreign = foreign | {key for key, kinds in _ONLY_FOR.items() if kind not in kinds}
+        if unused := sorted(changed & foreign):
+            raise ValueError(f"{', '.join(unused)} cannot be used with {kind}. Remove it")
+        if self.batch_size < getattr(self.network, "members", 1):
+            raise ValueError("the members share each batch, so batch_size must be at least as many")
+        if kind == "unet3d" and (self.crop or self.augmentation.splice):
+            raise ValueError("unet3d judges whole scenes, so it takes neither crop nor splice")
+        task = getattr(self.network, "task", None)
+        if self.habit_days and task in ("trend", "cascade"):
+            raise ValueError(f"habit_days is for masks, which task: {task} does not learn")
+        if task == "cascade" and not self.start_from:
+            raise ValueError(
+                "a cascade needs start_from, the checkpoint of a unet3d with task: mask"
+            )
+        return self
+
+
+def load_recipe(path: Path | str) -> Recipe:
     """Read and check a recipe."""
+    path = Path(path)
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise InputError(f"{path} is over 1 MB, too large to be a recipe. Check the path.")
     try:
-        return Recipe.model_validate(yaml.safe_load(path.read_bytes()))
-    except yaml.YAMLError as error:
+        content = yaml.safe_load(path.read_bytes())
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
+    return checked(Recipe, content, f"{path} is not a valid recipe.")
+
+
+def checked(kind: type[Section], content: Any, complaint: str) -> Section:
+    try:
+        return kind.model_validate(content)
     except ValidationError as error:
-        faults = [f"{'.'.join(map(str, f['loc'])) or 'recipe'}: {f['msg']}" for f in error.errors()]
-        raise InputError(f"{path} is not a valid recipe. {'; '.join(faults)}.") from error
+        faults = []
+        for fault in error.errors():
+            key, message = (
+                ".".join(map(str, fault["loc"])),
+                fault["msg"].removeprefix("Value error, "),
+            )
+            faults.append(f"{key}: {message}" if key else message)
+        raise InputError(f"{complaint} {'; '.join(faults)}.") from error

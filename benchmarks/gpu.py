@@ -1,0 +1,53 @@
+"""Time a global 0.05 degree year on a GPU and check it against the CPU: python benchmarks/gpu.py.
+
+The scenes are Gulf Stream SST tiled over the globe, so no tile is quiet. They are held in memory:
+reading and writing files is not timed.
+"""
+
+import os
+import time
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import torch
+import xarray as xr
+
+import oceanfront_xr  # noqa: F401
+from oceanfront_xr.training import front_iou
+
+DATA = Path(os.environ.get("OCEANFRONT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+ROWS, COLUMNS = 3600, 7200
+
+
+def global_days(scene, count):
+    repeats = -(-ROWS // scene.shape[0]), -(-COLUMNS // scene.shape[1])
+    day = da.from_array(np.tile(scene, repeats)[None, :ROWS, :COLUMNS].copy(), -1, name=False)
+    coords = {"lat": np.arange(ROWS) / 20 - 89.975, "lon": np.arange(COLUMNS) / 20 + 0.025}
+    days = da.concatenate([day] * count)
+    return xr.DataArray(days, coords, ("time", "lat", "lon"), "sst", {"units": "degC"})
+
+
+def seconds(sst, device):
+    start = time.perf_counter()
+    masks = sst.front.detect(device=device).front_mask.data
+    masks.map_blocks(
+        lambda block: np.array([[[np.count_nonzero(block)]]]), chunks=(1, 1, 1)
+    ).compute()
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    print(torch.cuda.get_device_name(), f"with {os.cpu_count()} cores", flush=True)
+    sst = xr.open_dataset(DATA / "series" / "gulf_stream_geopolar.nc").front.field().load()
+    exact = sst.front.detect(device="cpu", precision="float32").front_mask
+    for precision in ("auto", "float32"):
+        found = sst.front.detect(device="cuda", precision=precision).front_mask
+        print(f"IoU with the CPU's float32, {precision}: {front_iou(found, exact):.2f}", flush=True)
+    scene = sst.values[0].astype(np.float32)
+    seconds(global_days(scene, 4), "cuda")
+    for device, count in (("cuda", 32), ("cpu", 32), ("cuda", 365)):
+        print(
+            f"{device}, {count} days: {seconds(global_days(scene, count), device):.1f} s",
+            flush=True,
+        )

@@ -1,0 +1,99 @@
+"""What every network takes and gives, so that one loop trains them and one path runs them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from oceanfront_xr.networks.days import neighbours
+
+# The labelled gradients stop here, so our networks are shown stronger ones as this.
+STRONGEST_SEEN = 13.0
+# A trend label hangs on the changes of two days either side, the first of which needs one more.
+TREND_DAYS = 3
+
+
+class Inputs(NamedTuple):
+    """A batch of samples, each a few days of one sea with rows running north and columns east.
+
+    ``gradient`` is samples x days x rows x columns, in K/(100 km), NaN where missing. ``season``
+    is the share of the year gone. ``view`` holds 2 x 3 matrices from a crop's coordinates to the
+    region's, both -1 to 1; ``tint`` 3 x 4 ones that distort colours. None changes nothing.
+    """
+
+    gradient: torch.Tensor
+    season: torch.Tensor | None = None
+    view: torch.Tensor | None = None
+    tint: torch.Tensor | None = None
+    trust: float = 1.0
+
+
+class Outputs(NamedTuple):
+    """Logits; None for a task that the network lacks.
+
+    ``front`` is samples x answered days x rows x columns. ``classes`` is samples x classes x rows
+    x columns, or coarser, and says which front a cell would belong to. ``trend`` is samples x
+    (days - 1), positive for strengthening.
+    """
+
+    front: torch.Tensor | None
+    classes: torch.Tensor | None = None
+    trend: torch.Tensor | None = None
+
+
+class Network(nn.Module):
+    """Rows and columns must be multiples of ``stride``. One that runs in tiles has a ``reach``."""
+
+    stride = 16
+    reach: int
+    days_around = 0
+    needs_season = False
+    has_trend = False
+
+    def windows(self, days: np.ndarray) -> np.ndarray:
+        """For rising day numbers, the indices that make up each sample."""
+        return neighbours(days, self.days_around)
+
+    @property
+    def answered(self) -> slice:
+        """Which of a sample's days the outputs are for."""
+        return slice(self.days_around, self.days_around + 1)
+
+    def padded(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        rows, columns = (length + -length % self.stride for length in shape[-2:])
+        return rows, columns
+
+
+class RegionalNetwork(Network):
+    """A network for one region, which it sees whole.
+
+    ``observed`` marks the cells that had data in training, and ``judged`` those that had labels.
+    """
+
+    observed: torch.Tensor
+    judged: torch.Tensor
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        super().__init__()
+        self.register_buffer("observed", torch.ones(*shape, dtype=torch.bool))
+        self.register_buffer("judged", torch.ones(*shape, dtype=torch.bool))
+
+
+def layer(inputs: int, outputs: int, shrink: int = 1) -> nn.Sequential:
+    """A 3 x 3 convolution, or one over patches that shrinks the map, with BatchNorm and ReLU."""
+    size, padding = (3, 1) if shrink == 1 else (shrink, 0)
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, shrink, padding, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def places(inputs: Inputs, like: torch.Tensor) -> torch.Tensor:
+    """Where a feature map's cells lie in the region: samples x rows x columns x (east, north)."""
+    samples, _, rows, columns = like.shape
+    view = torch.eye(2, 3, device=like.device)[None] if inputs.view is None else inputs.view
+    with torch.autocast(like.device.type, enabled=False):
+        grid = nn.functional.affine_grid(view, [len(view), 1, rows, columns], align_corners=False)
+    return grid.expand(samples, -1, -1, -1)

@@ -1,0 +1,104 @@
+"""What one step minimises: a random batch, the network's answer to it, and the recipe's losses."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from oceanfront_xr.networks.base import Inputs, Network, RegionalNetwork
+from oceanfront_xr.networks.inference import mixed_precision
+from oceanfront_xr.training import losses
+from oceanfront_xr.training.augmentation import Crops, hidden
+from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.habits import Habits
+from oceanfront_xr.training.recipe import Recipe
+from oceanfront_xr.training.views import Views
+
+_MASK_LOSSES = {
+    "iou": losses.front_loss,
+    "cross-entropy": losses.cross_entropy,
+    "balanced-dice": losses.balanced_dice,
+}
+_USUAL_LOSS = {"threshold-net": "iou", "region-net": "iou", "unet3d": "balanced-dice"}
+_SQNET_FRONT_WEIGHT = 3.0
+_CROP = 128
+
+
+class Objective(NamedTuple):
+    """``loss`` draws a new batch on each call, from ``random`` alone. It trains ``learners``."""
+
+    loss: Callable[[], torch.Tensor]
+    random: np.random.Generator
+    learners: torch.nn.Module
+
+
+def objective(network: Network, scenes: Scenes, recipe: Recipe, device: str) -> Objective:
+    architecture = recipe.network.architecture
+    kind = recipe.loss or _USUAL_LOSS.get(architecture, "cross-entropy")
+    usual_weight = _SQNET_FRONT_WEIGHT if architecture == "sqnet" else 1.0
+    front_weight = recipe.augmentation.front_weight or usual_weight
+    if isinstance(network, RegionalNetwork):
+        return _for_one_region(network, scenes, recipe, device, kind, front_weight)
+    return _for_any_sea(network, scenes, recipe, device, kind, front_weight)
+
+
+def _for_any_sea(
+    network: Network, scenes: Scenes, recipe: Recipe, device: str, kind: str, front_weight: float
+) -> Objective:
+    crops = Crops(scenes, recipe.crop or _CROP, recipe.augmentation, front_weight, recipe.seed)
+    # The shrunk crops are shown again, cut to a small scene, and must get the same answer: context
+    # helps on fields as smooth as the labelled ones, but on sharper ones it only adds caprice.
+    size, twins = recipe.batch_size, round(recipe.batch_size * recipe.augmentation.shrink)
+
+    def loss() -> torch.Tensor:
+        gradient, front, weight = (each.to(device) for each in crops.batch(size, twins))
+        box, inner = (tensor.to(device) for tensor in crops.cuts(twins))
+        with mixed_precision(device):
+            both = network(Inputs(torch.cat([gradient, hidden(gradient[:twins], ~box)])[:, None]))
+        logits, cut_logits = both.front[:, 0].split([size, twins])
+        return _MASK_LOSSES[kind](logits, front, weight) + recipe.consistency * losses.disagreement(
+            logits[:twins], cut_logits, inner & gradient[:twins].isfinite()
+        )
+
+    return Objective(loss, crops.random, network)
+
+
+def _for_one_region(
+    network: RegionalNetwork,
+    scenes: Scenes,
+    recipe: Recipe,
+    device: str,
+    kind: str,
+    front_weight: float,
+) -> Objective:
+    views = Views(scenes, network, recipe, device)
+    habits = [Habits(scenes, recipe.habit_days).to(device)] if recipe.habit_days else []
+    rising_share = float(np.sum(scenes.trend > 0)) / max(float(np.sum(scenes.trend != 0)), 1)
+
+    def loss() -> torch.Tensor:
+        inputs, (label, counted, trend, cells) = views.batch()
+        with mixed_precision(device):
+            outputs = network(inputs)
+        for habit in habits:
+            outputs = outputs._replace(front=outputs.front + habit(cells, views.label.shape[1:]))
+        terms = []
+        if outputs.front is not None and outputs.front.requires_grad:
+            front = (label > 0).float()
+            weight = counted * (1 + (front_weight - 1) * front)
+            terms.append(_MASK_LOSSES[kind](outputs.front, front, weight))
+        if outputs.classes is not None:
+            step = label.shape[-1] // outputs.classes.shape[-1]
+            centres = np.s_[:, 0, step // 2 :: step, step // 2 :: step]
+            terms.append(
+                losses.class_loss(
+                    outputs.front[centres], outputs.classes, label[centres], counted[centres]
+                )
+                if kind == "iou"
+                else losses.class_cross_entropy(outputs.classes, label[centres])
+            )
+        if outputs.trend is not None:
+            terms.append(losses.trend_loss(outputs.trend, trend, rising_share))
+        return sum(terms[1:], terms[0])
+
+    return Objective(loss, views.random, torch.nn.ModuleList([network, *habits]))

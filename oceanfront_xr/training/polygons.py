@@ -1,0 +1,88 @@
+"""Fronts drawn as dated polygons in a GIS, as masks."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.grid import find_grid
+from oceanfront_xr.grid.canvas import Canvas
+from oceanfront_xr.regions import feature_table, region_mask
+from oceanfront_xr.tables import Cell, is_day_first, whole_date
+
+_DATE_KEYS = ("date", "time", "day", "datetime")
+_CLASS_KEYS = ("class", "front", "name", "label")
+_MOST_CLASSES = 64
+
+
+def rasterise(paths: list[Path], canvas: Canvas, time: xr.DataArray | None) -> xr.DataArray:
+    """A mask for each day that has a polygon. Other days were not labelled, and are left out."""
+    if time is None:
+        raise InputError("Polygons are matched to scenes by date, but the data have no dates.")
+    table = pd.concat([_dated_polygons(path) for path in paths], ignore_index=True)
+    scene_days = time.dt.strftime("%Y-%m-%d").values
+    days, first = np.unique(scene_days, return_index=True)
+    drawn = np.isin(days, table["day"])
+    if not drawn.any():
+        raise InputError(
+            f"The polygons ({table['day'].min()} to {table['day'].max()}) and the field "
+            f"({days[0]} to {days[-1]}) have no day in common."
+        )
+    names = sorted(set(table["name"]))
+    if len(names) > _MOST_CLASSES:
+        table["name"], names = "front", ["front"]
+    is_numbered = all(name.isdigit() and 0 < int(name) < 256 for name in names)
+    values = {name: int(name) if is_numbered else rank for rank, name in enumerate(names, 1)}
+    flags = {"flag_values": list(values.values()), "flag_meanings": " ".join(names)}
+    masks = xr.DataArray(
+        np.zeros((drawn.sum(), *canvas.shape), np.uint8),
+        {"time": time.values[first[drawn]], "lat": canvas.latitudes, "lon": canvas.longitudes},
+        name="the polygons",
+        attrs={} if is_numbered else flags,
+    )
+    grid, scene = find_grid(masks), dict(zip(days[drawn], masks.values, strict=True))
+    for day, name, polygon in table[table["day"].isin(days)].itertuples(index=False):
+        scene[day][region_mask(polygon, grid, masks, may_be_empty=True)] = values[name]
+    return masks
+
+
+def _dated_polygons(path: Path) -> pd.DataFrame:
+    table = feature_table(path).rename(columns=lambda name: str(name).strip().lower())
+    dates, names = (_column(table, keys) for keys in (_DATE_KEYS, _CLASS_KEYS))
+    if dates is None or dates.isna().any():
+        raise InputError(
+            f"Every polygon in {path} needs a property 'date', such as 2020-03-31. Its properties "
+            f"are {[name for name in table if name != 'geometry']}."
+        )
+    if dates.dtype.kind != "M":
+        dates = _parsed(dates.convert_dtypes().astype(str).str.strip().tolist(), path)
+    names = pd.Series("front", table.index) if names is None else names.convert_dtypes()
+    names = names.astype("string").fillna("front").str.strip().str.lower()
+    return pd.DataFrame(
+        {
+            "day": dates.dt.strftime("%Y-%m-%d").values,
+            "name": names.map(lambda name: "_".join(name.split()) or "front").values,
+            "polygon": table.geometry.values,
+        }
+    )
+
+
+def _parsed(texts: list[str], path: Path) -> pd.Series:
+    advice = "Write dates as 2020-03-31."
+    try:
+        day_first = is_day_first([Cell(*each) for each in enumerate(texts, 1)])
+    except InputError as error:
+        raise InputError(
+            f"Dates in {path} could have the day or the month first. {advice}"
+        ) from error
+    dates = [whole_date(text, day_first) for text in texts]
+    if None in dates:
+        raise InputError(f"Cannot read the date {texts[dates.index(None)]!r} in {path}. {advice}")
+    return pd.Series(pd.to_datetime(dates))
+
+
+def _column(table: Any, keys: tuple[str, ...]) -> Any:
+    return next((table[key] for key in keys if key in table), None)

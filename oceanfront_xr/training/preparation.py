@@ -1,0 +1,116 @@
+"""From a recipe to an untrained or pretrained model and its data, with every check made first."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from oceanfront_xr.detectors.learned import find_weights
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.networks.base import RegionalNetwork
+from oceanfront_xr.networks.checkpoint import Checkpoint, Model, build
+from oceanfront_xr.scale import GRADIENT_FLOOR
+from oceanfront_xr.training.data import Scenes, Splits, load_scenes
+from oceanfront_xr.training.recipe import Recipe, checked
+
+_LONGEST_SIDE = 2048
+_NAME_THEIR_FRONTS = ("region-net", "unet", "lsenet")
+_OF_THE_DATA = ("shape", "classes")
+
+
+def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Scenes, Scenes]:
+    """The recipe with its network filled in, the model, and the two splits."""
+    parent = None
+    if recipe.start_from:
+        parent = Checkpoint.read(find_weights(recipe.start_from, [])).model()
+        recipe = _with_network_of(parent, recipe)
+    architecture, task = recipe.network.architecture, getattr(recipe.network, "task", "mask")
+    splits = load_scenes(recipe.data, folder, with_trend=task != "mask")
+    training, validation, processing, _ = splits
+    if architecture not in _NAME_THEIR_FRONTS and len(processing.classes) > 1:
+        chosen = processing.classes if recipe.data.classes else ()
+        processing = processing._replace(
+            classes=((1, "front"),), learned=tuple(value for value, _ in chosen)
+        )
+        training, validation = (each._replace(label=each.label.clip(max=1)) for each in splits[:2])
+    else:
+        processing = processing._replace(learned=tuple(recipe.data.classes))
+
+    settings = recipe.network.model_dump(exclude={"architecture"})
+    if architecture == "threshold-net":
+        processing = processing._replace(canvas=None, floor=GRADIENT_FLOOR)
+    else:
+        settings |= {"shape": training.gradient.shape[1:], "classes": len(processing.classes)}
+    if task == "trend":
+        processing = processing._replace(trend_from="head")
+    processing = processing._replace(smallest_front=recipe.smallest_front)
+    torch.manual_seed(recipe.seed)
+    model = Model(build(architecture, settings), architecture, settings, processing)
+    _check_data(model, splits, with_trend=task != "mask")
+    if parent is not None:
+        model = _inherit(model, parent)
+    if isinstance(model.network, RegionalNetwork):
+        model.network.observed.copy_(torch.from_numpy(np.isfinite(training.gradient).any(axis=0)))
+        model.network.judged.copy_(torch.from_numpy(training.counted.any(axis=0)))
+    return recipe, model, training, validation
+
+
+def _with_network_of(parent: Model, recipe: Recipe) -> Recipe:
+    theirs = {key: value for key, value in parent.settings.items() if key not in _OF_THE_DATA}
+    theirs["architecture"] = parent.architecture
+    ours = recipe.network.model_dump(mode="json", exclude_unset=True)
+    is_cascade = ours.get("task") == "cascade"
+    if is_cascade and theirs.get("task") not in ("mask", "cascade"):
+        raise InputError(
+            f"A cascade starts from a unet3d with task: mask, which {recipe.start_from} is not."
+        )
+    differing = [
+        key for key in ours if ours[key] != theirs.get(key) and key not in ("task", "head")
+    ]
+    if differing:
+        raise InputError(
+            f"network.{differing[0]} is {ours[differing[0]]}, but {theirs.get(differing[0])} in "
+            f"{recipe.start_from}. Leave `network` out to take that of start_from."
+        )
+    content = recipe.model_dump(exclude_unset=True) | {"network": theirs | ours}
+    return checked(Recipe, content, f"The recipe does not suit {recipe.start_from}.")
+
+
+def _check_data(model: Model, splits: Splits, with_trend: bool) -> None:
+    network, days = model.network, splits.training.days
+    if (network.needs_season or network.days_around) and not splits.is_dated:
+        raise InputError(
+            f"{model.architecture} needs dates, one for each scene. Add a time coordinate."
+        )
+    if network.days_around and len(np.unique(days)) < len(days):
+        raise InputError(f"{model.architecture} looks at adjacent days. Keep one scene a day.")
+    shape = splits.training.gradient.shape[1:]
+    if isinstance(network, RegionalNetwork) and max(shape) > _LONGEST_SIDE:
+        raise InputError(
+            f"{model.architecture} sees its region whole, and {shape} cells are over its limit of "
+            f"{_LONGEST_SIDE} a side. Set data.region, coarsen the data, or use threshold-net."
+        )
+    if with_trend and not {-1, 1} <= set(splits.training.trend):
+        raise InputError(
+            "The training days need both strengthening and weakening labels, which take masks on "
+            "consecutive days. Add days, give data.trend_labels, or set network.task to mask."
+        )
+
+
+def _inherit(model: Model, parent: Model) -> Model:
+    """Copy the weights that still apply: not a map of another place, nor names of other fronts."""
+    weights = parent.network.state_dict()
+    if model.settings.get("task") == "cascade" and parent.settings["task"] == "mask":
+        weights = {f"detector.{name}": tensor for name, tensor in weights.items()}
+        weights["detector_cutoff"] = torch.tensor(parent.processing.cutoff)
+    stale = ["atlas"] if model.processing.canvas != parent.processing.canvas else []
+    if model.processing.classes != parent.processing.classes and len(parent.processing.classes) > 1:
+        stale += ["naming", "detection"]
+    own = model.network.state_dict()
+    kept = {
+        name: tensor
+        for name, tensor in weights.items()
+        if name in own and own[name].shape == tensor.shape and not name.startswith(tuple(stale))
+    }
+    model.network.load_state_dict(kept, strict=False)
+    return model

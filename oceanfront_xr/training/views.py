@@ -1,0 +1,142 @@
+"""Random views of one region's scenes, drawn on the device that trains."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from oceanfront_xr.networks.base import Inputs, RegionalNetwork
+from oceanfront_xr.networks.series import as_trained
+from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.recipe import Recipe
+
+_IGNORED = 255
+_BEND_CELLS = 48
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+class Targets(NamedTuple):
+    """Shaped as the outputs: ``label`` is 0 or a class from 1, ``trend`` -1, 1 or 0 if unknown.
+
+    ``cells`` are the labels' flat indices in ``Views.label``.
+    """
+
+    label: torch.Tensor
+    counted: torch.Tensor
+    trend: torch.Tensor
+    cells: torch.Tensor
+
+
+class Views:
+    def __init__(
+        self, scenes: Scenes, network: RegionalNetwork, recipe: Recipe, device: str
+    ) -> None:
+        self.settings, self.size, self.device = recipe.augmentation, recipe.batch_size, device
+        self.random = np.random.default_rng(recipe.seed)
+        self.scenes, self.answered = scenes, network.answered
+        self.windows = network.windows(scenes.days)
+        recency = scenes.recency(self.settings.half_life)[self.windows[:, -1]]
+        self.chances = recency / recency.sum()
+        self.whole = np.array(network.padded(scenes.gradient.shape))
+        crop = self.whole if recipe.crop is None else network.padded((recipe.crop,) * 2)
+        self.shape = np.minimum(crop, self.whole)
+        # A rim of missing cells takes every position that falls outside.
+        rim = (0, 0), (1, 1), (1, 1)
+        gradient = as_trained(scenes.gradient, network.observed.cpu().numpy())
+        label = np.where(scenes.counted, scenes.label, np.uint8(_IGNORED))
+        self.gradient = self._tensor(np.pad(gradient, rim, constant_values=np.nan))
+        self.label = self._tensor(np.pad(label, rim, constant_values=_IGNORED))
+
+    def batch(self) -> tuple[Inputs, Targets]:
+        settings, random, size = self.settings, self.random, self.size
+        windows = self._windows()
+        changed = random.random(size) < settings.warp
+        view = self._tensor(self._view(changed).astype(np.float32))
+        cells = self._cells(view, changed)
+        scenes = self._tensor(windows)[:, :, None, None]
+        days = windows[:, self.answered]
+        if settings.splice:
+            scenes = self._spliced(scenes, days[:, 0])
+        cells = cells[:, None] + scenes * self.gradient[0].numel()
+        gains = settings.gain ** random.uniform(-1, 1, (size, 1, 1, 1))
+        gradient = self.gradient.take(cells) * self._tensor(gains.astype(np.float32))
+        label = self.label.take(cells[:, self.answered])
+        counted = label != _IGNORED
+        trend = self.scenes.trend[days[:, 1:]] * (days[:, 1:] != days[:, :-1])
+        season = self._tensor(self.scenes.seasons[days[:, 0]])
+        tint = self._tensor(self._tints()) if settings.tint else None
+        return Inputs(gradient, season, view, tint), Targets(
+            label * counted, counted, self._tensor(trend), cells[:, self.answered]
+        )
+
+    def _windows(self) -> np.ndarray:
+        windows = self.windows[self.random.choice(len(self.windows), self.size, p=self.chances)]
+        if self.answered.start:
+            middle = self.answered.start
+            for side in (slice(None, middle), slice(middle + 1, None)):
+                absent = self.random.random(self.size) < self.settings.absent_days
+                windows[absent, side] = windows[absent, middle, None]
+        return windows
+
+    def _view(self, changed: np.ndarray) -> np.ndarray:
+        """Matrices from a view's (east, north) to the region's, both -1 to 1."""
+        settings, random, size = self.settings, self.random, self.size
+        angle = np.radians(settings.turn) * random.uniform(-1, 1, size) * changed
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        zoom = settings.zoom ** (random.uniform(-1, 1, (size, 1, 2)) * changed[:, None, None])
+        flips = (random.random((size, 1, 2)) < settings.flip) & changed[:, None, None]
+        shape, whole = self.shape[::-1], self.whole[::-1]
+        linear = turn.transpose(2, 0, 1) * zoom * np.where(flips, -1, 1) * shape / whole[:, None]
+        # Edges are drawn more often than the middle, to be seen as much.
+        spare = whole - shape
+        corner = random.integers(-shape // 4, spare + shape // 4 + 1, (size, 2)).clip(0, spare)
+        return np.dstack([linear, (2 * corner + shape) / whole - 1])
+
+    def _cells(self, view: torch.Tensor, changed: np.ndarray) -> torch.Tensor:
+        """For each cell of each view, its flat index in a scene."""
+        shape = self.shape.tolist()
+        place = nn.functional.affine_grid(view, [self.size, 1, *shape], align_corners=False)
+        place = (place.movedim(-1, 1) + 1) * self._tensor(
+            self.whole[::-1, None, None].astype(np.float32) / 2
+        )
+        if self.settings.bend:
+            knots = self.random.normal(
+                0, self.settings.bend, (self.size, 2, *(self.shape // _BEND_CELLS + 2))
+            )
+            knots = (knots * changed[:, None, None, None]).astype(np.float32)
+            place += nn.functional.interpolate(
+                self._tensor(knots), shape, mode="bilinear", align_corners=True
+            )
+        column, row = place.add_(1).floor_().long().unbind(1)
+        _, rows, columns = self.gradient.shape
+        return row.clamp(0, rows - 1) * columns + column.clamp(0, columns - 1)
+
+    def _spliced(self, scenes: torch.Tensor, days: np.ndarray) -> torch.Tensor:
+        """Scene indices per cell: beyond a random line, those of another day of the season."""
+        seasons = self.scenes.seasons[self.windows[:, self.answered.start]]
+        apart = np.abs((seasons - self.scenes.seasons[days, None] + 0.5) % 1 - 0.5)
+        other = ((apart < 0.1) * self.random.random(apart.shape)).argmax(axis=1)
+        angle = self.random.uniform(0, 2 * np.pi, self.size)
+        offset = np.where(
+            self.random.random(self.size) < self.settings.splice,
+            self.random.uniform(-0.5, 0.5, self.size),
+            9,
+        )
+        east, north, limit = self._tensor(
+            np.array([np.cos(angle), np.sin(angle), offset], np.float32)
+        )[..., None, None, None]
+        rows, columns = (torch.linspace(-1, 1, length, device=self.device) for length in self.shape)
+        beyond = east * columns + north * rows[:, None] > limit
+        return torch.where(beyond, self._tensor(self.windows[other])[:, :, None, None], scenes)
+
+    def _tints(self) -> np.ndarray:
+        """Photometric distortion: brightness, contrast and saturation."""
+        brightness, contrast, saturation = self.random.uniform(-1, 1, (3, self.size, 1, 1))
+        strength = self.settings.tint
+        mixing = np.eye(3) + strength * saturation * (np.eye(3) - _LUMA)
+        offset = np.broadcast_to(strength * brightness / 4, (self.size, 3, 1))
+        return np.dstack([mixing * (1 + strength * contrast), offset]).astype(np.float32)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(np.ascontiguousarray(array)).to(self.device, non_blocking=True)
