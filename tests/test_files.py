@@ -186,6 +186,8 @@ def test_the_command_reports_a_mistake_without_a_traceback(sst):
 def test_the_demo_finds_the_simulated_front(tmp_path):
     output = oceanfront("demo", "--out", str(tmp_path))
     assert "simulated_fronts.png" in output
+    assert "Offshore eddies" in (tmp_path / "report.html").read_text("utf-8")
+    assert '"days": 365' in oceanfront("status", str(tmp_path / "store.zarr"), "--json")
     series = xr.load_dataset(tmp_path / "simulated_intensity.nc").intensity
     assert series.notnull().all()
     assert series.sel(time="2020-02").mean() > 1.2 * series.sel(time="2020-08").mean()

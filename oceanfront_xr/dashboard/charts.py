@@ -7,13 +7,12 @@ import hvplot.pandas  # noqa: F401
 import numpy as np
 import pandas as pd
 import xarray as xr
-from bokeh import models
 
-from oceanfront_xr.dashboard.maps import plain_label, style_axes
+from oceanfront_xr.dashboard.figures import models, plain_label, style_axes
 from oceanfront_xr.dashboard.words import LABELS, units_text
 
 RISING, FALLING, INK = "#c8372d", "#1f6fb5", "#33424f"
-_MARKS = {1: ("triangle", RISING), -1: ("inverted_triangle", FALLING), 0: ("circle", "#8593a0")}
+_MARKS = {1: ("triangle", RISING), -1: ("inverted_triangle", FALLING), 0: ("circle", "#6b7986")}
 _MOST_MARKS = 400
 _BARE = {"x": "time", "hover": False, "legend": False, "responsive": True}
 
@@ -39,10 +38,10 @@ def intensity_chart(table: pd.DataFrame, units: str, height: int = 210) -> Any:
         marker=marker,
         colour=colour,
         fill=colour.where(~provisional, "white"),
-        size=np.where(label == 0, 3, 8) * (0.3 if many else 0.7 if dense else 1),
+        size=np.where(label == 0, 4, 8) * (0.3 if many else 0.7 if dense else 1),
         trend=label.map(LABELS) + np.where(provisional, " (provisional)", ""),
     )
-    source = models.ColumnDataSource(marks.dropna(subset="intensity"))
+    source = _source(marks, "intensity")
     style = {"marker": "marker", "size": "size", "line_color": "colour", "fill_color": "fill"}
     plot.scatter("time", "intensity", source=source, **style)
     tips = [(f"Intensity [{units_text(units)}]", "@intensity{0.00}"), ("Trend", "@trend")]
@@ -56,7 +55,7 @@ def line_chart(series: pd.Series, label: str, name: str = "series", height: int 
     many = len(table) > _MOST_MARKS
     layers = [table.hvplot.line(y="value", color=INK, line_width=0.5 if many else 1.2, **_BARE)]
     plot = _rendered(layers, label, height, name)
-    source = models.ColumnDataSource(table.dropna())
+    source = _source(table, "value")
     plot.scatter("time", "value", source=source, color=INK, size=0 if many else 2.5)
     _add_hover(plot, source, "value", [(label, "@value{0,0.[00]}")])
     return plot
@@ -86,13 +85,13 @@ def decadal_chart(result: xr.Dataset, height: int = 270) -> Any:
         plot.add_layout(
             models.Span(location=point, dimension="height", line_color=RISING, line_dash="dashed")
         )
-    source = models.ColumnDataSource(table.dropna(subset="deseasonalised"))
+    source = _source(table, "deseasonalised")
     _add_hover(plot, source, "deseasonalised", [(label, "@deseasonalised{0.00}")])
     return plot
 
 
 def share_time(plots: list[Any], first: pd.Timestamp, last: pd.Timestamp) -> Any:
-    """Give the charts one time axis and one marker, which is returned."""
+    """Give the charts one time axis, and each a marker of the day. Returns the markers."""
     margin = max((last - first) * 0.015, pd.Timedelta(days=1))
     span = models.Range1d(first - margin, last + margin)
     marker = models.Span(location=last, dimension="height", line_color="#0b7a75", line_width=1.5)
@@ -109,6 +108,11 @@ def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     return table.reindex(table.index.union(after - pd.Timedelta(seconds=1))).reset_index(
         names="time"
     )
+
+
+def _source(table: pd.DataFrame, needed: str) -> Any:
+    rows = table.dropna(subset=needed)
+    return models.ColumnDataSource({name: column.to_numpy() for name, column in rows.items()})
 
 
 def _rendered(layers: list[Any], label: str, height: int, name: str) -> Any:

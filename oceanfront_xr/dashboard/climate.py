@@ -8,7 +8,7 @@ from bokeh import palettes
 
 from oceanfront_xr.dashboard import charts, parts
 from oceanfront_xr.dashboard.history import RegionChoice, region_of
-from oceanfront_xr.dashboard.maps import Canvas, round_limits
+from oceanfront_xr.dashboard.maps import Canvas
 from oceanfront_xr.dashboard.record import Record, StoredRecord
 from oceanfront_xr.dashboard.view import View
 from oceanfront_xr.dashboard.words import counted, decadal_of, html
@@ -19,7 +19,7 @@ _MOST_PIXELS = 250_000
 
 def frequency_maps(record: Record, frequency: xr.DataArray) -> list[Any]:
     """A map for each season that has data, all on one scale."""
-    top = min(max(round_limits(frequency.values)[1] * 100, 10), 100)
+    top = 10 * max(np.ceil(10 * float(frequency.fillna(0).max())), 1)
     plots = []
     for season in frequency["season"].values:
         one = frequency.sel(season=season)
@@ -71,7 +71,7 @@ def _draw_maps(record: Record, frequency: xr.DataArray) -> list[Any]:
     least = 520 if record.extent.aspect > 1.5 else 290
     grid = {
         "display": "grid",
-        "grid-template-columns": f"repeat(auto-fit, minmax(min(100%, {least}px), 1fr))",
+        "grid-template-columns": f"repeat(auto-fill, minmax(min(100%, {least}px), 1fr))",
     }
     maps = [parts.column(parts.chart(plot)) for plot in frequency_maps(record, frequency)]
-    return [parts.text(frequency_heading(record)), parts.row(*maps, align="start", **grid)]
+    return [parts.text(frequency_heading(record)), parts.row(*maps, align="start", styles=grid)]

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 import panel as pn
-from bokeh import events, models
+from bokeh import events
 
 from oceanfront_xr.dashboard import charts, parts
+from oceanfront_xr.dashboard.figures import models
 from oceanfront_xr.dashboard.maps import front_names
 from oceanfront_xr.dashboard.parts import CONTROL
 from oceanfront_xr.dashboard.raster import Box
@@ -69,7 +70,12 @@ class History:
         self._markers: list[Any] = []
         draw = pn.widgets.Button(label="Draw a box", **CONTROL)
         self.hint = parts.text(html("message", "Drag a box on the map."), visible=False)
-        draw.on_click(lambda event: (start_box(), self.hint.param.update(visible=True)))
+
+        def await_box(event: Any) -> None:
+            start_box()
+            self.hint.visible = True
+
+        draw.on_click(await_box)
         controls = parts.row(
             self.regions.widget,
             draw,
@@ -180,14 +186,14 @@ class FrontTable:
     def _fill(self, record: StoredRecord, row: int) -> None:
         every = record.fronts(row)
         fronts = every.head(_MOST_ROWS)
-        columns = {"name": ("Front", list(front_names(fronts)), None)}
+        columns: dict[str, Any] = {"name": ("Front", list(front_names(fronts)), None)}
         if "front_class" in fronts:
             columns["class"] = "Name", list(fronts["front_class"].fillna("")), None
         for name, title, form in (
             ("intensity", "Intensity", "0.00"),
-            ("length_km", "Length, km", "0,0"),
-            ("age_days", "Age, days", "0"),
-            ("drift_km_per_day", "Drift, km/day", "0.0"),
+            ("length_km", "km long", "0,0"),
+            ("age_days", "Days old", "0"),
+            ("drift_km_per_day", "km/day", "0.0"),
         ):
             if name in fronts:
                 columns[name] = title, fronts[name].to_numpy(float), form
@@ -199,6 +205,7 @@ class FrontTable:
                 models.TableColumn(
                     field=name,
                     title=title,
+                    width=130 if form is None else 85,
                     formatter=models.NumberFormatter(format=form, nan_format="")
                     if form
                     else models.StringFormatter(),
@@ -208,7 +215,10 @@ class FrontTable:
         self.table.update(visible=bool(len(fronts)), height=min(32 + 25 * len(fronts), 232))
         units = units_text(record.data["intensity"].attrs["units"])
         words = f"The largest {_MOST_ROWS} are listed. " * (len(every) > _MOST_ROWS)
-        words += f"Select one to see it on the map. Intensity is in {units}." * bool(len(every))
+        words += (
+            f"Select one to see it on the map. Intensity is in {units}; km/day is its drift."
+            * bool(len(every))
+        )
         title = f"{counted(len(every), 'front')} on {record.date_of(row)}"
         self.heading.object = html("heading", title, words)
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import shapely
 import xarray as xr
-from bokeh import events, models, palettes
-from bokeh.plotting import figure
+from bokeh import events, palettes
 
+from oceanfront_xr.dashboard.figures import figure, models, plain_label, style_axes
 from oceanfront_xr.dashboard.raster import MOST_PIXELS, Box, Raster, extent_of
 from oceanfront_xr.dashboard.record import Record
 from oceanfront_xr.dashboard.words import is_kelvin, units_text
@@ -57,7 +57,7 @@ class Canvas:
         self._wanted = models.ColumnDataSource({"box": list(self.extent)})
         self.colours = models.LinearColorMapper(palettes.Viridis256, nan_color=(0, 0, 0, 0))
         self.pan = models.PanTool()
-        zoom = models.WheelZoomTool(zoom_on_axis=False)
+        zoom = models.WheelZoomTool(zoom_on_axis=False, visible=False)
         buttons = models.ZoomInTool(factor=0.4), models.ZoomOutTool(factor=0.4)
         plot = self.plot = figure(
             name="map",
@@ -66,14 +66,13 @@ class Canvas:
             tools=[self.pan, zoom, *buttons, models.ResetTool(description="Whole map")],
             active_scroll=zoom,
             toolbar_location="right",
-            toolbar_inner=True,
             sizing_mode="stretch_both",
             reset_policy="event_only",
             outline_line_color=None,
             min_border=4,
+            min_border_right=12,
         )
         plot.toolbar.logo, plot.grid.visible = None, False
-        plot.toolbar.styles = {"background": "#fffd", "border-radius": "4px"}
         style_axes(plot)
         for axis, code in (plot.xaxis, _LONGITUDE), (plot.yaxis, _LATITUDE):
             axis.formatter = models.CustomJSTickFormatter(code=f"const value = tick\n{code}")
@@ -301,25 +300,6 @@ def round_limits(values: np.ndarray) -> tuple[float, float]:
     step = 10 ** math.floor(math.log10((high - low) / 2 or 1))
     low = math.floor(low / step) * step
     return low, max(math.ceil(high / step) * step, low + step)
-
-
-def plain_label(text: str) -> str:
-    """Bokeh typesets what lies between pairs of dollars, or in escaped brackets."""
-    return text.replace("$$", "$\u200b$").replace("\\", "\\\u200b")
-
-
-def style_axes(plot: Any) -> None:
-    for axis in plot.axis:
-        axis.update(
-            axis_line_color=None,
-            major_tick_line_color="#b8c2cc",
-            minor_tick_line_color=None,
-            major_tick_in=0,
-            major_tick_out=3,
-            major_label_text_color="#51606e",
-            axis_label_text_font_style="normal",
-            axis_label_text_font_size="12px",
-        )
 
 
 def _gradient_limits(data: xr.Dataset) -> tuple[float, float] | None:

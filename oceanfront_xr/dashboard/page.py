@@ -63,7 +63,7 @@ class Page:
         self._day_map: DayMap | None = None
         self._tabs: dict[str, Any] = {}
         self._built_for: Any = None
-        self.title = parts.text(styles={"flex": "1 1 200px"})
+        self.title = parts.text(styles={"flex": "1 1 180px"})
         self.feed = parts.text(sizing_mode=None, styles={"max-width": "100%"})
         self.problem = parts.text(visible=False)
         self.body = parts.row(gap=18, align="start")
@@ -73,14 +73,14 @@ class Page:
             options=list(self.stores),
             value=view.store or next(iter(self.stores)),
             visible=len(self.stores) > 1,
-            width=170,
+            width=140,
             css_classes=["store"],
             **parts.CONTROL,
         )
         switch.param.watch(self._switch, "value")
         tabs = parts.choice(view, "tab", {name.capitalize(): name for name in TABS})
         rule = {"border-bottom": "1px solid #d8dfe5", "padding-bottom": "8px"}
-        header = parts.row(self.title, self.feed, switch, tabs, **rule)
+        header = parts.row(self.title, switch, self.feed, tabs, styles=rule)
         self.layout = parts.column(header, self.problem, self.body, self.address)
         view.param.watch(lambda *changes: self.show(), list(view.param.values().keys() - {"name"}))
         self.show()
@@ -126,7 +126,7 @@ class Page:
             self._day_map = DayMap(self.view, record)
         if tab not in self._tabs:
             self._tabs[tab] = self._new_tab(tab)
-        shown = [self._day_map] * has_map + [self._tabs[tab]]
+        shown: list[Any] = [self._day_map] * has_map + [self._tabs[tab]]
         if not has_map and self._day_map:
             self._day_map.days.stop()
         try:

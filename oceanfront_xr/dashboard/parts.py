@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Hashable
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import panel as pn
 from panel.io.state import set_curdoc
@@ -33,9 +33,11 @@ def text(content: str = "", **options: Any) -> pn.pane.HTML:
     return pn.pane.HTML(content, stylesheets=[STYLE], disable_math=True, **options)
 
 
-def row(*items: Any, gap: int = 8, align: str = "center", **styles: str) -> pn.Row:
+def row(
+    *items: Any, gap: int = 8, align: str = "center", styles: dict[str, str] | None = None
+) -> pn.Row:
     """A row that wraps on a narrow screen."""
-    styles = {"flex-wrap": "wrap", "gap": f"{gap}px", "align-items": align, **styles}
+    styles = {"flex-wrap": "wrap", "gap": f"{gap}px", "min-width": "0"} | (styles or {})
     for item in items:
         item.align = ("start", align)
     return pn.Row(*items, sizing_mode="stretch_width", styles=styles)
@@ -55,6 +57,8 @@ def map_styles(extent: Box, tallest: str) -> dict[str, str]:
     """A frame that has the map's shape, as far as the screen allows."""
     shape = f"{min(max(extent.aspect * 0.92, 0.75), 2):.2f}"
     limits = {"max-height": f"max({tallest}, 300px)", "min-height": "260px"}
+    # Else the least height would set a least width too.
+    limits |= {"min-width": "0", "max-width": "100%"}
     return {"aspect-ratio": shape, "width": "100%", "height": "auto", "flex": "none", **limits}
 
 
@@ -103,7 +107,7 @@ class Slot:
 
     def _start(self) -> None:
         assert self._wanted is not None
-        wanted, document = self._wanted, pn.state.curdoc
+        wanted, document = self._wanted, cast(Any, pn.state.curdoc)
 
         def work() -> None:
             try:

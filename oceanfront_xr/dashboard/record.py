@@ -199,7 +199,7 @@ def named_stores(paths: Iterable[str | PathLike[str] | Store]) -> dict[str, Stor
 
 def _series_table(series: xr.DataArray, labels: xr.DataArray) -> pd.DataFrame:
     band = operations.seasonal_range(series)
-    columns = {"intensity": series.values, "trend_label": labels.values}
+    columns: dict[str, Any] = {"intensity": series.values, "trend_label": labels.values}
     columns["provisional"] = labels["provisional"].values
     for name in ("front_area", "mean_gradient", "observed_share"):
         columns[name] = series[name].values if name in series.coords else np.nan

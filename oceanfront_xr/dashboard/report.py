@@ -84,7 +84,8 @@ def _figures(record: StoredRecord, row: int) -> dict[str, Any]:
     day_map.plot.update(toolbar_location=None, sizing_mode="stretch_width", height=None)
     day_map.plot.styles = map_styles(record.extent, "640px")
     kept([day_map.plot])
-    regions, last = [], record.times[row]
+    regions: list[dict[str, Any]] = []
+    last = record.times[row]
     for name in record.regions[:_MOST_REGIONS]:
         table = record.series(name).loc[last - pd.Timedelta(days=365) : last]
         figures = series_charts(record, table, transects=not regions)
@@ -101,6 +102,8 @@ def _figures(record: StoredRecord, row: int) -> dict[str, Any]:
         )
     seasons = kept(frequency_maps(record, record.frequency()))
     script, places = components(plots)
+    # Not render_js(), which would add links to the scripts of Panel's models.
+    library = "\n".join(Resources("inline", components=["bokeh"]).js_raw)
     return {
         "row": row,
         "coarse": day_map.raster.stride > 1,
@@ -108,5 +111,5 @@ def _figures(record: StoredRecord, row: int) -> dict[str, Any]:
         "seasons": seasons,
         "frequency_heading": frequency_heading(record),
         "places": places,
-        "scripts": Resources("inline", components=["bokeh"]).render_js() + script,
+        "scripts": f"<script>{library}</script>{script}",
     }

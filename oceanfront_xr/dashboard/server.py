@@ -2,6 +2,7 @@
 
 import errno
 import ipaddress
+import logging
 import socket
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -9,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 import panel as pn
+from tornado.websocket import WebSocketClosedError
 
 from oceanfront_xr.dashboard import parts
 from oceanfront_xr.dashboard.page import monitor
@@ -72,6 +74,7 @@ def serve(
         location=False,
         **options,
     )
+    logging.getLogger("asyncio").addFilter(_is_no_closed_tab)
     server.start()
     announce(f"The monitor is at http://{hosts[-1]}:{port}/ (Ctrl+C stops it).")
     server.io_loop.start()
@@ -101,6 +104,11 @@ def panel_app(arguments: Sequence[str]) -> Any:
 _shared_store = cache(Store)
 
 
+def _is_no_closed_tab(entry: logging.LogRecord) -> bool:
+    """A tab that closes during an update is no error."""
+    return not (entry.exc_info and isinstance(entry.exc_info[1], WebSocketClosedError))
+
+
 def _is_local() -> bool:
-    context = pn.state.curdoc and pn.state.curdoc.session_context
+    context: Any = pn.state.curdoc and pn.state.curdoc.session_context
     return not context or ipaddress.ip_address(context.request.remote_ip).is_loopback

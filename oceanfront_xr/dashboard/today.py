@@ -41,7 +41,7 @@ class DayBar:
         )
         self.back.on_click(lambda event: self.go(self.row - 1))
         self.forward.on_click(lambda event: self.go(self.row + 1))
-        self.newest.on_click(lambda event: (self.stop(), self.go(len(self.record) - 1)))
+        self.newest.on_click(self._to_newest)
         self.play.on_click(lambda event: self.stop() if self._timer else self._play())
         self.slider.param.watch(lambda event: self.go(event.new), "value_throttled")
         self.picker.param.watch(self._picked, "value")
@@ -71,6 +71,10 @@ class DayBar:
         if self._timer:
             self._timer.stop()
         self._timer, self.play.label = None, "Play"
+
+    def _to_newest(self, event: Any) -> None:
+        self.stop()
+        self.view.date = None
 
     def _picked(self, event: Any) -> None:
         if not self._showing and event.new:

@@ -19,14 +19,14 @@ class View(param.Parameterized):
     """Without a ``date``, the page follows the newest day. A ``box`` takes the region's place."""
 
     store = param.String("")
-    tab = param.Selector(objects=list(TABS))
+    tab: Any = param.Selector(objects=list(TABS))
     date = param.CalendarDate(None)
-    layer = param.Selector(objects=["field", "gradient"])
-    fronts = param.Selector(objects=["lines", "zones", "off"])
+    layer: Any = param.Selector(objects=["field", "gradient"])
+    fronts: Any = param.Selector(objects=["lines", "zones", "off"])
     zoom = param.ClassSelector(class_=Box)
     region = param.String("")
     box = param.ClassSelector(class_=Box)
-    span = param.Selector(objects=list(SPANS))
+    span: Any = param.Selector(objects=list(SPANS))
     track = param.String("")
 
     @classmethod
