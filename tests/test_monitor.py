@@ -114,6 +114,13 @@ def test_the_view_survives_its_address():
     assert again.param.values() | {"name": ""} == view.param.values() | {"name": ""}
 
 
+def test_selecting_a_front_out_of_view_brings_it_in(store):
+    page = Page([store], View(zoom=Box(7, 26, 8, 27)))
+    page.view.track = "20200101-1"
+    assert page.view.zoom.west < 2 and page.view.zoom.north > 33
+    assert "zoom=" + f"{round(page.view.zoom.west, 3):g}" in page.address.value
+
+
 def test_stores_of_one_name_are_told_apart():
     assert list(named_stores(["/a/s.zarr", "/b/s.zarr", "/a/s.zarr"])) == ["a/s.zarr", "b/s.zarr"]
 

@@ -137,6 +137,12 @@ def test_history_leads_to_days_boxes_and_fronts(tab, address, stores):
     shows_day(page, "8 Jan 2020")
     assert "track=20200101-1" in page.url
 
+    drag(page, (7.5, 30), (0.5, 30))
+    page.wait_for_url(re.compile("zoom="))
+    page.get_by_title("Whole map").click()
+    page.wait_for_url(lambda url: "zoom=" not in url)
+    page.wait_for_function("plotView('map').model.x_range.start < 0.1")
+
     page.locator(".region select").select_option(label=MARKUP)
     page.wait_for_url(re.compile("region="))
     assert set(pd.read_csv(downloaded(page, "Series (CSV)").path()).region) == {"'" + MARKUP}

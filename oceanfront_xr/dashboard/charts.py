@@ -9,11 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr.dashboard.figures import models, plain_label, style_axes
-from oceanfront_xr.dashboard.words import LABELS, units_text
+from oceanfront_xr.dashboard.words import LABELS, html, units_text
 
 RISING, FALLING, INK = "#c8372d", "#1f6fb5", "#33424f"
 _MARKS = {1: ("triangle", RISING), -1: ("inverted_triangle", FALLING), 0: ("circle", "#6b7986")}
-_MOST_MARKS = 400
+# Beyond this many steps, daily marks are a blur, and a running mean takes their place.
+MOST_MARKS = 800
 _BARE = {"x": "time", "hover": False, "legend": False, "responsive": True}
 
 
@@ -25,25 +26,23 @@ def intensity_chart(table: pd.DataFrame, units: str, height: int = 210) -> Any:
         ends = {"y": "season_low", "y2": "season_high", "stacked": False}
         layers.append(band.hvplot.area(**ends, color="#dbe6ee", line_alpha=0, **_BARE))
         layers.append(band.hvplot.line(y="season_median", color="#a3b8c8", line_width=1, **_BARE))
-    many = len(table) > _MOST_MARKS
-    layers.append(
-        table.hvplot.line(y="intensity", color=INK, line_width=0.5 if many else 1.2, **_BARE)
-    )
+    layers += _lines(table, "intensity")
     plot = _rendered(layers, f"Intensity [{units_text(units)}]", height, "intensity")
 
-    label, dense = table["trend_label"].fillna(0).astype(int), len(table) > _MOST_MARKS / 2
+    label, dense = table["trend_label"].fillna(0).astype(int), len(table) > 200
     marker, colour = (label.map({k: v[part] for k, v in _MARKS.items()}) for part in (0, 1))
     provisional = table["provisional"].eq(True)
     marks = table[["time", "intensity", "season_low", "season_high"]].assign(
         marker=marker,
         colour=colour,
         fill=colour.where(~provisional, "white"),
-        size=np.where(label == 0, 4, 8) * (0.3 if many else 0.7 if dense else 1),
+        size=np.where(label == 0, 4, 8) * (0.6 if dense else 1),
         trend=label.map(LABELS) + np.where(provisional, " (provisional)", ""),
     )
     source = _source(marks, "intensity")
     style = {"marker": "marker", "size": "size", "line_color": "colour", "fill_color": "fill"}
-    plot.scatter("time", "intensity", source=source, **style)
+    if len(table) <= MOST_MARKS:
+        plot.scatter("time", "intensity", source=source, **style)
     tips = [(f"Intensity [{units_text(units)}]", "@intensity{0.00}"), ("Trend", "@trend")]
     tips += [("Usual", "@season_low{0.00} to @season_high{0.00}")] * bool(len(band))
     _add_hover(plot, source, "intensity", tips)
@@ -52,11 +51,10 @@ def intensity_chart(table: pd.DataFrame, units: str, height: int = 210) -> Any:
 
 def line_chart(series: pd.Series, label: str, name: str = "series", height: int = 130) -> Any:
     table = _with_gaps(series.to_frame("value"))
-    many = len(table) > _MOST_MARKS
-    layers = [table.hvplot.line(y="value", color=INK, line_width=0.5 if many else 1.2, **_BARE)]
-    plot = _rendered(layers, label, height, name)
+    plot = _rendered(_lines(table, "value"), label, height, name)
     source = _source(table, "value")
-    plot.scatter("time", "value", source=source, color=INK, size=0 if many else 2.5)
+    if len(table) <= MOST_MARKS:
+        plot.scatter("time", "value", source=source, color=INK, size=2.5)
     _add_hover(plot, source, "value", [(label, "@value{0,0.[00]}")])
     return plot
 
@@ -108,6 +106,21 @@ def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     return table.reindex(table.index.union(after - pd.Timedelta(seconds=1))).reset_index(
         names="time"
     )
+
+
+def _lines(table: pd.DataFrame, y: str) -> list[Any]:
+    if len(table) <= MOST_MARKS:
+        return [table.hvplot.line(y=y, color=INK, line_width=1.2, **_BARE)]
+    mean = table.rolling("91D", on="time", center=True)[y].mean()
+    return [
+        table.hvplot.line(y=y, color="#8593a0", alpha=0.6, line_width=0.5, **_BARE),
+        table.assign(**{y: mean}).hvplot.line(y=y, color=INK, line_width=1.5, **_BARE),
+    ]
+
+
+def series_key(table: pd.DataFrame, clickable: bool = True) -> str:
+    has_marks = len(_with_gaps(table)) <= MOST_MARKS
+    return html("series_key", has_marks, table["season_low"].notna().any(), clickable)
 
 
 def _source(table: pd.DataFrame, needed: str) -> Any:

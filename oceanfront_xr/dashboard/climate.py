@@ -19,7 +19,7 @@ _MOST_PIXELS = 250_000
 
 def frequency_maps(record: Record, frequency: xr.DataArray) -> list[Any]:
     """A map for each season that has data, all on one scale."""
-    top = 10 * max(np.ceil(10 * float(frequency.fillna(0).max())), 1)
+    top = 10 * max(np.ceil(10 * np.quantile(frequency.fillna(0).values, 0.997)), 1)
     plots = []
     for season in frequency["season"].values:
         one = frequency.sel(season=season)

@@ -18,6 +18,7 @@ from oceanfront_xr.dashboard.words import LABELS, counted, html, units_text
 
 _MOST_ROWS = 300
 _MOST_TRANSECTS = 6
+_SELECTED_ROW = ".slick-cell.selected { background: #a8f5e6 !important; }"
 
 
 def region_of(view: View, record: Record) -> str:
@@ -76,11 +77,12 @@ class History:
             self.hint.visible = True
 
         draw.on_click(await_box)
+        self.download = parts.download("Series (CSV)", self._series_file)
         controls = parts.row(
             self.regions.widget,
             draw,
             parts.choice(view, "span", list(SPANS)),
-            parts.download("Series (CSV)", self._series_file),
+            self.download,
         )
         self.layout = parts.column(controls, self.hint, self.slot.layout, self.fronts.layout)
 
@@ -89,7 +91,7 @@ class History:
         self.regions.show(record)
         box, region = self.view.box, region_of(self.view, record)
         first, last = self._dates()
-        self.slot.fill(
+        self.download.disabled |= self.slot.fill(
             (record, box or region, first, last),
             lambda: record.box_series(box) if box else record.series(region),
             lambda table: self._draw(record, table, box, first, last),
@@ -114,7 +116,7 @@ class History:
     def _draw(
         self, record: Record, whole: pd.DataFrame, box: Box | None, first: Any, last: Any
     ) -> list[Any]:
-        notes = []
+        notes, self.download.disabled = [], False
         if box:
             words = "Your box: {:g} to {:g}°E, {:g} to {:g}°N".format(*box[::2], *box[1::2])
             words += f", for the last {counted(len(whole), 'day')}" * (len(whole) < len(record))
@@ -131,7 +133,7 @@ class History:
         for plot in plots:
             plot.on_event(events.Tap, self._tapped)
             plot.styles = {"cursor": "pointer"}
-        notes.append(html("series_key", table["season_low"].notna().any()))
+        notes.append(charts.series_key(table))
         return [parts.text("".join(notes)), *map(parts.chart, plots)]
 
     def _mark_day(self) -> None:
@@ -167,6 +169,7 @@ class FrontTable:
             height=230,
             margin=0,
             reorderable=False,
+            stylesheets=[_SELECTED_ROW],
         )
         self.layout = parts.column(self.heading, parts.chart(self.table))
         self._shown: Any = None

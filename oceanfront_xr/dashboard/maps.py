@@ -187,7 +187,7 @@ class FrontMap(Canvas):
         for source, colour, width in (
             (self._lines, "white", 1.4),
             (self._selected, _SELECTED, 3),
-            (self._box, _SELECTED, 2),
+            (self._box, "#9dff3c", 2),
         ):
             style = {"source": source, "line_join": "round", "line_cap": "round"}
             plot.line("x", "y", color="#10202c", alpha=0.7, line_width=width + 1.6, **style)
@@ -226,15 +226,22 @@ class FrontMap(Canvas):
         self._lines.data = self._path([]) if too_many else path
         if zones or too_many:
             share = np.sqrt(self.raster.share(record.cells("front_mask", row)))
-            self._zones.data = self.placed((share * (100 if zones else 170)).astype(np.uint8))
+            self._zones.data = self.placed((share * (80 if zones else 170)).astype(np.uint8))
         else:
             self._zones.data = {key: [] for key in self._zones.data}
         self._annotate(row, fronts)
 
-    def highlight(self, row: int, front: str) -> None:
+    def highlight(self, row: int, front: str) -> Box | None:
+        """Mark a front. Returns its bounds, if it lies out of view."""
         fronts = self.record.fronts(row) if front else pd.DataFrame()
         chosen = fronts["centre_line"][front_names(fronts) == front] if len(fronts) else []
         self._selected.data = self._path(chosen)
+        if not len(chosen):
+            return None
+        west, south, east, north = shapely.total_bounds(np.asarray(chosen)).tolist()
+        turn = self._turned((west + east) / 2) - (west + east) / 2
+        bounds = Box(west + turn - 1, south - 1, east + turn + 1, north + 1)
+        return None if bounds.within(self.view) else bounds
 
     def show_box(self, box: Box | None) -> None:
         self._box.data = self._path([shapely.box(*box).boundary] if box else [])

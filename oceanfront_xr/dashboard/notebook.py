@@ -115,7 +115,7 @@ def _fronts(fronts: xr.Dataset, region: Any) -> pn.Column:
         markers += charts.share_time([plot], *record.times[[0, -1]])
         plot.on_event(events.Tap, tapped)
         words = html("heading", name) * (name != "all")
-        words += html("series_key", table["season_low"].notna().any())
+        words += charts.series_key(table)
         view.extend([parts.text(words), parts.chart(plot)])
     day.param.watch(show, "value")
     layer.param.watch(show, "value")

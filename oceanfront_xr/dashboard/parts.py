@@ -94,16 +94,17 @@ class Slot:
         self._wanted: tuple[Hashable, Callable, Callable] | None = None
         self._busy = False
 
-    def fill(self, key: Hashable, compute: Callable[[], Any], draw: Callable[[Any], list]) -> None:
-        """Show ``draw(compute())``, unless it is what was last asked for."""
+    def fill(self, key: Hashable, compute: Callable[[], Any], draw: Callable[[Any], list]) -> bool:
+        """Show ``draw(compute())``, and say whether that differs from the last request."""
         if self._wanted and self._wanted[0] == key:
-            return
+            return False
         self._wanted = key, compute, draw
         if not len(self.layout):
             self.layout[:] = [text(html("message", self._waiting))]
         self.layout.loading = len(self.layout) > 1
         if not self._busy:
             self._start()
+        return True
 
     def _start(self) -> None:
         assert self._wanted is not None

@@ -94,7 +94,7 @@ def _figures(record: StoredRecord, row: int) -> dict[str, Any]:
         regions.append(
             {
                 "name": name,
-                "has_band": table["season_low"].notna().any(),
+                "key": charts.series_key(table, clickable=False),
                 "series": kept(figures),
                 "decadal": kept([] if result is None else [charts.decadal_chart(result, 220)]),
                 "words": words,

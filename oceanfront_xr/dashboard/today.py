@@ -104,6 +104,7 @@ class DayMap:
         self.map.plot.on_event(events.SelectionGeometry, self._boxed)
         self._zoom: Box | None = None
         self._shown: Any = None
+        self._track = view.track
         self.caption = parts.text(styles={"flex": "1 1 230px"})
         self.key = parts.text(styles={"flex": "1 1 300px"})
         layers = {field_title(record): "field", "Gradient": "gradient"}
@@ -126,6 +127,10 @@ class DayMap:
         if record is not self.record:
             self.record = record
             self.map.use(record)
+        if view.track != self._track:
+            self._track = view.track
+            if away := self.map.highlight(row, view.track):
+                view.zoom = away
         if view.zoom != self._zoom:
             self._zoom = view.zoom
             self.map.look(view.zoom)
