@@ -413,3 +413,15 @@ def test_the_gulf_streams_north_wall_is_found(data, method):
     sst = series("gulf_stream_geopolar")
     assert np.mean(wall_distances(sst.front.detect(method, form="zones")) <= 15) > 0.9
     assert np.median(wall_distances(sst.front.detect(method, form="lines"))) < 12
+
+
+@pytest.mark.parametrize(("step", "cells"), [(0.05, 16), (0.1, 8), (0.25, 3), (1, 3)])
+def test_zones_keep_their_greatest_width_in_km_on_coarser_grids(step, cells):
+    values = (
+        10 + 0.02 * np.arange(60)[:, None] + 5.0 * (np.arange(60)[:, None] >= 30) + np.zeros(60)
+    )
+    coords = {"lat": step * np.arange(-30, 30), "lon": step * np.arange(60)}
+    sst = xr.DataArray(values, coords, name="sst", attrs={"units": "degC"})
+    zones = sst.front.detect("cayula-cornillon", form="zones", ratio=0)
+    assert zones.max_growth == cells
+    assert zones.front_mask[:, 30].sum() == 2 * cells + 1

@@ -141,11 +141,11 @@ def detect(
         km = None if method == "threshold" else scale or REFERENCE_KM
         zones, gradient = variables["front_mask"], variables["gradient"]
         variables["front_mask"] = thinned(zones, gradient, field.grid, km, changer)
+        parameters |= dict(changer)
 
     if sensitivity == 1 and threshold is None and not _LEVELS & given.keys():
         _warn_if_uncalibrated(field)
     parameters = {"method": name, "form": form, "sensitivity": sensitivity} | parameters
-    parameters |= dict(changer or {})
     chosen = ["method", "sensitivity", *(["form"] if change else []), *given]
     return _described(variables, field, parameters, {key: parameters[key] for key in chosen})
 

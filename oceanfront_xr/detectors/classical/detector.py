@@ -76,7 +76,4 @@ class Detector(Options):
     def at(self, scale: Scale) -> Self:
         """The detector with every option set."""
         min_cells = max(round(_MIN_CELLS * scale.fineness), _MIN_COARSE_CELLS)
-        defaults = {"min_cells": min_cells, **self.defaults(scale)}
-        return self.model_copy(
-            update={name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return self.with_defaults({"min_cells": min_cells, **self.defaults(scale)})

@@ -34,7 +34,8 @@ def by_detector(
     scale = REFERENCE_KM if scale is None else scale
     steps, seen_km = averaging_steps(field.grid, scale), effective_scale(field.grid, scale)
     step_gain = sensitivity * field.quantity.gain
-    detector = detector.at(Scale(seen_km, step_gain, sensitivity * gain(field.quantity, seen_km)))
+    seen = Scale(seen_km, step_gain, sensitivity * gain(field.quantity, seen_km))
+    detector, growth = detector.at(seen), growth and growth.at(seen)
     counts_per_unit = detector.counts_per_unit(seen_km)
     tiles = _DetectorTiles(
         field.grid, field.screen, field.is_gradient, steps, counts_per_unit, detector, growth
@@ -51,7 +52,7 @@ def by_detector(
         variables[name] = scores[0]
     # NetCDF has no boolean attributes.
     options = {name: int(v) if isinstance(v, bool) else v for name, v in detector}
-    return variables, {"scale_km": round(seen_km, 3), **options}
+    return variables, {"scale_km": round(seen_km, 3), **options, **dict(growth or {})}
 
 
 def thinned(
@@ -93,7 +94,8 @@ class _DetectorTiles:
     def reach(self) -> int:
         detector = self.detector
         tidying = (detector.min_cells or 0) + ONE_CELL_WIDE_REACH * (detector.form == "lines")
-        return detector.reach() + tidying + (self.growth.max_growth if self.growth else 0) + 1
+        growing = self.growth.max_growth if self.growth else 0
+        return detector.reach() + tidying + (growing or 0) + 1
 
     def __call__(self, tile: Tile) -> None:
         if self.is_gradient:

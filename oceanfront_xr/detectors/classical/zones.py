@@ -1,9 +1,12 @@
 """Lines grow into zones by the gradient-ratio rule of the 3D U-Net paper."""
 
+from typing import Self
+
 import numba
 import numpy as np
 from pydantic import Field
 
+from oceanfront_xr.detectors.classical.detector import Scale
 from oceanfront_xr.detectors.classical.options import Options
 
 _index = numba.uintp
@@ -11,14 +14,21 @@ _index = numba.uintp
 # rows and the columns to go, 7 bits each.
 _BITS = 7
 _CENTRE = 2 ** (_BITS - 1)
+_MAX_GROWTH, _MAX_COARSE_GROWTH = 16, 3
 
 
 class Growth(Options):
     ratio: float = Field(0.5, ge=0, le=1)
-    max_growth: int = Field(16, ge=0, lt=_CENTRE - 1)
+    max_growth: int | None = Field(None, ge=0, lt=_CENTRE - 1)
+
+    def at(self, scale: Scale) -> Self:
+        """With a cap that keeps its km on a coarser grid, where a weak line would flood a sea."""
+        cells = max(round(_MAX_GROWTH * scale.fineness), _MAX_COARSE_GROWTH)
+        return self.with_defaults({"max_growth": cells})
 
     def grow(self, lines: np.ndarray, strength: np.ndarray) -> np.ndarray:
         """A cell joins its nearest line cell if the gradient holds up all the way between them."""
+        assert self.max_growth is not None
         return _grow(lines, strength, np.float32(self.ratio), self.max_growth)
 
 
