@@ -12,6 +12,7 @@ import xarray as xr
 from oceanfront_xr import trend_files, writing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.results import judged_gradient
 from oceanfront_xr.tables import write_table
 from oceanfront_xr.trends.summary import is_decadal
 
@@ -22,7 +23,7 @@ _MOST_CSV_ROWS = 20_000_000
 
 
 def export(
-    data: xr.Dataset | xr.DataArray | pd.DataFrame,
+    data: xr.Dataset | xr.DataArray | pd.DataFrame | pd.Series,
     path: str | PathLike[str],
     *,
     layer: Hashable | None = None,
@@ -38,7 +39,7 @@ def export(
     ``objects``, ``track``        .geojson, .gpkg, .csv; .png
     A map, such as ``frequency``  .tif; .csv (a row for each cell with a value); .nc, .zarr; .png
     A series                      .csv; .nc, .zarr; .png
-    ``sample``                    .csv
+    ``sample``                    .csv; from a GeoDataFrame also .geojson, .gpkg
     ============================  ==============================================================
 
     Parameters
@@ -65,7 +66,13 @@ def export(
     writing.check_output(path, [], overwrite, FORMATS)
     suffix = path.suffix.lower()
     check_layer(path, layer)
-    has_fronts = isinstance(data, xr.Dataset) and {"front_mask", "gradient"} <= set(data)
+    if isinstance(data, pd.DataFrame | pd.Series):
+        data = _with_index(data.to_frame() if isinstance(data, pd.Series) else data)
+    elif not isinstance(data, xr.Dataset | xr.DataArray):
+        raise InputError(f"export(data, path) takes a table or xarray data, not {data!r:.80}.")
+    elif 0 in data.sizes.values():
+        raise InputError(f"The data are empty, {dict(data.sizes)}. Check the selection.")
+    has_fronts = _has_fronts(data)
     if suffix == ".png":
         from oceanfront_xr.plotting import plot, save_figure
 
@@ -91,17 +98,28 @@ def check_layer(path: Path, layer: Hashable | None) -> None:
         raise InputError("A layer is chosen only for a .tif. Other formats hold them all.")
 
 
+def _has_fronts(data: Any) -> bool:
+    return isinstance(data, xr.Dataset) and {"front_mask", "gradient"} <= set(data)
+
+
+def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """An index that is more than row numbers, such as the time, becomes columns."""
+    if table.index.names == [None]:
+        return table if table.index.dtype.kind in "iu" else table.reset_index()
+    return table.reset_index([n for n, name in enumerate(table.index.names) if name not in table])
+
+
 def _write_rows(table: pd.DataFrame, path: Path, geometry: Any) -> None:
     from oceanfront_xr.objects.files import write_objects
 
-    has_shapes = {"geometry", "centre_line"} & set(table) and "length_km" in table
+    has_shapes = any(table[n].dtype == "geometry" for n in {"geometry", "centre_line"} & set(table))
     formats = VECTORS if has_shapes else (".csv",)
     if path.suffix.lower() not in formats:
         raise InputError(f"This table cannot be a {path.suffix} file. Write one of {formats}.")
     if has_shapes:
         write_objects(table, path, geometry)
     else:
-        write_table(table.reset_index(drop=not any(table.index.names)), path)
+        write_table(table, path)
 
 
 def _as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -126,9 +144,10 @@ def _layer(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> xr.DataAr
     if name not in maps:
         raise InputError(f"There is no layer {name!r}. Choose one of {maps}.")
     array = dataset[name]
-    seen = next((dataset[key] for key in ("gradient", "distance") if key in dataset), None)
+    seen = judged_gradient(dataset).values if _has_fronts(dataset) else dataset.get("distance")
     if seen is not None and (name in ("front_mask", "front_class") or array.dtype == bool):
-        array = array.fillna(0).astype(np.uint8).where(seen.notnull(), np.uint8(NO_DATA))
+        known = array.notnull() & seen.variable.notnull()
+        array = array.fillna(0).astype(np.uint8).where(known, np.uint8(NO_DATA))
     return array.assign_attrs({key: dataset.attrs[key] for key in {"history"} & set(dataset.attrs)})
 
 

@@ -30,6 +30,9 @@ _WORDS = {
 }
 _PLAIN_WORDS = {"deg", "degree", "degrees", "decimal", "dd", "utc", "gmt"}
 _SIDES = {"longitude": ("e", "w", "east", "west"), "latitude": ("n", "s", "north", "south")}
+_SIGN_WORDS = {"neg", "negative", "minus"}
+_SIDE_WORDS = {"hem", "hemi", "hemisphere", "ns", "ew"}
+_PARTS = {60: {"min", "mins", "minute", "minutes"}, 3600: {"sec", "secs", "second", "seconds"}}
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\uff0d,\uff0e", "---..")
 _PART = r"(\d+(?:\.\d*)?|\.\d+)"
 _ANGLE = re.compile(
@@ -37,8 +40,8 @@ _ANGLE = re.compile(
     r"[ °º'\u2032\u2019\"\u2033\u201d]*([nsew]?)"
 )
 _CLOCK = re.compile(
-    r"(?:^|[\st,]+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|gmt)?"
-    r"(?:\s*([-+])(\d\d?):?(\d\d)?)?(?=\s|$)"
+    r"(?:^|[\st,]+)([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)(?::(\d\d)(?:[.,]\d+)?)?"
+    r"\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|gmt)?(?:\s*([-+])(\d\d?):?(\d\d)?)?(?=\s|$)"
 )
 _TIME_OF_DAY = r"time|hour|utc|gmt|zeit|uhrzeit|hora|heure"
 
@@ -218,24 +221,65 @@ def _each_distinct(texts: pd.Series, read: Callable[[str], Any], dtype: str) -> 
 
 def _degrees(table: pd.DataFrame, role: str, given: Hashable | None) -> np.ndarray:
     name = _column(table.columns, role, given)
-    column, (positive, negative, *long_names) = table[name], _SIDES[role]
-    if pd.api.types.is_numeric_dtype(column):
-        values, filled = column.to_numpy(float, na_value=np.nan), column.notna().to_numpy()
-    else:
-        texts = _texts(column)
-        values = _each_distinct(texts, lambda text: _angle(text, positive, negative), "float64")
-        filled = (texts != "").to_numpy()
-    # "Longitude (°W)", or a next column of W and E, gives the sign.
-    if {negative, long_names[1]} & set(_words(name)) and not {positive} & set(_words(name)):
-        values = -np.abs(values)
-    place = list(table).index(name) + 1
-    if place < table.shape[1] and not pd.api.types.is_numeric_dtype(table.iloc[:, place]):
-        sides = _texts(table.iloc[:, place])
-        if sides.isin(["", *_SIDES[role]]).all():
-            values = np.where(sides.str.startswith(negative), -np.abs(values), values)
+    values, filled = _angles(table[name], role)
+    last = name
+    # Logbooks give minutes and seconds columns of their own, after whole degrees.
+    for share, part in _parts(table, name, role) if not (values % 1 > 0).any() else ():
+        amount, given_too = _angles(table[part], role)
+        amount = np.where(given_too, np.where(np.abs(amount) <= 60, np.abs(amount), np.nan), 0)
+        values, last = values + np.copysign(amount / share, values), part
+    values = np.where(_is_negative(table, name, last, role, values), -np.abs(values), values)
     values = np.where(np.abs(values) <= (90 if role == "latitude" else 360), values, np.nan)
-    _report(column, filled, np.isnan(values), f"a {role} in degrees, such as -35.5 or 35°30'S")
+    expected = f"a {role} in degrees, such as -35.5 or 35°30'S"
+    _report(table[name], filled, np.isnan(values), expected)
     return values
+
+
+def _angles(column: pd.Series, role: str) -> tuple[np.ndarray, np.ndarray]:
+    """A column's degrees, and which of its cells are filled."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan), column.notna().to_numpy()
+    texts = _texts(column)
+    values = _each_distinct(texts, lambda text: _angle(text, *_SIDES[role][:2]), "float64")
+    return values, (texts != "").to_numpy()
+
+
+def _parts(table: pd.DataFrame, name: Hashable, role: str) -> Iterable[tuple[int, Hashable]]:
+    """The columns of minutes and seconds that follow this one. Beside a max, min is a minimum."""
+    if any("max" in _words(other) and _candidates([other], role, None) for other in table):
+        return
+    following = table.columns[table.columns.get_loc(name) + 1 :]
+    for (share, words), other in zip(_PARTS.items(), following, strict=False):
+        own = set(_words(other))
+        if not (own & words and (own <= words or _candidates([other], role, None))):
+            return
+        yield share, other
+
+
+def _is_negative(
+    table: pd.DataFrame, name: Hashable, last: Hashable, role: str, values: np.ndarray
+) -> Any:
+    """Where a column of hemispheres, or a header such as "Longitude (°W)", says west or south."""
+    positive, negative, words = set(_SIDES[role][::2]), set(_SIDES[role][1::2]), set(_words(name))
+    following = table.columns[table.columns.get_loc(last) + 1 :][:1]
+    for other in table.columns.drop([name]):
+        own = set(_words(other))
+        is_named = own & _SIDE_WORDS or (own & positive and own & negative)
+        if other in following or is_named or _candidates([other], role, None):
+            if pd.api.types.is_numeric_dtype(table[other]):
+                continue
+            sides = _texts(table[other])
+            if (sides != "").any() and sides.isin(["", *positive, *negative]).all():
+                return sides.isin(negative).to_numpy()
+    is_signed = words & (positive | _SIGN_WORDS) or re.search(r"[(\[=,]\s*-|-\s*[)\]]", str(name))
+    if is_signed or not words & negative:
+        return False
+    if (values < 0).any() and (values > 0).any():
+        raise InputError(
+            f"{name!r} names one hemisphere but holds both signs. Name it {role}, with east and "
+            "north positive."
+        )
+    return True
 
 
 def _angle(text: str, positive: str, negative: str) -> float:
@@ -281,9 +325,22 @@ def _dates(table: pd.DataFrame, given: Hashable | None, day_first: bool | None) 
     clocks = [name for key, name in plain.items() if re.fullmatch(rf"({_TIME_OF_DAY})( \w+)?", key)]
     at_midnight = not (dates > dates.astype("datetime64[D]")).any()
     if at_midnight and len(clocks := [name for name in clocks if name != column.name]) == 1:
-        clock = _texts(table[clocks[0]])
-        dates = dates + _each_distinct(clock, lambda text: _split_clock(text)[1], "timedelta64[s]")
+        dates = dates + _times_of_day(table[clocks[0]])
     return dates
+
+
+def _times_of_day(column: pd.Series) -> np.ndarray:
+    """From 23:30, 2330 or, in a column of hours, 23.5."""
+
+    def read(text: str) -> int:
+        if not re.fullmatch(r"\d{1,4}(\.\d+)?", text):
+            return _split_clock(text)[1]
+        if are_hours:
+            return round(float(text) * 3600)
+        return _split_clock("{}:{:02}".format(*divmod(int(float(text)), 100)))[1]
+
+    are_hours = "hour" in _words(column.name) and pd.to_numeric(column, errors="coerce").max() < 24
+    return _each_distinct(_texts(column), read, "timedelta64[s]")
 
 
 def _read_dates(texts: pd.Series, day_first: bool | None) -> np.ndarray:

@@ -141,11 +141,16 @@ def test_the_sample_command_keeps_text_as_text(oceanfront, tmp_path):
     ("line", "message"),
     [
         ("detect sst.nc -o a.nc --option form", "NAME=VALUE"),
-        ("detect sst.nc -o a.nc --option scale=fine", "must be a number"),
+        ("detect sst.nc -o a.nc --option scale=fine", "must be one number"),
         ("detect sst.nc -o a.nc --method threshold --option colour=red", "colour"),
         ("detect sst.nc -o a.nc --layer gradient", "only for a .tif"),
         ("objects f.nc -o a.gpkg --geometry none", "needs a geometry"),
         ("objects f.nc -o a.gpkg --method canny", "hold fronts already"),
+        ("detect f.nc -o a.gpkg --scale 10", "hold fronts already, so scale"),
+        ("objects sst.nc -o a.gpkg --option max_ice=none", "must be one number"),
+        ("distance f.nc -o a.tif --time 01/02/2020", "day or the month first"),
+        ("distance f.nc -o a.tif --time 2020-01", "4 scenes in 2020-01"),
+        ("position f.nc -o a.csv --transect 73W,38N", "73W,38N cannot be read"),
         ("frequency f.nc -o a.tif --by week", "'season'"),
         ("track f.nc -o a.gpkg --after sst.nc", "not a table of fronts"),
         ("position f.nc -o a.csv --transect 1,2,3", "pairs"),
@@ -173,3 +178,54 @@ def test_the_manual_s_examples_run(tmp_path, monkeypatch):
         exec(block, names)
     assert len(names["series"]) == names["position"].count() == 40
     assert (names["sampled"].front_status == "ok").all()
+
+
+def test_the_command_in_the_page_of_methods_gives_what_python_does(sst, oceanfront):
+    page = (Path(__file__).parents[1] / "docs" / "methods.md").read_text("utf-8")
+    oceanfront(re.search(r"^oceanfront (detect .*--option.*)", page, re.MULTILINE)[1])
+    expected = sst.front.detect("canny", form="zones", sigma=2)
+    assert expected.front_mask.any()
+    xr.testing.assert_equal(xr.load_dataset("fronts.nc"), expected)
+    options = "--option window=012 --option median=false --option min_quality=3"
+    oceanfront(f"detect sst.nc -o c.nc --method cayula-cornillon {options}")
+    found = xr.load_dataset("c.nc")
+    assert (found.window, found.attrs["median"]) == (12, 0)
+
+
+def test_results_are_not_silently_taken_for_a_field(oceanfront):
+    fronts = xr.load_dataset("f.nc")
+    oceanfront("detect f.nc -o f.tif")
+    found = rioxarray.open_rasterio("f.tif")[:, ::-1]
+    np.testing.assert_array_equal(found == 1, fronts.front_mask)
+    oceanfront("detect f.nc -o new.nc --variable gradient --method threshold --threshold 1e6")
+    assert not xr.load_dataset("new.nc").front_mask.any()
+    oceanfront("frequency f.nc -o often.nc")
+    for line in ("objects f.tif -o a.gpkg", "frequency often.nc -o a.png"):
+        with pytest.raises(InputError, match="made from fronts"):
+            oceanfront(line)
+
+
+def test_an_index_of_dates_is_written(tmp_path):
+    tracks = as_fronts([band(*regular(), 32)] * 2).front.track().set_index("time")
+    for table in (tracks, tracks.intensity, tracks.intensity.rename_axis(None)):
+        export(table, tmp_path / "a.csv", overwrite=True)
+        assert pd.read_csv(tmp_path / "a.csv").iloc[:, 0].tolist() == ["2020-01-01", "2020-01-02"]
+    export(tracks, tmp_path / "a.gpkg")
+    assert read_objects(tmp_path / "a.gpkg").time.tolist() == tracks.index.tolist()
+
+
+@pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".csv"])
+def test_sampled_points_keep_their_geometry(tmp_path, suffix):
+    shapes = geopandas.points_from_xy([179, 181], [32, 31], crs=4326)
+    fronts = as_fronts(band(*regular(178), 32))
+    export(fronts.front.sample(geopandas.GeoDataFrame(geometry=shapes)), tmp_path / f"a{suffix}")
+    found = geopandas.read_file(tmp_path / f"a{suffix}")
+    assert (found.geometry.x % 360).tolist() == [179, 181]
+    assert (found.front_distance_km.astype(float) > 0).tolist() == [False, True]
+
+
+def test_what_cannot_be_exported_is_named(tmp_path):
+    with pytest.raises(InputError, match="empty"):
+        export(as_fronts([band(*regular(), 32)]).isel(time=[]), tmp_path / "a.tif")
+    with pytest.raises(InputError, match="takes a table"):
+        export([1, 2], tmp_path / "a.csv")

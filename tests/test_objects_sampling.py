@@ -80,6 +80,8 @@ def test_hours_count_between_scenes_of_one_day_and_months_in_a_monthly_record(fr
     hourly = fronts.assign_coords(time=xr.date_range("2020-01-01 06:00", periods=14, freq="h"))
     assert hourly.front.sample(points).front_time[0].hour == 15
     assert hourly.front.sample(points.assign(time="14:50+02:00")).front_time[0].hour == 13
+    assert hourly.front.sample(points.assign(time=1450)).front_time[0].hour == 15
+    assert hourly.front.sample(points.drop(columns="time").assign(hour=9)).front_time[0].hour == 9
     months = xr.date_range("2019-12-01", periods=14, freq="30D", calendar="360_day")
     monthly = fronts.assign_coords(time=months)
     assert monthly.front.sample(points.assign(date="2020-03-25")).front_time[0].month == 3
@@ -119,6 +121,18 @@ def test_points_may_be_geometries_in_any_projection(fronts):
             "date,lat,NS,lon,EW,boat\n20200102,31.51,N,72.52,W,Åsa\n20200113,32.26,N,73.27,W,007",
             "utf-8",
         ),
+        (
+            "date,Lat Deg,Lat Min,N/S,Lon Deg,Min,Sec,E/W,boat\n"
+            "2020-01-02,31,30.6,N,72,31,12,W,Åsa\n2020-01-13,32,15.6,N,73,16,12,W,007",
+            "utf-8",
+        ),
+        (
+            "date,lat,lon,boat,lon_hem,lat_hem,time soaked\n"
+            "2020-01-02,31.51,72.52,Åsa,W,N,30:00\n2020-01-13,32.26,73.27,007,W,N,48:00",
+            "utf-8",
+        ),
+        (CLEAN.replace("lon,lat", "lon (east/west),lat (north/south)"), "utf-8"),
+        (CLEAN.replace("lon,lat", "lon (W negative),lat (-S)"), "utf-8"),
         ("Year,Month,Day,x,y,boat\n2020,1,2,-72.52,31.51,Åsa\n2020,1,13,-73.27,32.26,007", "utf-8"),
         (
             "timestamp,location-long,location-lat,boat\n2020-01-01T22:00:00-05:00,-72.52,31.51,Åsa\n"
@@ -145,6 +159,8 @@ def test_a_file_as_users_save_it_gives_what_a_clean_one_does(fronts, tmp_path, t
     [
         ("date,lon,lat\n01/02/2020,-72,31", "--day-first"),
         ("date,lon,lat\n43832,-72,31", "'43832' in row 1 of 'date' is not a date"),
+        ("date,lon W,lat\n2020-01-02,72,31\n2020-01-02,-2,31", "both signs"),
+        ("date,lon,lat\n2020-01-02 25:70,-72,31", "not a date"),
         ("date,lon,lat\n2020-01,-72,31", "not a date"),
         ("date,lon,lat\n2020-01-02,31,122", "not a latitude"),
         ("date,lon,lat\n2020-01-02,-72,5,31,5", "semicolons"),
@@ -160,3 +176,16 @@ def test_an_unclear_file_gets_a_message_that_names_the_cause(fronts, tmp_path, t
     (tmp_path / "points.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         fronts.front.sample(tmp_path / "points.csv")
+
+
+def test_dates_that_all_miss_the_record_are_shown_as_they_were_read(fronts):
+    points = pd.DataFrame({"date": ["20-01-02"], "lon": -72, "lat": 31})
+    with pytest.warns(UserWarning, match="read as 2002-01-20"):
+        assert fronts.front.sample(points).front_status.item() == "no scene"
+    with pytest.raises(InputError, match="30min"):
+        fronts.front.sample(points, tolerance="1M")
+
+
+def test_undated_points_take_the_month_of_a_single_scene(fronts):
+    points = pd.DataFrame({"lon": [-72], "lat": 31})
+    assert fronts.isel(time=[0]).front.sample(points, by="month").front_frequency.item() == 1

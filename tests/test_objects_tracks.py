@@ -158,3 +158,14 @@ def test_the_gulf_stream_is_one_track_along_the_navy_wall(data):
     tracks = gulf_stream(data)
     assert len(tracks) == 115 and tracks.age_days.max() == 114
     assert np.median(wall_distances(data, tracks)) < 12
+
+
+def test_continuing_keeps_the_columns_that_a_user_added():
+    fronts = as_fronts([band(*regular(), 32)] * 3)
+    earlier = fronts.isel(time=[0, 1]).front.track().assign(name="shelf")
+    whole = fronts.isel(time=[2]).front.track(after=earlier)
+    assert whole.name.fillna("").tolist() == ["shelf", "shelf", ""]
+    pd.testing.assert_frame_equal(whole.drop(columns="name"), fronts.front.track())
+    for date in ("2019-02-30", "01/02/2019"):
+        with pytest.raises(InputError, match=rf"{date}.*calendar"):
+            fronts.front.track(after=earlier.assign(time=date))

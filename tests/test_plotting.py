@@ -4,7 +4,9 @@ import xarray as xr
 from seas import sea, zonal_front
 
 from oceanfront_xr import InputError
+from oceanfront_xr.objects import read_objects
 from oceanfront_xr.plotting import plot
+from oceanfront_xr.selection import at_time
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +82,34 @@ def test_objects_and_tracks_are_whole_across_the_antimeridian(fronts):
     assert line[:, 0].min() == pytest.approx(-181.5, abs=0.1)
     assert [text.get_text() for text in ax.texts] == ["20200101-1"]
     assert plot(tracks[:0]).axes[0].get_title() == "Fronts"
+
+
+@pytest.mark.parametrize("dtype", [bool, float])
+def test_thin_lines_keep_their_class_on_a_map_wider_than_the_figure(fronts, monkeypatch, dtype):
+    monkeypatch.setattr("oceanfront_xr.plotting.maps._MOST_CELLS_PER_SIDE", 20)
+    scene = fronts.isel(time=0, lon=slice(10, None))
+    flags = {"flag_values": [0, 1, 2], "flag_meanings": "background first second"}
+    classes = xr.zeros_like(scene.front_mask, np.uint8).assign_attrs(flags)
+    classes[21], classes[50] = 1, 2
+    scene = scene.assign(front_mask=(classes > 0).astype(dtype), front_class=classes)
+    ax = scene.front.plot().axes[0]
+    assert [text.get_text() for text in ax.get_legend().texts] == ["first", "second"]
+    for outline, row in zip(ax.collections[1:], (21, 50), strict=True):
+        lon, lat = outline.get_paths()[0].vertices.T
+        assert np.ptp(lon) > 3 and np.abs(lat - scene.lat.values[row]).max() < 0.25
+
+
+def test_a_time_of_day_chooses_its_own_scene(fronts):
+    hourly = fronts.assign_coords(time=xr.date_range("2020-01-01", periods=3, freq="6h"))
+    for time in (hourly.time[1], hourly.time.values[1], "2020-01-01 06:00"):
+        assert at_time(hourly, time).time.dt.hour == 6
+    assert at_time(fronts, np.datetime64("2020-01-02T15:00")).time.dt.day == 2
+    with pytest.raises(InputError, match="no scene"):
+        fronts.isel(time=[]).front.plot()
+
+
+def test_lines_read_from_a_file_are_drawn_in_a_model_s_calendar(fronts, tmp_path):
+    model = fronts.assign_coords(time=xr.date_range("2000-01-01", periods=3, calendar="360_day"))
+    model.front.export(tmp_path / "a.gpkg")
+    ax = model.front.plot(objects=read_objects(tmp_path / "a.gpkg")).axes[0]
+    assert len(ax.collections[-1].get_segments()) == 1

@@ -1,6 +1,6 @@
 """``oceanfront detect``, and the options that other commands share with it."""
 
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +11,15 @@ from oceanfront_xr.cli.output import progress
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
+
+_DEFAULTS = {
+    "method": "default",
+    "sensitivity": 1,
+    "device": "auto",
+    "min_quality": 4,
+    "max_ice": 0.15,
+}
+_DETECTED = r"oceanfront_xr \S+: (detect|frequency|persistence|distance)\("
 
 Method = Annotated[
     str,
@@ -61,11 +70,11 @@ def detect(
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Detect fronts in files, and write the masks, a table of the fronts, or a map."""
+    """Detect fronts in files, and write the masks, a table of the fronts, or a map.
+
+    Files that hold fronts already are written as they are, in the output's format.
+    """
     from oceanfront_xr.exporting import FORMATS, VECTORS, check_layer, export
-    from oceanfront_xr.fields.preparation import chunk_dataset
-    from oceanfront_xr.fields.quantities import is_gradient
-    from oceanfront_xr.reading import open_dataset
     from oceanfront_xr.selection import at_time
     from oceanfront_xr.writing import check_output
 
@@ -74,41 +83,68 @@ def detect(
     is_table = output.suffix.lower() in VECTORS
     if not is_table and (min_length, geometry) != (0, "outline"):
         raise InputError(f"--min-length and --geometry are for a table of fronts: {VECTORS}.")
-    options = {"scale": scale, "sensitivity": sensitivity, "threshold": threshold, "device": device}
-    options |= parse_options(option)
-    dataset = chunk_dataset(open_dataset(files))
-    field = dataset.front.field(variable, min_quality=min_quality, max_ice=max_ice)
-    result = field.front.detect(method, **options)
+    settings = {"scale": scale, "threshold": threshold, "device": device}
+    flags = {"min_quality": min_quality, "max_ice": max_ice}
+    result, field = open_fronts(files, method, variable, sensitivity, option, **settings, **flags)
     result = result if time is None else at_time(result, time)
     with progress():
         if is_table:
-            has_sides = not (is_gradient(field) or options.get("input") == "gradient")
-            result = result.front.objects(field if has_sides else None, min_length=min_length)
+            result = result.front.objects(field, min_length=min_length)
         export(result, output, layer=layer, geometry=geometry, overwrite=True)
-    typer.echo(f"Wrote the fronts in {field.name} to {output}.")
+    typer.echo(f"Wrote the fronts{'' if field is None else f' in {field.name}'} to {output}.")
 
 
-def parse_options(texts: list[str] | None) -> dict[str, Any]:
-    """``NAME=VALUE`` pairs as keyword arguments, with each value read as a YAML scalar."""
-    import yaml
+def open_fronts(
+    files: list[Path],
+    method: str,
+    variable: str | None,
+    sensitivity: float,
+    option: list[str] | None,
+    **settings: Any,
+) -> tuple[Any, Any]:
+    """The files' fronts, and the field if they were detected now, and not in a gradient."""
+    from oceanfront_xr.fields.preparation import chunk_dataset
+    from oceanfront_xr.fields.quantities import is_gradient
+    from oceanfront_xr.reading import open_dataset
 
-    options = {}
-    for text in texts or []:
-        name, equals, written = (part.strip() for part in text.partition("="))
+    settings |= {"method": method, "sensitivity": sensitivity}
+    options = {name: value for name, value in settings.items() if value != _DEFAULTS.get(name)}
+    options |= _parsed(option or [])
+    variable = options.pop("variable", variable)
+    dataset = chunk_dataset(open_dataset(files))
+    if variable is None and {"front_mask", "gradient"} <= set(dataset):
+        if options:
+            raise InputError(
+                f"These files hold fronts already, so {', '.join(options)} would do nothing. Give "
+                "the SST, or name the --variable in which to detect anew."
+            )
+        return dataset, None
+    histories = (str(each.attrs.get("history")) for each in (dataset, *dataset.values()))
+    if variable is None and any(re.search(_DETECTED, history) for history in histories):
+        raise InputError(
+            "These files were made from fronts, but lack their front_mask and gradient. Give the "
+            "SST or detect's .nc or .zarr, or name the --variable in which to detect anew."
+        )
+    flags = {name: options.pop(name) for name in ("min_quality", "max_ice") if name in options}
+    field = dataset.front.field(variable, **flags)
+    has_sides = not (is_gradient(field) or options.get("input") == "gradient")
+    return field.front.detect(**options), field if has_sides else None
+
+
+def _parsed(texts: list[str]) -> dict[str, Any]:
+    """``NAME=VALUE`` pairs as keyword arguments. ``detect`` reads true and false itself."""
+    options: dict[str, Any] = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
         name = name.replace("-", "_")
         if name in ("data", "method"):
             raise InputError(f"--option cannot set {name}. Give the files and --method instead.")
-        try:
-            value = yaml.safe_load(written)
-        except (yaml.YAMLError, ValueError):
-            value = []
-        is_scalar = value is None or isinstance(value, str | int | float)
-        if not (equals and written and name.isidentifier() and is_scalar):
+        if not (value and name.isidentifier()):
             raise InputError(f"--option takes NAME=VALUE, such as form=lines; not {text!r}.")
-        # YAML reads 1e-3 as text, for want of a point.
-        with suppress(ValueError):
-            value = float(written) if isinstance(value, str) else value
-        if name in ("scale", "sensitivity", "threshold") and not isinstance(value, int | float):
-            raise InputError(f"{name} must be a number, not {written!r}.")
-        options[name] = value
+        try:
+            options[name] = value if name in ("variable", "device") else float(value)
+        except ValueError:
+            if name in ("min_quality", "max_ice"):
+                raise InputError(f"{name} must be one number, not {value!r}.") from None
+            options[name] = value
     return options

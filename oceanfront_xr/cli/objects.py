@@ -16,7 +16,7 @@ from oceanfront_xr.cli.detect import (
     Overwrite,
     Sensitivity,
     Variable,
-    parse_options,
+    open_fronts,
 )
 from oceanfront_xr.cli.output import progress
 from oceanfront_xr.errors import InputError
@@ -50,7 +50,7 @@ def objects(
 ) -> None:
     """List each day's fronts, with outline, centre line, size and strength."""
     _check(output, files, overwrite, _TABLES)
-    fronts, field = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, field = open_fronts(files, method, variable, sensitivity, option)
     with progress():
         table = fronts.front.objects(field, min_length=min_length)
     _write(table, output, f"{len(table)} fronts", geometry=geometry)
@@ -80,7 +80,7 @@ def track(
 
     _check(output, files, overwrite, _TABLES)
     table = None if after is None else read_objects(after)
-    fronts, field = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, field = open_fronts(files, method, variable, sensitivity, option)
     fronts = fronts if table is None else later_than(fronts, table)
     if fronts is None:
         typer.echo(f"The files hold no day later than those in {after}.")
@@ -106,7 +106,7 @@ def position(
 ) -> None:
     """Find where the strongest front crosses a line, in km along it, for each day."""
     _check(output, files, overwrite, _SERIES)
-    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
     with progress():
         series = fronts.front.position(_transect(transect), min_observed=min_observed).compute()
     _write(series, output, f"the position on {int(series.count())} of {series.size} days")
@@ -127,7 +127,7 @@ def frequency(
 ) -> None:
     """Map the share of observed days with a front, and the fronts' mean strength."""
     _check(output, files, overwrite, _MAPS, layer)
-    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
     with progress():
         maps = fronts.front.frequency(by, min_days=min_days).compute()
     _write(maps, output, "the frequency", layer=layer)
@@ -147,7 +147,7 @@ def persistence(
 ) -> None:
     """Map for how many days in a row each cell has held a front."""
     _check(output, files, overwrite, _MAPS)
-    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
     _write(_on_date(fronts.front.persistence(max_gap=max_gap), time), output, "the persistence")
 
 
@@ -165,7 +165,7 @@ def distance(
 ) -> None:
     """Map the distance to the nearest front in km, marked where unobserved sea is nearer."""
     _check(output, files, overwrite, _MAPS, layer)
-    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
     _write(_on_date(fronts.front.distance(), time), output, "the distance", layer=layer)
 
 
@@ -192,7 +192,7 @@ def sample(
 ) -> None:
     """Add to each row of a table, such as catches or tags, what the fronts were there."""
     _check(output, [*files, points] if points.exists() else files, overwrite, (".csv",))
-    fronts, _ = _open_fronts(files, method, variable, sensitivity, option)
+    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
     columns = {"longitude": longitude, "latitude": latitude, "time": time}
     with progress():
         table = fronts.front.sample(
@@ -212,40 +212,10 @@ def _check(
     check_layer(output, layer)
 
 
-def _open_fronts(
-    files: list[Path],
-    method: str,
-    variable: str | None,
-    sensitivity: float,
-    option: list[str] | None,
-) -> tuple[Any, Any]:
-    """The files' fronts, and the field if they had to be detected in it."""
-    from oceanfront_xr.fields.preparation import chunk_dataset
-    from oceanfront_xr.reading import open_dataset
-
-    dataset = chunk_dataset(open_dataset(files))
-    if not {"front_mask", "gradient"} <= set(dataset):
-        field = dataset.front.field(variable)
-        options = {"sensitivity": sensitivity} | parse_options(option)
-        return field.front.detect(method, **options), field if _is_field(field) else None
-    if (method, variable, sensitivity) != ("default", None, 1) or option:
-        raise InputError(
-            "These files hold fronts already, so --method, --variable, --sensitivity and --option "
-            "would do nothing. Leave them out, or give the SST."
-        )
-    return dataset, None
-
-
-def _is_field(data: Any) -> bool:
-    from oceanfront_xr.fields.quantities import is_gradient
-
-    return not is_gradient(data)
-
-
 def _transect(text: str) -> Any:
     """Points if the text is numbers, else the name of a file."""
     try:
-        numbers = [float(part) for part in re.split(r"[\s,;()]+", text.strip(" ()"))]
+        numbers = [float(part) for part in re.findall(r"[^\s,;()[\]]+", text)]
     except ValueError:
         return text
     if len(numbers) % 2:

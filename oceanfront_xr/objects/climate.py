@@ -16,6 +16,7 @@ from oceanfront_xr.tiling import even_parts, run_on_threads
 Period = Literal["month", "season", "year"]
 _SEASONS = np.array(["DJF", "MAM", "JJA", "SON"])
 _CELLS_PER_BAND = 2**14
+SPELL_GAP = 7
 
 
 def frequency(fronts: xr.Dataset, by: Period | None = None, *, min_days: int = 1) -> xr.DataArray:
@@ -74,7 +75,7 @@ def frequency(fronts: xr.Dataset, by: Period | None = None, *, min_days: int = 1
     return result.assign_coords({by: names}) if by else result
 
 
-def persistence(fronts: xr.Dataset, *, max_gap: float = 7) -> xr.DataArray:
+def persistence(fronts: xr.Dataset, *, max_gap: float = SPELL_GAP) -> xr.DataArray:
     """For each cell and day, the number of observed days in a row that it has held a front.
 
     A day on which the cell is unobserved neither counts nor ends the spell. Spells start with

@@ -27,7 +27,7 @@ _TEXT = "track_id", "split_from", "merged_from", "front_class"
 
 
 def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outline") -> None:
-    """Write objects or tracks. A GeoPackage has a layer for each of the two geometries."""
+    """Write objects, tracks or points. A GeoPackage has a layer for each geometry."""
     import geopandas
 
     if geometry not in ("outline", "line", "none"):
@@ -36,9 +36,11 @@ def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outli
     shapes = {name: geopandas.GeoSeries(table[name]) for name in _LAYERS if name in table}
     shapes = {n: np.asarray(s.to_crs(4326) if s.crs else s) for n, s in shapes.items()}
     plain = pd.DataFrame(table.drop(columns=list(shapes))).reset_index(drop=True)
-    if "time" in plain and plain["time"].dtype == object:
-        plain["time"] = plain["time"].astype(str)
+    for name in plain.columns.intersection(["time", "front_time"]):
+        plain[name] = plain[name].astype(str) if plain[name].dtype == object else plain[name]
     if geometry == "line":
+        if "centre_line" not in shapes:
+            raise InputError("geometry='line' needs the column centre_line, which is not there.")
         shapes = dict(reversed(shapes.items()))
     if suffix == ".csv":
         texts = {name: shapely.to_wkt(each, DECIMALS) for name, each in shapes.items()}
@@ -48,16 +50,17 @@ def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outli
         return
     if geometry == "none" or not shapes:
         raise InputError(f"A {suffix} file needs a geometry. Only a .csv can go without.")
+    are_points = (shapely.get_dimensions(next(iter(shapes.values()))) == 0).any()
     with replacing(path) as temporary:
         if suffix == ".gpkg":
             metadata = _FORMAT | {key: str(value) for key, value in table.attrs.items()}
             for name, each in shapes.items():
                 geopandas.GeoDataFrame(plain, geometry=each, crs=4326).to_file(
                     temporary,
-                    layer=_LAYERS[name],
+                    layer="points" if are_points else _LAYERS[name],
                     driver="GPKG",
-                    geometry_type=_MULTI[name],
-                    promote_to_multi=True,
+                    geometry_type="Point" if are_points else _MULTI[name],
+                    promote_to_multi=not are_points,
                     dataset_metadata=metadata,
                 )
             return

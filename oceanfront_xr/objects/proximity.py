@@ -17,6 +17,7 @@ from oceanfront_xr.grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr.objects.locating import chord_to_km, unit_vectors
 from oceanfront_xr.objects.scenes import Scenes, scenes_of, step_slices, with_whole_maps
 from oceanfront_xr.regions import region_mask
+from oceanfront_xr.results import TRAINED_REGION
 from oceanfront_xr.tiling import run_on_threads
 
 _COLUMNS_AT_ONCE = 16
@@ -62,7 +63,7 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
             _signed, gradient, mask, water.rechunk(-1), shared, meta=np.empty((0,) * 3, np.float32)
         )
     else:
-        water = np.isfinite(gradient).any(axis=0) if water is None else water
+        water = np.isfinite(gradient).any(axis=0) if water is None else np.asarray(water)
         both = np.empty(gradient.shape, np.float32)
         run_on_threads(
             lambda steps: _signed(gradient[steps], mask[steps], water, ruler, both[steps]),
@@ -78,12 +79,15 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
     )
 
 
-def known_sea(scenes: Scenes, sea: Any) -> np.ndarray | None:
-    """The sea's cells, or None if they are those that the record observed."""
+def known_sea(scenes: Scenes, sea: Any) -> Any:
+    """The sea's cells, perhaps lazy, or None if they are those that the record observed."""
     if sea is not None:
         return region_mask(sea, scenes.grid, scenes.field.values)
     if scenes.field.values.sizes.get(scenes.dim, 1) == 1:
         return np.isfinite(scenes.grid.latitude + scenes.grid.longitude)
+    if TRAINED_REGION in scenes.fronts.attrs:
+        # The sea goes on beyond a regional network's region, and may hold a nearer front.
+        return np.isfinite(scenes.cube(scenes.fronts["gradient"])).any(axis=0)
     return None
 
 

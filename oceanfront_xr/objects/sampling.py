@@ -1,5 +1,6 @@
 """What the fronts were like at a table of places and dates."""
 
+import re
 import warnings
 from collections.abc import Hashable
 from datetime import timedelta
@@ -12,7 +13,14 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.objects.climate import Period, block_sums, longest_gap, periods, spells
+from oceanfront_xr.objects.climate import (
+    SPELL_GAP,
+    Period,
+    block_sums,
+    longest_gap,
+    periods,
+    spells,
+)
 from oceanfront_xr.objects.locating import cells_at, extent, locate
 from oceanfront_xr.objects.proximity import Ruler, known_sea
 from oceanfront_xr.objects.scenes import Scenes, in_batches, scenes_of
@@ -21,7 +29,6 @@ from oceanfront_xr.points import Names, find_points, read_points
 from oceanfront_xr.tiling import run_on_threads
 
 _DAY = np.timedelta64(1, "D")
-_SPELL_GAP = 7
 
 
 def sample(
@@ -87,11 +94,11 @@ def sample(
         raise InputError(f"points must be a DataFrame or a CSV file, not {type(points).__name__}.")
     is_single = scenes.field.values.sizes.get(scenes.dim, 1) == 1
     lon, lat, dates = find_points(table, names, day_first, needs_dates=not is_single)
-    if is_single and (dates is None or scenes.time is None):
-        steps, dates = np.zeros(1, "datetime64[s]"), np.zeros(len(table), "datetime64[s]")
+    if is_single and scenes.time is None:
+        steps, dates = np.zeros(1, "datetime64[s]"), None
     else:
         steps = _real_dates(scenes.time if is_single else scenes.dates("sample()"))
-    assert dates is not None
+    dates = steps.repeat(len(table)) if dates is None else dates
 
     index = locate(scenes.grid, lon, lat)
     on_grid = np.isfinite(index[0])
@@ -104,10 +111,20 @@ def sample(
     shape = scenes.grid.y.size, scenes.grid.x.size
     cells = np.ravel_multi_index(cells_at(scenes.grid, *index[:, on_grid]), shape)
     matcher = _Matcher(steps, dates[on_grid], tolerance)
+    if (dated := np.sort(matcher.dates[~np.isnat(matcher.dates)])).size and not any(
+        matcher.first < matcher.stop
+    ):
+        spans = np.datetime_as_string([*dated[[0, -1]], *steps[[0, -1]]], "D")
+        warnings.warn(
+            "No row has a scene: the dates were read as {} to {}, and the scenes run from {} to "
+            "{}. Check the dates, and the tolerance.".format(*spans),
+            stacklevel=2,
+        )
     values, observed = _over_record(scenes, cells, matcher, by)
     water = known_sea(scenes, sea)
     ruler = Ruler.of(scenes.grid, edges)
-    values |= _distances(scenes, cells, matcher.best, ruler, observed if water is None else water)
+    water = observed if water is None else np.asarray(water)
+    values |= _distances(scenes, cells, matcher.best, ruler, water)
 
     def spread(part: np.ndarray, fill: Any) -> np.ndarray:
         whole = np.full(len(table), fill, part.dtype)
@@ -173,16 +190,20 @@ class _Matcher:
 
 def _duration(tolerance: Any) -> np.timedelta64:
     try:
-        is_span = isinstance(tolerance, timedelta | np.timedelta64)
-        if is_span or (isinstance(tolerance, str) and tolerance.strip()[-1:].isalpha()):
-            text = tolerance if is_span else tolerance.strip().lower().replace("d", "D")
-            days = pd.Timedelta(text if is_span else text.replace("Day", "day")) / _DAY
+        if isinstance(tolerance, timedelta | np.timedelta64):
+            days = pd.Timedelta(tolerance) / _DAY
+        elif isinstance(tolerance, str) and tolerance.strip()[-1:].isalpha():
+            text = re.sub(r"d\b", "D", tolerance.strip().lower())
+            # pandas would take "1m" for a minute, where a month may be meant.
+            days = np.nan if re.fullmatch(r"[\d. ]+m", text) else pd.Timedelta(text) / _DAY
         else:
             days = float(tolerance)
     except (TypeError, ValueError):
         days = np.nan
     if not days >= 0:
-        raise InputError(f"tolerance is a number of days or such as '6h', not {tolerance!r}.")
+        raise InputError(
+            f"tolerance is a number of days, or such as '6h' or '30min'; not {tolerance!r}."
+        )
     return np.timedelta64(round(min(days, 1e6) * 86400), "s")
 
 
@@ -203,7 +224,7 @@ def _over_record(
     used, which = np.unique(cells, return_inverse=True)
     names, groups = periods(scenes, by)
     days = (matcher.steps - matcher.steps[0]) / _DAY
-    longest = longest_gap(days, _SPELL_GAP)
+    longest = longest_gap(days, SPELL_GAP)
     sums, state = np.zeros((len(names) + 1, 3, len(used))), np.zeros((2, 1, len(used)))
     observed = np.zeros((scenes.grid.y.size, scenes.grid.x.size), bool)
     picked = np.full((2, len(cells)), np.nan, np.float32)

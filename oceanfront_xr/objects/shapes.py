@@ -157,10 +157,10 @@ def cut_at_antimeridian(shapes: np.ndarray) -> np.ndarray:
             parts += list(shapely.get_parts(moved))
         dimension = shapely.get_dimensions(shapes[n])
         parts = [part for part in parts if shapely.get_dimensions(part) == dimension]
-        if dimension == 2:
-            shapes[n] = shapely.union_all(_repaired(parts))
-        else:
+        if dimension == 1:
             shapes[n] = shapely.line_merge(shapely.MultiLineString(parts))
+        else:
+            shapes[n] = shapely.union_all(_repaired(parts))
     return shapes
 
 

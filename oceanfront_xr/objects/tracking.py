@@ -62,8 +62,8 @@ def track(
         An earlier result, or its file, that ends before ``fronts`` begin. The result is its rows
         followed by the new ones, exactly as one call on the whole record gives them. It may be cut
         off at any date, and only its last 4 days (``max_gap + 1``, if that is more) are needed. Of
-        its rows, only ``trend`` on the last 2 days can change. After a revised day, continue from
-        the day before it.
+        its rows, only ``trend`` on the last 2 days can change, and columns that you added stay.
+        After a revised day, continue from the day before it.
     max_gap
         For how many steps a front may go unseen.
     reach
@@ -180,12 +180,19 @@ def _checked(after: Any, time: xr.DataArray) -> pd.DataFrame:
         dates = np.array([first.replace(**each) for each in changes])
         after = after.assign(time=pd.Series(dates[codes], after.index, dtype=object))
     else:
-        after = after.assign(time=pd.to_datetime(after["time"], utc=True).dt.tz_localize(None))
+        dates = pd.to_datetime(after["time"], errors="coerce", utc=True, format="ISO8601")
+        if dates.hasnans:
+            raise InputError(
+                f"The earlier tracks have the date {after['time'][dates.isna()].iloc[0]}, which is "
+                "not a day of these fronts' calendar written as 2020-01-31. Continue tracks of the "
+                "same record, as oceanfront wrote them."
+            )
+        after = after.assign(time=dates.dt.tz_localize(None))
     return after.iloc[np.lexsort((after["front"].values, _clock(after["time"].values)))]
 
 
 def _like(earlier: Any, table: "GeoDataFrame") -> "GeoDataFrame":
-    """The earlier rows with the table's own columns and types, whatever a file made of them."""
+    """The earlier rows with the table's own types, whatever a file made of them."""
     import geopandas
 
     if lacking := [name for name in table if name not in earlier]:
@@ -202,7 +209,8 @@ def _like(earlier: Any, table: "GeoDataFrame") -> "GeoDataFrame":
         else:
             column = column.fillna("") if name in (*TEXT_COLUMNS, "front_class") else column
             columns[name] = column.astype(table[name].dtype).reset_index(drop=True)
-    return geopandas.GeoDataFrame(columns)
+    added = earlier.drop(columns=list(table)).reset_index(drop=True)
+    return geopandas.GeoDataFrame(columns | dict(added.items()))
 
 
 def _clock(dates: np.ndarray) -> np.ndarray:

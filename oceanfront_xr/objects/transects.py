@@ -143,6 +143,7 @@ def _line_of(source: Any) -> np.ndarray:
     import geopandas
     import shapely
 
+    name = source
     try:
         if isinstance(source, str | PathLike):
             if not Path(source).expanduser().is_file():
@@ -153,9 +154,10 @@ def _line_of(source: Any) -> np.ndarray:
         source = getattr(source, "__geo_interface__", source)
         shapes = [shapely.geometry.shape(each) for each in source.get("features", [source])]
     except (RuntimeError, ValueError, AttributeError, shapely.errors.ShapelyError) as error:
+        reason = "it holds no shapes" if isinstance(error, AttributeError) else error
         raise InputError(
-            f"The transect {source!s:.200} cannot be read ({error}). Give a GeoJSON file of one "
-            "line, or (longitude, latitude) points."
+            f"The transect {name!s:.200} cannot be read ({reason}). Give a GeoJSON file of one "
+            "line, or (longitude, latitude) points as plain numbers."
         ) from error
     parts = shapely.get_parts(shapes)
     # GeoJSON cuts a line at the antimeridian, so parts that follow each other are one line.

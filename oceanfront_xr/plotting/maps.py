@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
@@ -17,7 +18,7 @@ from matplotlib.patches import Patch
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.grid import Grid, find_grid, find_time
-from oceanfront_xr.results import class_names
+from oceanfront_xr.results import TRAINED_REGION, class_names, judged_gradient
 from oceanfront_xr.selection import at_time
 
 _MOST_CELLS_PER_SIDE = 1800
@@ -51,12 +52,16 @@ class Canvas(NamedTuple):
 
     def cells(self, data: xr.DataArray) -> np.ndarray:
         """A map's values at the drawn cells."""
-        values = self.grid.arrange(data.variable)
-        if values.dtype == bool and self.stride > 1:
-            # Any front in a block counts, or lines one cell wide would break up.
-            blocks = dict.fromkeys(values.dims[:2], self.stride)
-            return xr.DataArray(values).coarsen(blocks, boundary="pad").max().values > 0  # type: ignore[attr-defined]
-        return values[:: self.stride, :: self.stride].values
+        if data.dtype == bool:
+            return self.marks(data) > 0
+        return self.grid.arrange(data.variable)[:: self.stride, :: self.stride].values
+
+    def marks(self, data: xr.DataArray) -> np.ndarray:
+        """The greatest mask or class in each drawn cell, or lines one cell wide would break up."""
+        values = np.nan_to_num(self.grid.arrange(data.variable).values)
+        for axis, size in enumerate(values.shape):
+            values = np.maximum.reduceat(values, np.arange(0, size, self.stride), axis)
+        return values
 
     def shade(self, data: xr.DataArray, values: np.ndarray, **style: Any) -> None:
         """Colour the cells, with a colour bar named after ``data``."""
@@ -110,9 +115,17 @@ def plot_map(
     else:
         layers = field(data).to_dataset(name="shown")
     name = "gradient" if has_fronts else "shown"
-    canvas = map_canvas(find_grid(layers[name]), ax)
-    scene, when = _one_scene(layers, canvas.grid, time)
+    is_regional = has_fronts and TRAINED_REGION in data.attrs
+    if is_regional:
+        judged = judged_gradient(cast(xr.Dataset, data)).values.variable.notnull()
+        layers[name] = layers[name].where(judged)
+    grid = find_grid(layers[name])
+    scene, when = _one_scene(layers, grid, time)
     scene = scene.compute()
+    if is_regional:
+        scene = _cropped(scene, scene[name].notnull())
+        grid = find_grid(scene[name])
+    canvas = map_canvas(grid, ax)
 
     if "rgb" in scene.dims:
         image = np.stack([canvas.cells(scene[name].isel(rgb=band)) for band in range(3)], axis=-1)
@@ -120,7 +133,7 @@ def plot_map(
     else:
         values = canvas.cells(scene[name])
         canvas.shade(scene[name], values, **_colours(scene, name, values))
-    if has_fronts and (mask := canvas.cells(scene["front_mask"]) > 0).any():
+    if has_fronts and (mask := canvas.marks(scene["front_mask"]) > 0).any():
         _outline(canvas, scene, np.ma.masked_where(np.isnan(values), mask))
     if objects is not None:
         _overlay(canvas, scene, objects)
@@ -128,11 +141,19 @@ def plot_map(
     return cast(Figure, canvas.ax.figure)
 
 
+def _cropped(scene: xr.Dataset, kept: xr.DataArray) -> xr.Dataset:
+    """The box round the kept cells, with a margin."""
+    if not kept.any():
+        return scene
+    found = dict(zip(kept.dims, np.nonzero(kept.values), strict=True))
+    return scene.isel({dim: slice(max(at.min() - 2, 0), at.max() + 3) for dim, at in found.items()})
+
+
 def _outline(canvas: Canvas, scene: xr.Dataset, mask: np.ma.MaskedArray) -> None:
     """No line runs along a coast or a cloud, where it would pass for a front."""
     parts: dict[str | None, tuple[Any, str]] = {None: (mask, _OUTLINE)}
     if "front_class" in scene:
-        classes, names = canvas.cells(scene["front_class"]), class_names(scene["front_class"])
+        classes, names = canvas.marks(scene["front_class"]), class_names(scene["front_class"])
         parts = {"unnamed": (mask & ~np.isin(classes, list(names)), "0.6")}
         for index, (number, name) in enumerate(names.items()):
             colour = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
@@ -154,7 +175,9 @@ def _overlay(canvas: Canvas, scene: xr.Dataset, objects: Any) -> None:
     if not canvas.ax.get_xlabel().startswith("longitude"):
         raise InputError("This grid is drawn by row and column. Draw the table alone: plot(table).")
     if (date := find_time(scene)) is not None and "time" in getattr(objects, "columns", ()):
-        objects = objects[objects["time"] == table_times(date.expand_dims("step"), np.arange(1))[0]]
+        # As text, because a table read from a file has lost its calendar.
+        (wanted,) = pd.Series(table_times(date.expand_dims("step"), np.arange(1)))
+        objects = objects.loc[[str(each)[:19] == str(wanted)[:19] for each in objects["time"]]]
     draw_centre_lines(canvas.ax, objects, float(canvas.x.min()) - 1)
 
 
