@@ -153,7 +153,16 @@ def test_fifty_closed_sessions_leave_no_page_and_no_timer(store):
         "unused_session_lifetime_milliseconds": 1,
     }
     options = {"port": port, "address": "127.0.0.1", "threaded": True, "show": False}
-    pn.serve(lambda: dashboard.monitor(shared), **options, **lifetimes)
+
+    def loaded_page():
+        page = dashboard.monitor(shared)
+        # What a browser's arrival sets off: the timer.
+        for callback, _ in pn.state._onload.pop(pn.state.curdoc):
+            callback()
+        assert pn.state._periodic[pn.state.curdoc]
+        return page
+
+    pn.serve(loaded_page, **options, **lifetimes)
     opener, visits = urllib.request.build_opener(urllib.request.ProxyHandler({})), 0
     try:
         for _ in range(600):

@@ -167,6 +167,13 @@ def test_history_leads_to_days_boxes_and_fronts(tab, address, stores):
     shows_day(page, "8 Jan 2020")
 
 
+def test_a_link_opens_its_box(tab, address):
+    page = tab(f"{address}?tab=history&box=1,27,4,33&track=20200101-1")
+    wait_for_plot(page, "intensity")
+    expect(page.get_by_text("Your box: 1 to 4°E, 27 to 33°N.")).to_be_visible()
+    expect(page.locator(".slick-cell.selected").first).to_have_text("20200101-1")
+
+
 def test_new_and_revised_days_arrive_without_moving_a_user_in_the_past(tab, address, stores):
     now, past = (tab(f"{address}?store=live.zarr{date}") for date in ("", "&date=2020-01-05"))
     shows_day(now, "12 Jan 2020")

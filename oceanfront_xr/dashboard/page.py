@@ -32,7 +32,7 @@ def monitor(*stores: str | PathLike[str] | Store) -> pn.Template:
     query = {key: each[-1].decode(errors="replace") for key, each in pn.state.session_args.items()}
     page = Page(stores, View.from_query(query))
     if (document := pn.state.curdoc) and document.session_context:
-        pn.state.add_periodic_callback(page.poll, POLL_MS)
+        pn.state.onload(page.watch)
         document.js_on_event(events.ConnectionLost, models.CustomJS(code="connectionLost()"))
         document.config.update(reconnect_session=False, notify_connection_status=False)
     template = pn.Template(asset("page.html"))
@@ -88,6 +88,10 @@ class Page:
     @property
     def _name(self) -> str:
         return self.view.store or next(iter(self.stores))
+
+    def watch(self) -> None:
+        """The timer ends with the session."""
+        pn.state.add_periodic_callback(self.poll, POLL_MS)
 
     def poll(self) -> None:
         try:

@@ -103,7 +103,9 @@ class Slot:
             self.layout[:] = [text(html("message", self._waiting))]
         self.layout.loading = len(self.layout) > 1
         if not self._busy:
-            self._start()
+            self._busy = True
+            # Panel drops what changes while the browser is still loading the page.
+            pn.state.onload(self._start)
         return True
 
     def _start(self) -> None:
