@@ -165,7 +165,9 @@ def _outline(canvas: Canvas, scene: xr.Dataset, mask: np.ma.MaskedArray) -> None
             legend += [Line2D([], [], color=colour, label=label)] if label else []
     if legend:
         style = {"facecolor": "0.15", "labelcolor": "white", "fontsize": "small"}
-        canvas.ax.legend(handles=legend, loc="lower right", **cast(Any, style))
+        # Under the map, where it hides no front.
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.09), "ncols": 3}
+        canvas.ax.legend(handles=legend, **cast(Any, style | place))
 
 
 def _overlay(canvas: Canvas, scene: xr.Dataset, objects: Any) -> None:
