@@ -72,17 +72,28 @@ def open_file(path: Path, **options: Any) -> xr.Dataset:
             f"{path} cannot be read as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
             "check that the download finished and is not an error page."
         ) from error
-    if path.is_file() and _is_cut_short(path, raw):
+    sizes = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in raw.variables.values())
+    if path.is_file() and is_cut_short(path, sizes):
         raise InputError(f"{path} is shorter than its variables need. Download it again.")
     return with_dates(raw)
 
 
-def _is_cut_short(path: Path, raw: xr.Dataset) -> bool:
+def is_cut_short(path: Path, variable_bytes: Iterable[int]) -> bool:
     """The NetCDF library reads past the end of a classic file as zeros, without complaint."""
     with path.open("rb") as file:
-        is_classic = file.read(3) == b"CDF"
-    stored = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in raw.variables.values())
-    return is_classic and path.stat().st_size < sum(stored)
+        magic, size = file.read(4), path.stat().st_size
+    if not magic.startswith(b"CDF"):
+        return False
+    if magic == b"CDF\x05" or size >= 2**31:
+        # Beyond SciPy's reader. This misses only a loss smaller than the header.
+        return size < sum(variable_bytes)
+    from scipy.io import netcdf_file
+
+    try:
+        netcdf_file(path, mmap=True).close()
+    except (ValueError, TypeError, IndexError):
+        return True
+    return False
 
 
 def _open_geotiff(path: Path) -> xr.Dataset:

@@ -92,7 +92,8 @@ def _cut(grid, query):
             half = np.timedelta64(12, "h") if dim == "time" else abs(axis[1] - axis[0]) / 2
             if not axis.min() - half <= value <= axis.max() + half:
                 return None
-            ends.append(np.abs(axis - value).argmin())
+            # Of two points equally near, it takes the later.
+            ends.append(len(axis) - 1 - np.abs(axis - value)[::-1].argmin())
         chosen[dim] = slice(min(ends), max(ends) + 1)
     return netcdf(grid[[each[0] for each in requests]].isel(chosen))
 

@@ -13,8 +13,9 @@ import xarray as xr
 from feeds import Feed, assert_holds, sea
 
 from oceanfront_xr import InputError, open_catalog, open_dataset, open_store
-from oceanfront_xr.operations import open_tracks, provenance, run, status
+from oceanfront_xr.operations import open_tracks, provenance, run, status, store_version
 from oceanfront_xr.operations.days import date_of, parse_day
+from oceanfront_xr.operations.stacking import alike, read_raw
 
 ROOT = Path(__file__).parents[1]
 
@@ -63,6 +64,83 @@ def test_bad_files_are_reported_and_tried_again_while_the_others_finish(feed):
     assert feed.run().ok
     assert status(feed.store, "2020-01-06").failed == {}
     assert_holds(feed.open(), sst.drop_isel(time=4))
+
+
+@pytest.mark.parametrize("kind", ["NETCDF3_CLASSIC", "NETCDF3_64BIT"])
+@pytest.mark.parametrize("unlimited", [[], ["time"]])
+def test_a_classic_file_that_lacks_only_its_last_values(feed, kind, unlimited):
+    feed.publish(sea(2), format=kind, unlimited_dims=unlimited)
+    path = feed.files / "2020-01-02.nc"
+    path.write_bytes(path.read_bytes()[:-8])
+    report = feed.run()
+    assert report.new == [day(1)]
+    assert "Download it again" in "".join(report.failed.values())
+    with pytest.raises(InputError, match="Download it again"):
+        open_dataset(path)
+
+
+def test_odd_files_are_reported_and_hold_up_no_other(feed):
+    sst = sea(4).expand_dims(depth=[0.5], axis=1)
+    feed.publish(sst[:1])
+    feed.run()
+    feed.publish(sst[1:2].assign_coords(depth=[100.0]))
+    feed.publish(sst[2:3])
+    feed.publish(sea(1, start="1900-01-01"))
+    sst[:0].to_netcdf(feed.files / "empty.nc", unlimited_dims=["time"])
+    # A time axis that fails as it is read, and not as the file is opened.
+    path = feed.files / "damaged.nc"
+    times = np.array([18262.25, 18270.25])
+    time = "t", times, {"units": "days since 1970-01-01"}
+    damaged = sea(2).rename(time="t").assign_coords(t=time)
+    damaged.to_netcdf(path, encoding={"t": {"fletcher32": True}})
+    path.write_bytes(path.read_bytes().replace(times.tobytes(), bytes(16)))
+    report = feed.run()
+    assert report.new == [day(3)]
+    reasons = " ".join(report.failed.values())
+    for cause in "level 100", "time_origin: 1900", "empty.nc has no time step", "damaged.nc cannot":
+        assert cause in reasons
+
+
+def test_a_long_record_is_listed_without_opening_its_files(feed, monkeypatch):
+    sst = sea(5)
+    feed.publish(sst[:2])
+    sst[2:].to_netcdf(feed.files / "rest.nc")
+    feed.run(end="2020-01-03")
+    with monkeypatch.context() as patch:
+        patch.delattr("oceanfront_xr.operations.files.FileFeed._look_into")
+        version = store_version(feed.store)
+        assert feed.run(end="2020-01-03").ok
+        assert store_version(feed.store) == version
+    # A file of which only one day is stored is not done with, even if it was away for a run.
+    (feed.files / "rest.nc").rename(feed.folder / "rest.nc")
+    feed.publish(sst[:1], " (1)")
+    assert list(feed.run().failed) == ["2020-01-01"]
+    (feed.folder / "rest.nc").rename(feed.files / "rest.nc")
+    assert feed.run().new == [day(4), day(5)]
+
+
+def test_a_file_that_is_overwritten_with_each_new_day(feed):
+    for step in 1, 2, 0:
+        sea(3)[[step]].to_netcdf(feed.files / "latest.nc")
+        assert feed.run().ok
+        assert str(feed.run()).startswith("Nothing")
+    assert_holds(feed.open(), sea(3))
+
+
+def test_files_whose_attributes_come_in_any_order_are_read_together(feed):
+    sst = sea(2)
+    feed.publish(sst[:1])
+    feed.publish(sst[1:].drop_attrs(deep=False).assign_attrs(reversed(sst.attrs.items())))
+    raws = [(path, read_raw(str(path))) for path in feed.files.iterdir()]
+    assert [len(group) for group in alike(raws)] == [2]
+
+
+def test_a_dry_run_checks_the_regions(feed):
+    feed.publish(sea(1))
+    feed.run()
+    feed.describe(regions={"far": [100, 0, 110, 5]})
+    with pytest.raises(InputError, match="region 'far'"):
+        feed.run(dry_run=True)
 
 
 def test_a_final_file_wins_over_its_preliminary_one(feed):
@@ -169,7 +247,10 @@ def test_a_gradient_or_another_quantity_may_be_the_source(tmp_path):
         ({"flags": {"ice": 1}}, "flags.ice: not a setting; use one of land"),
         ({"alerts": {"stale_after": "soon"}}, "alerts.stale_after"),
         ({"regions": {"far": [100, 0, 110, 5]}}, "region 'far': The region holds no cell"),
-        ({"regions": {"named": "kuroshio"}}, "neither a GeoJSON file nor"),
+        ({"regions": {"named": "kuroshio"}}, "no region file and no front named"),
+        ({"regions": {"shelf": {"box": [0, 29, 4, 31]}}}, "no GeoJSON geometry"),
+        ({"regions": {"shelf": {"type": "Polygon"}}}, "no GeoJSON geometry"),
+        ({"options": {"scale": "10km"}, "box": [1, 29, 3, 31]}, "scale must be a number"),
         ({"regions": "absent.geojson"}, "no region file"),
         ({"transects": {"far": [[100, 0], [110, 5]]}}, "transect 'far'"),
         ({"start": "01/02/2020"}, "year first"),

@@ -17,7 +17,7 @@ from oceanfront_xr.cli import app
 from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.operations import provenance, status
 from oceanfront_xr.operations.days import day_of
-from oceanfront_xr.operations.download import Access
+from oceanfront_xr.operations.download import Access, redacted, without_secrets
 from oceanfront_xr.operations.opendap import OpendapStore
 
 DRIVER = "oceanfront_xr.operations.DailySource"
@@ -178,6 +178,19 @@ def test_erddap_cuts_on_the_server_with_a_margin(tmp_path, provider, box):
     assert expected.front_mask.any()
     np.testing.assert_array_equal(store.front_mask, expected.front_mask)
     np.testing.assert_allclose(store.gradient, expected.gradient, atol=1e-5)
+
+
+@pytest.mark.parametrize("hour", ["00", "09", "12", "23"])
+def test_erddap_gives_the_day_whatever_its_hour_and_geopolars_ice_is_left_out(
+    tmp_path, provider, hour
+):
+    whole = globe(3, step=5.0, start=f"2019-12-31T{hour}")
+    whole.sea_ice_fraction[:, -4:] = 0.6
+    provider.grids["noaacwBLENDEDsstDNDaily"] = whole
+    feed = remote(tmp_path, provider.url, {"product": "geopolar"}, end="2020-01-01")
+    assert feed.run().new == [day(1)]
+    open_water = whole.analysed_sst.where(whole.sea_ice_fraction == 0)
+    np.testing.assert_array_equal(feed.open().sst[0], open_water[1])
 
 
 def test_a_day_replaced_under_the_same_name_is_noticed_even_after_a_long_pause(
@@ -342,3 +355,15 @@ def test_the_ready_entries_run(tmp_path, provider, name):
     feed.describe()
     assert feed.run(start="2020-01-01", end="2020-01-01").new == [day(1)]
     assert feed.open().region.values.tolist() == list(entry["metadata"]["regions"])
+
+
+@pytest.mark.parametrize("host", ["example.org", "example.org:8080", "[::1]:80"])
+@pytest.mark.parametrize(
+    "login",
+    ["", "sesame@", "me:sesame@", "me@sea.org:sesame@", "me:a/b?c#d sesame@", "m:a@sesame@"],
+)
+@pytest.mark.parametrize("query", ["", "?key=sesame", "?email=me@sea.org&key=sesame"])
+def test_an_address_keeps_its_host_and_path_and_nothing_else(host, login, query):
+    address = f"https://{login}{host}/sst/1.nc{query}"
+    assert redacted(f"{address} failed") == f"https://{host}/sst/1.nc failed"
+    assert "sesame" not in without_secrets(f"No {address}; {login} {query}", address)

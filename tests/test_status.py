@@ -139,3 +139,15 @@ def test_watch_runs_again_and_outlives_an_error(tmp_path, monkeypatch):
     result = CliRunner().invoke(app, command)
     assert isinstance(result.exception, IndexError)
     assert [line.split()[3] for line in result.output.splitlines()] == ["New:", "Error:", "New:"]
+
+
+def test_neither_a_date_nor_an_end_far_ahead_hides_a_dead_feed(tmp_path):
+    feed = Feed(tmp_path, end=2200)
+    feed.publish(sea(4))
+    feed.publish(sea(1, start="2200-01-01"))
+    feed.run()
+    report = status(feed.store)
+    assert (report.exit_code, report.alerts[0].date) == (2, datetime.date(2020, 1, 4))
+    feed.describe(end=2020)
+    feed.run()
+    assert status(feed.store).exit_code == 0

@@ -186,7 +186,7 @@ def test_time_stamps_and_earlier_years(feed):
 
 
 def test_one_grid_whatever_the_order_convention_or_precision(feed):
-    sst = sea(5)
+    sst = sea(6)
     sst = sst.assign_coords(lon=sst.lon - 2)
     forms = [
         sst[[0]],
@@ -194,6 +194,7 @@ def test_one_grid_whatever_the_order_convention_or_precision(feed):
         sst[[2]].assign_coords(lon=sst.lon % 360).sortby("lon"),
         sst[[3]].assign_coords(lon=sst.lon.astype("f4"), lat=sst.lat.astype("f4")),
         sst[[4]].transpose("lon", "time", "lat"),
+        sst[[5], ::-1].rename(lat="latitude", lon="longitude"),
     ]
     boxed = Feed(feed.folder / "boxed", box=[-0.5, 29.5, 1, 30.5])
     for form in forms:
@@ -366,23 +367,26 @@ def test_what_is_not_a_store_of_this_release_is_left_alone(feed):
             attempt()
 
 
-@pytest.mark.parametrize(("method", "named"), [("china-seas", ["kuroshio"]), ("unet3d", [])])
+@pytest.mark.parametrize(("method", "named"), [("china-seas", ["Zhejiang-Fujian"]), ("unet3d", [])])
 def test_regional_networks_with_named_fronts_or_adjacent_days(
     tmp_path, data, float32, method, named
 ):
     if method not in BUNDLED:
         pytest.skip("That network is not bundled.")
     sst = xr.open_dataset(data / "series" / "nw_pacific_march.nc").sst[:5]
-    window = {"lon": slice(118, 131), "lat": slice(23, 40)}
     sst = sst.sortby("lat").sel(lon=slice(117, 132), lat=slice(22, 41)).load()
-    regions = {name: name for name in named} | {"box": [118, 24, 126, 32]}
-    feed = Feed(tmp_path, method=method, box=[118, 23, 131, 40], regions=regions)
+    regions = {name: name for name in named} | {"box": [118, 24, 126, 32], "all": None}
+    feed = Feed(tmp_path, method=method, regions=regions, tracks=True)
     for steps in [3], [0, 4], [2], [1]:
         feed.publish(sst[steps])
         feed.run()
-    fronts = sst.front.detect(method).sel(window)
-    assert_holds(feed.open(), sst.sel(window), fronts, regions)
-    assert feed.open().intensity.notnull().all()
+    fronts, store = sst.front.detect(method), feed.open()
+    # The sea beyond the network's region is neither land nor a part of the series.
+    assert (fronts.front_probability.isnull() & ~store.land).any()
+    assert_holds(store, sst, fronts, regions)
+    assert store.intensity.notnull().all()
+    np.testing.assert_allclose(store.front.intensity(regions), store.intensity, rtol=1e-6)
+    assert open_tracks(feed.store).track_id.tolist() == fronts.front.track().track_id.tolist()
 
 
 def test_a_store_of_format_1_still_opens_and_grows(feed):

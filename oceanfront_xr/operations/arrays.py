@@ -16,6 +16,7 @@ from oceanfront_xr.operations.journal import BOOKKEEPING
 
 TEXT = "string"
 DAYS_PER_TABLE_CHUNK = 4096
+_LEVEL = 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Array:
         else:
             raw = np.ascontiguousarray(chunk, self.dtype).reshape(-1).view(np.uint8)
             size = np.dtype(self.dtype).itemsize
-        return blosc.compress(raw, b"lz4", 5, blosc.SHUFFLE, 0, size)
+        return blosc.compress(raw, b"lz4", _LEVEL, blosc.SHUFFLE, 0, size)
 
     def decode(self, content: bytes, out: np.ndarray | None = None) -> np.ndarray:
         if self.dtype == TEXT:
@@ -79,7 +80,7 @@ class Array:
         size = 1 if self.dtype == TEXT else np.dtype(self.dtype).itemsize
         if self.dtype == TEXT:
             serializer = {"name": "vlen-utf8", "configuration": {}}
-        compressor = {"cname": "lz4", "clevel": 5, "shuffle": "shuffle", "blocksize": 0}
+        compressor = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "blocksize": 0}
         return {
             "zarr_format": 3,
             "node_type": "array",

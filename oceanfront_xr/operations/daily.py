@@ -120,7 +120,8 @@ class DailyFeed:
                 columns = [f"[{start}:{stop}]"]
                 columns += [f"[0:({east - 360:.4f})]"] if east > edge + 360 + step else []
         base, _, query = dataset.partition("?")
-        time = f"[({date_of(day)}T12:00:00Z)]"
+        # ERDDAP takes the nearest step, and at noon exactly that is the next day's midnight.
+        time = f"[({date_of(day)}T11:59:00Z)]"
         return [
             f"{base.removesuffix('.html').removesuffix('.nc')}.nc?"
             + quote(",".join(name + time + rows + part for name in names), safe=",:()")

@@ -22,7 +22,9 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Strict
 from oceanfront_xr.writing import replacing
 
-_ADDRESS = re.compile(r"(\b[a-z][\w+]*://)(?:\S*@)?([^\s?#]*)(?:[?#]\S*)?", re.IGNORECASE)
+# A password may hold any character, but an @ after the host, as in a query, starts no new host.
+_LOGIN = r"(?:[^\s/:?#[]*:(?!\d+(?:[/?\s]|$))[^@\n]*@)?(?:[^\s/?#]*@)?"
+_ADDRESS = re.compile(rf"(\b[a-z][\w+]*://)({_LOGIN})([^\s?#]*)(?:[?#]\S*)?", re.IGNORECASE)
 _PASSING_STATUSES = (408, 425, 429)
 _LONGEST_PAUSE = 60
 
@@ -52,17 +54,26 @@ def is_remote(address: str) -> bool:
 
 def redacted(text: str) -> str:
     """Text without the user, the password and the query of any address in it."""
-    return _ADDRESS.sub(r"\1\2", text)
+    return _ADDRESS.sub(r"\1\3", text)
 
 
 def without_secrets(text: str, address: str) -> str:
     """A library's message, which may quote any part of the address."""
-    login = re.search(r"://(\S*)@", address)
-    values = re.findall(r"[?&][^=&]*=([^&]+)", address) + (login[1].split(":") if login else [])
+    parts = _ADDRESS.search(address)
+    values = re.findall(r"[?&][^=&]*=([^&]+)", address)
+    values += parts[2].removesuffix("@").split(":") if parts else []
     text = redacted(text)
     for secret in sorted({*values, *map(unquote, values)}, key=len, reverse=True):
         text = text.replace(secret, "...") if len(secret) > 3 else text
     return text
+
+
+def unreadable(address: str, error: Exception) -> InputError:
+    """What to report of an error: a damaged file can break the libraries in any way."""
+    if isinstance(error, InputError):
+        return error
+    reason = without_secrets(f"{type(error).__name__}: {error}", address)
+    return InputError(f"{redacted(address)} cannot be read ({reason}).")
 
 
 def content_of(address: str, access: Access) -> bytes:

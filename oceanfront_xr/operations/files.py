@@ -4,7 +4,8 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.days import date_of, today
-from oceanfront_xr.operations.download import is_remote, redacted, without_secrets
+from oceanfront_xr.operations.download import is_remote, redacted, unreadable, without_secrets
 from oceanfront_xr.operations.offers import NETCDF_LOCK, Offer, Reader, several_steps
 from oceanfront_xr.operations.scenes import stamps_of, with_time
 from oceanfront_xr.operations.stacking import daily_stamp
@@ -25,6 +26,8 @@ _PRELIMINARY = re.compile(r"prelim|(?<![a-z])nrt(?![a-z])", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
 # A remote zarr store or OPeNDAP server does not say what changed, so its last days are read again.
 _REVISIT_DAYS = 14
+# Ends the signature of a day whose file holds no other.
+_ONE_DAY = "-only"
 
 
 class Held(NamedTuple):
@@ -33,6 +36,30 @@ class Held(NamedTuple):
     source: str
     signature: str
     preliminary: bool
+
+
+class HeldDays(Mapping[int, Held]):
+    """The stored days, kept as columns: an object for each would cost more than a day's run."""
+
+    def __init__(
+        self,
+        days: Sequence[int] = (),
+        sources: Sequence[str] = (),
+        signatures: Sequence[str] = (),
+        preliminary: Sequence[bool] = (),
+    ) -> None:
+        self.rows = dict(zip(days, range(len(days)), strict=True))
+        self.sources, self.signatures, self.preliminary = sources, signatures, preliminary
+
+    def __getitem__(self, day: int) -> Held:
+        row = self.rows[day]
+        return Held(self.sources[row], self.signatures[row], self.preliminary[row])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
 
 @dataclass
@@ -55,49 +82,51 @@ class FileFeed:
     reader: Reader
 
     def listing(
-        self, first: int | None, last: int | None, held: Mapping[int, Held], index: dict[str, Any]
+        self, first: int | None, last: int | None, held: HeldDays, index: dict[str, Any]
     ) -> Listing:
         """The days from first to last that are not held, or whose source has changed."""
-        listing = Listing([])
-        best: dict[int, tuple[str, str, str]] = {}
-        rivals: dict[int, str] = {}
-        for address, signature in self._sources().items():
-            name = redacted(address) if "://" in address else address
-            known = index.get(name)
+        listing, sources = Listing([]), self._sources()
+        stored = dict(zip(held.sources, held.signatures, strict=True))
+        versions: dict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
+        for address, signature in sources.items():
+            # Nearly all of a long record, for which a look at the file's size and time is enough.
+            if stored.get(address) == signature + _ONE_DAY:
+                continue
+            name = redacted(address)
+            # Addresses that differ in their query only have one name.
+            known = None if "?" in address else index.get(name)
             try:
                 if known is None or not signature or known[0] != signature:
                     known = self._look_into(address, signature, known)
-            except InputError as error:
-                listing.problems[name] = str(error)
+            except Exception as error:
+                listing.problems[name] = str(unreadable(address, error))
                 continue
             listing.index[name] = known
+            whole = known[0] + _ONE_DAY * (bool(signature) and len(known[1]) == 1)
             for step, day in enumerate(known[1]):
-                source = address, name, known[2][step] if len(known) > 2 else known[0]
-                other = best.setdefault(day, source)
-                if other is not source:
-                    ranks = is_preliminary(name), is_preliminary(other[1])
-                    if ranks[0] < ranks[1]:
-                        best[day] = source
-                        rivals.pop(day, None)
-                    elif ranks[0] == ranks[1]:
-                        rivals[day] = name
+                versions[day][address] = name, known[2][step] if len(known) > 2 else whole
         # A folder may be cleared once its days are stored, but one that is gone is a mistake.
         cleared = held and local_path(self.paths[0].partition("*")[0] + "_").parent.is_dir()
-        if not (listing.index or listing.problems or cleared):
+        if not (sources or cleared):
             raise InputError(
                 f"No NetCDF, zarr or GeoTIFF file found at {redacted(', '.join(self.paths))}. "
                 "Check the entry's urlpath."
             )
-        listing.first_day = min(best, default=None)
+        listing.first_day = min(versions, default=None)
         recent = today() - _REVISIT_DAYS
-        for day, (address, name, signature) in best.items():
+        for day, found in versions.items():
             if (first is not None and day < first) or (last is not None and day > last):
                 continue
             before = held.get(day)
-            if day in rivals:
+            if before and before.signature == sources.get(before.source, "") + _ONE_DAY:
+                found[before.source] = before.source, before.signature
+            finals = [each for each in found if not is_preliminary(found[each][0])]
+            address, *rivals = sorted(finals or found)
+            name, signature = found[address]
+            if rivals:
                 listing.problems[str(date_of(day))] = (
-                    f"This day is in both {' and '.join(sorted([name, rivals[day]]))}. Remove one, "
-                    "or put 'preliminary' in the name of the one that should give way."
+                    f"This day is in both {name} and {redacted(rivals[0])}. Remove one, or put "
+                    "'preliminary' in the name of the one that should give way."
                 )
             elif before is None or has_changed(before, name, signature):
                 unsettled = is_preliminary(name) or (not signature and day > recent)
@@ -137,6 +166,8 @@ class FileFeed:
             assert dataset is not None
             dataset = with_time(dataset, shown)
             days = stamps_of(dataset["time"].values, shown) // 86400
+        if not len(days):
+            raise InputError(f"{shown} has no time step. Download it again, or remove it.")
         if len(np.unique(days)) < len(days):
             raise InputError(several_steps(shown))
         by_step = (

@@ -138,18 +138,23 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     # A forecast's newest day lies ahead.
     row = len(days) - 1 if date is None else int(np.searchsorted(days, now, "right")) - 1
     step = int(np.median(np.diff(days))) if len(days) > 2 else 1
-    age = max(now - int(days[-1]), 0) if len(days) else None
+    # One file with a date far ahead must not keep a dead feed looking fresh.
+    newest = int(days[max(np.searchsorted(days, today(), "right") - 1, 0)]) if len(days) else None
+    age = None if newest is None else max(now - newest, 0)
     failures = snapshot.manifest.get("failures", {})
     failed = {name: each["reason"] for name, each in failures.items() if each["kind"] != "absent"}
 
     alerts = []
-    if age is None:
+    if newest is None or age is None:
         alerts.append(Alert("stale", None, None, "The store holds no day."))
     elif rules.stale_after is not None and age > rules.stale_after + 2 * (step - 1):
         message = f"The feed is stale: its newest day is {in_days(age)} old."
-        alerts.append(Alert("stale", None, date_of(days[-1]), message))
+        alerts.append(Alert("stale", None, date_of(newest), message))
     if failed:
-        message = f"{len(failed)} of the days or files could not be read. Each run tries again."
+        message = (
+            f"{len(failed)} of the days or files could not be read. Each run that covers their "
+            "dates tries again."
+        )
         alerts.append(Alert("failed", None, None, message))
     regions = []
     if row >= 0:

@@ -13,7 +13,7 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.daily import DailyFeed
 from oceanfront_xr.operations.days import as_times, date_of, day_range
 from oceanfront_xr.operations.download import Absent
-from oceanfront_xr.operations.files import FileFeed
+from oceanfront_xr.operations.files import FileFeed, HeldDays
 from oceanfront_xr.operations.offers import Failure, Offer, Reader
 from oceanfront_xr.operations.scenes import Mismatch, Template
 from oceanfront_xr.operations.settings import Settings
@@ -24,7 +24,8 @@ _CELLS_PER_CHUNK = 2**22
 def lazy_dataset(feed: FileFeed | DailyFeed, settings: Settings) -> xr.Dataset:
     """The field in the box itself. One day is read now, for the grid; an absent day is NaN."""
     reader = replace(feed.reader, settings=settings.model_copy(update={"margin": 0.0}))
-    listing = replace(feed, reader=reader).listing(*day_range(settings.start, settings.end), {}, {})
+    first, last = day_range(settings.start, settings.end)
+    listing = replace(feed, reader=reader).listing(first, last, HeldDays(), {})
     for problem in listing.problems.values():
         warnings.warn(f"Left out: {problem}", stacklevel=3)
     template, offers = None, listing.offers

@@ -20,7 +20,7 @@ from oceanfront_xr.operations.download import (
     fetched,
     is_remote,
     redacted,
-    without_secrets,
+    unreadable,
 )
 from oceanfront_xr.operations.opendap import OpendapStore
 from oceanfront_xr.operations.scenes import read_field, stamps_of, with_time
@@ -109,16 +109,12 @@ class Reader:
                 other = first._replace(address=first.fallback, fallback="", preliminary=True)
                 return self._read_or_fail([other])
             return [Failure(offer.day, error) for offer in offers]
-        except InputError as error:
-            return [Failure(offer.day, error) for offer in offers]
-        # A damaged file can break the libraries in any way.
         except Exception as error:
-            if len(offers) > 1 and not is_remote(first.address):
+            if offers[1:] and not (isinstance(error, InputError) or is_remote(first.address)):
+                # One damaged chunk need not cost the file's other days.
                 halves = offers[: len(offers) // 2], offers[len(offers) // 2 :]
                 return [each for half in halves for each in self._read_or_fail(half)]
-            reason = without_secrets(f"{type(error).__name__}: {error}", first.address)
-            problem = InputError(f"{redacted(first.address)} cannot be read ({reason}).")
-            return [Failure(offer.day, problem) for offer in offers]
+            return [Failure(offer.day, unreadable(first.address, error)) for offer in offers]
 
     def _read(self, offers: list[Offer]) -> Found:
         first = offers[0]
@@ -167,13 +163,8 @@ class Reader:
         options: dict[str, Any] = self.options | {"decode_times": False, "decode_timedelta": False}
         if self.protocol == "opendap":
             return xr.open_dataset(OpendapStore(address, self.access), **options)
-        try:
-            storage = self.access.storage_options or None
-            return xr.open_dataset(address, engine="zarr", storage_options=storage, **options)
-        # Each of fsspec's file systems has errors of its own.
-        except Exception as error:
-            reason = without_secrets(f"{type(error).__name__}: {error}", address)
-            raise InputError(f"{redacted(address)} cannot be opened ({reason}).") from None
+        storage = self.access.storage_options or None
+        return xr.open_dataset(address, engine="zarr", storage_options=storage, **options)
 
 
 def _steps(held: np.ndarray, wanted: list[int], shown: str, protocol: Protocol) -> Any:

@@ -23,7 +23,7 @@ sources:
       server: https://coastwatch.noaa.gov/erddap
       protocol: erddap
       url: griddap/noaacwBLENDEDsstDNDaily
-      variables: [analysed_sst]
+      variables: [analysed_sst, sea_ice_fraction]
       first: 2019-07-22
       delay: 3
 

@@ -12,7 +12,7 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.fields.preparation import dated
 from oceanfront_xr.fields.quantities import standard_units
-from oceanfront_xr.fields.variable import choose_variable
+from oceanfront_xr.fields.variable import choose_variable, surface_level
 from oceanfront_xr.grid import KM_PER_DEGREE, find_grid, find_time
 from oceanfront_xr.grid.coordinates import (
     grid_mapping,
@@ -28,12 +28,14 @@ from oceanfront_xr.scale import REFERENCE_KM
 # In cells of the detection scale: the default network's reach, and rounding at the edges.
 _REACH = 84
 _MOST_CELLS = 2**27
+# The attribute that keeps the depth at which a field was taken.
+_LEVEL = "level"
 # In seconds from 1970, a little within what times in nanoseconds can hold.
 LATEST_STAMP = 9e9
 
 
 class Mismatch(InputError):
-    """A day that is readable, but is not on the store's grid or not in its units."""
+    """A day that is readable, but is not on the store's grid, at its depth or in its units."""
 
 
 def with_time(dataset: xr.Dataset, name: str) -> xr.Dataset:
@@ -141,6 +143,10 @@ def read_field(dataset: xr.Dataset, settings: Settings) -> xr.DataArray:
     scenes = scenes.squeeze(list(extra))
     if "time" not in scenes.dims:
         scenes = scenes.expand_dims(time=dataset["time"].values)
+    for name, each in scenes.coords.items():
+        is_number = each.ndim == 0 and each.dtype.kind in "fiu"
+        if is_number and surface_level(xr.DataArray([0], {name: each.variable.set_dims([name])})):
+            scenes = scenes.assign_attrs({_LEVEL: abs(float(each))})
     keep = grid_mapping(scenes).values()
     off_map = [
         name
@@ -193,6 +199,11 @@ class Template:
     def aligned(self, scenes: xr.DataArray) -> np.ndarray:
         """The values in the template's order, or a Mismatch whose message lacks its subject."""
         wanted = dict(zip(self.dims, self.shape, strict=True))
+        if not set(self.dims) <= set(scenes.dims):
+            # Providers rename lat to latitude and leave the grid as it is.
+            blank = self.labelled(np.broadcast_to(np.float32(0), (1, *self.shape)), [0])
+            names = dict(zip(find_grid(scenes).dims, find_grid(blank).dims, strict=True))
+            scenes = scenes.rename({old: new for old, new in names.items() if old != new})
         found = {dim: size for dim, size in scenes.sizes.items() if dim != "time"}
         if found != wanted:
             raise Mismatch(f"is on another grid than the store: {found}, not {wanted}.")
@@ -202,6 +213,9 @@ class Template:
         )
         if units[0] != units[1]:
             raise Mismatch(f"is in {units[0]!r}, but the store in {units[1]!r}.")
+        levels = scenes.attrs.get(_LEVEL), self.attrs.get(_LEVEL)
+        if all(isinstance(each, float) for each in levels) and np.ptp(np.array(levels)) > 0.01:
+            raise Mismatch(f"is at the level {levels[0]:g}, but the store at {levels[1]:g}.")
         dataset = scenes.transpose("time", *self.dims).to_dataset(name="values")
         try:
             dataset = on_grid_of(self.coordinates, dataset, "")
@@ -212,7 +226,7 @@ class Template:
                 raise Mismatch(f"is on another grid than the store: {dim!r} differs.")
         return np.ascontiguousarray(dataset["values"].values, self.dtype)
 
-    def labelled(self, values: Any, times: np.ndarray) -> xr.DataArray:
+    def labelled(self, values: Any, times: Any) -> xr.DataArray:
         variable = xr.Variable(("time", *self.dims), values, self.attrs)
         return xr.DataArray(variable, {**self.coordinates.variables, "time": times}, name=self.name)
 

@@ -15,7 +15,7 @@ import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.front_sums import CLOUD_STEPS, Sum
-from oceanfront_xr.intensity import intensity, region_means, region_sums
+from oceanfront_xr.intensity import _mask, intensity, region_means, region_sums
 from oceanfront_xr.objects import position
 from oceanfront_xr.operations.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr.operations.days import as_times
@@ -27,8 +27,9 @@ from oceanfront_xr.tiling import even_parts
 from oceanfront_xr.trends.labels import trend_labels
 
 # Raise this when the sums or the positions change their meaning: stores then make them anew.
-_VERSION = 1
+_VERSION = 2
 _SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
+_JUDGED_DAYS = f"{BOOKKEEPING}/judged_days"
 _COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
 _CROSSING = "front_longitude", "front_latitude", "peak_gradient"
 _MIN_OBSERVED = 0.25
@@ -59,48 +60,56 @@ def _witness(writer: Writer) -> str:
     return "front_probability" if TRAINED_REGION in writer.manifest["attrs"] else "gradient"
 
 
-def _observed(writer: Writer, row: int) -> np.ndarray:
-    return np.isfinite(writer.scene(_witness(writer), row))
-
-
 class Series:
     def __init__(
         self, writer: Writer, regions: dict[str, Any], transects: dict[str, Any], weighted: bool
     ) -> None:
         self.writer, self.weighted = writer, weighted
         self.regions, self.transects = regions, transects
-        self.classes = {
-            region: _class_code(writer, region)
-            for region in regions.values()
-            if isinstance(region, str)
-        }
+        is_named = any(isinstance(region, str) for region in regions.values())
+        self.more = ["front_class"] if is_named and "front_class" in writer.arrays else []
+        # The sea that a regional network leaves out is no part of a region, and yet is not land.
+        self.sea_count = "observed_days" if _witness(writer) == "gradient" else _JUDGED_DAYS
+        self.counted = {"observed_days": "gradient", self.sea_count: _witness(writer)}
         self.key = json.dumps([_VERSION, regions, transects, weighted])
 
     @property
     def is_current(self) -> bool:
         return bool(self.writer.manifest.get("series") == self.key)
 
+    def check(self) -> None:
+        """Refuse a region or a transect that does not suit the store."""
+        example = self._blank(np.ones(self.writer.arrays["gradient"].shape, bool))
+        list(self._sums(example))
+        self._positions(example)
+
     def rebuild(self) -> None:
         """Lay out the series, and derive them from whatever days are stored."""
         writer = self.writer
         self._lay_out()
-        seen = np.zeros(writer.arrays["gradient"].shape, np.int32)
-        for row in range(len(writer.days)):
-            seen += _observed(writer, row)
-        self._derive(np.arange(len(writer.days)), seen, True)
+        like = writer.arrays["gradient"]
+        attrs = {"long_name": "number of stored days that observed the cell"}
+        for name in self.counted:
+            writer.set(name, xr.Variable(like.dims, np.zeros(like.shape, np.int32), attrs))
+        self._count(np.arange(len(writer.days)), np.add)
+        self._derive(np.arange(len(writer.days)), None)
         writer.manifest["series"] = self.key
 
     def put(self, products: dict[int, Product]) -> None:
         """Add or replace days in the store, together with all that follows from them."""
         writer, days = self.writer, np.array(sorted(products))
-        seen = writer.fixed["observed_days"].copy()
-        for row in writer.rows(days[np.isin(days, writer.days)]).tolist():
-            seen -= _observed(writer, row)
+        sea = writer.fixed[self.sea_count] > 0
+        self._count(writer.rows(days[np.isin(days, writer.days)]), np.subtract)
         writer.put(products)
-        rows = writer.rows(days)
-        for row in rows.tolist():
-            seen += _observed(writer, row)
-        self._derive(rows, seen, not np.array_equal(seen > 0, writer.fixed["observed_days"] > 0))
+        self._count(writer.rows(days), np.add)
+        self._derive(writer.rows(days), sea)
+
+    def _count(self, rows: np.ndarray, change: np.ufunc) -> None:
+        """Add these days to each cell's number of observed days, or subtract them."""
+        for name, source in self.counted.items():
+            days = self.writer.fixed[name]
+            for row in rows.tolist():
+                change(days, np.isfinite(self.writer.scene(source, row)), out=days)
 
     def _lay_out(self) -> None:
         writer, count = self.writer, len(self.regions)
@@ -139,19 +148,18 @@ class Series:
             "transects": json.dumps(self.transects),
         }
 
-    def _derive(self, changed: np.ndarray, seen: np.ndarray, sea_changed: bool) -> None:
+    def _derive(self, changed: np.ndarray, sea_before: np.ndarray | None) -> None:
         writer, tables = self.writer, self.writer.tables
-        attrs = {"long_name": "number of stored days that observed the cell"}
-        writer.set("observed_days", xr.Variable(writer.arrays["gradient"].dims, seen, attrs))
-        if sea_changed:
-            areas = [float(area.values) for _, area in self._sums(self._blank(seen > 0))]
+        sea = writer.fixed[self.sea_count] > 0
+        if sea_before is None or not np.array_equal(sea, sea_before):
+            areas = [float(area.values) for _, area in self._sums(self._blank(sea))]
             writer.set(_SEA_AREA, xr.Variable("region", np.array(areas)))
         if not len(writer.days):
             return
         for part in self._near(changed):
             first = max(part.start - CLOUD_STEPS, 0)
             held = range(first, min(part.stop + CLOUD_STEPS, len(writer.days)))
-            fronts = fronts_of(writer, held, *["front_class"] * bool(self.classes))
+            fronts = fronts_of(writer, held, *self.more)
             own, rows = slice(part.start - first, part.stop - first), slice(part.start, part.stop)
             for column, (sums, _) in enumerate(self._sums(fronts)):
                 tables[_SUMS][rows, column] = np.stack([sums[s].values[own] for s in Sum], axis=1)
@@ -168,11 +176,9 @@ class Series:
     def _sums(self, fronts: xr.Dataset) -> Iterator[tuple[dict[Sum, xr.Variable], xr.Variable]]:
         field = judged_gradient(fronts)
         for name, region in self.regions.items():
-            mask, area = fronts["front_mask"].variable, region
-            if isinstance(region, str):
-                mask, area = fronts["front_class"].variable == self.classes[region], None
+            front, area = (region, None) if isinstance(region, str) else (None, region)
             with _naming(f"region {name!r}"):
-                sums = region_sums(field, mask, "time", area, self.weighted)
+                sums = region_sums(field, _mask(fronts, field, front), "time", area, self.weighted)
             yield sums
 
     def _positions(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:
@@ -199,7 +205,7 @@ class Series:
 
     def _blank(self, sea: np.ndarray) -> xr.Dataset:
         """A day without a front, on which this sea was observed."""
-        fronts = fronts_of(self.writer, range(0), *["front_class"] * bool(self.classes))
+        fronts = fronts_of(self.writer, range(0), *self.more)
         variables = {
             name: xr.Variable(each.dims, np.zeros((1, *sea.shape), each.dtype), each.attrs)
             for name, each in fronts.data_vars.items()
@@ -215,16 +221,3 @@ def _naming(culprit: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"In the {culprit}: {error}") from None
-
-
-def _class_code(writer: Writer, name: str) -> int:
-    attrs = writer.arrays["front_class"].attrs if "front_class" in writer.arrays else {}
-    codes = dict(
-        zip(attrs.get("flag_meanings", "").split(), attrs.get("flag_values", []), strict=True)
-    )
-    if name not in codes:
-        raise InputError(
-            f"The region {name!r} is neither a GeoJSON file nor one of this method's classes, "
-            f"{list(codes)}."
-        )
-    return int(codes[name])

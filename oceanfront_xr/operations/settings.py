@@ -66,6 +66,14 @@ class Settings(Strict):
     tracks: bool = True
     alerts: AlertRules = AlertRules()
 
+    @pydantic.field_validator("options")
+    @classmethod
+    def _has_a_plain_scale(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """The margin depends on it, before ``detect`` can check it."""
+        if not isinstance(options.get("scale"), int | float | None):
+            raise ValueError("scale must be a number of km, without its unit")
+        return options
+
     def break_dates(self) -> str:
         """The splice dates, as the attribute ``breaks`` holds them."""
         given = self.breaks.split(",") if isinstance(self.breaks, str) else self.breaks or []
@@ -119,7 +127,13 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
             return None
         if isinstance(region, str) and not is_file(region):
             return region
-        table = feature_table(folder / Path(region).expanduser() if is_file(region) else region)
+        try:
+            table = feature_table(folder / Path(region).expanduser() if is_file(region) else region)
+        except (KeyError, TypeError, shapely.errors.ShapelyError):
+            raise InputError(
+                f"The region {region} is no GeoJSON geometry. Write a box as name: [west, south, "
+                "east, north]."
+            ) from None
         if table is not None:
             return json.loads(shapely.to_geojson(table.union_all()))
         return list(checked(Settings, {"box": region}, f"the region {region}").box or ())

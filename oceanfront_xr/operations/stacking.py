@@ -14,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr.operations.scenes import LATEST_STAMP
+from oceanfront_xr.reading import is_cut_short
 
 _LARGEST_FILE = 2**23
 _LARGEST_STACK = 2**23
@@ -25,7 +26,7 @@ class Raw(NamedTuple):
 
     stamp: int
     variables: dict[str, tuple[tuple[str, ...], np.ndarray, dict[str, Any]]]
-    layout: list[Any]
+    layout: dict[str, Any]
 
 
 def daily_stamp(path: str) -> int | None:
@@ -43,10 +44,8 @@ def read_raw(path: str) -> Raw | None:
         with netCDF4.Dataset(path) as file:
             stamp = _stamp(file)
             stored = {name: each for name, each in file.variables.items() if name != "time"}
-            size = sum(each.size * each.dtype.itemsize for each in stored.values())
-            # A classic file that was cut short reads as zeros.
-            is_short = file.data_model.startswith("NETCDF3") and Path(path).stat().st_size < size
-            if stamp is None or size > _LARGEST_FILE or is_short:
+            sizes = [each.size * each.dtype.itemsize for each in stored.values()]
+            if stamp is None or sum(sizes) > _LARGEST_FILE or is_cut_short(Path(path), sizes):
                 return None
             variables = {
                 name: (each.dimensions, np.asarray(each[...]), each.__dict__)
@@ -56,11 +55,12 @@ def read_raw(path: str) -> Raw | None:
         return None
     if not any(dims[:1] == ("time",) and len(dims) > 2 for dims, _, _ in variables.values()):
         return None
-    layout = [
-        (name, dims, values.shape, values.dtype, _comparable(attrs))
+    # Dicts, because Copernicus Marine writes each file's attributes in another order.
+    layout = {
+        name: (dims, values.shape, values.dtype, _comparable(attrs))
         + (() if dims[:1] == ("time",) else (values.tobytes(),))
         for name, (dims, values, attrs) in variables.items()
-    ]
+    }
     return Raw(stamp, variables, layout)
 
 
@@ -115,10 +115,10 @@ def _clock(units: str, calendar: str) -> tuple[int, float]:
     return int(seconds), (one - zero).total_seconds()
 
 
-def _comparable(attrs: dict[str, Any]) -> list[tuple[str, Any]]:
+def _comparable(attrs: dict[str, Any]) -> dict[str, Any]:
     """Attributes that compare equal if they are, NaN included, less those that vary by day."""
-    return [
-        (key, value if isinstance(value, str) else np.asarray(value).tobytes())
+    return {
+        key: value if isinstance(value, str) else np.asarray(value).tobytes()
         for key, value in attrs.items()
         if key not in ("actual_range", "history", "time_coverage_start", "time_coverage_end")
-    ]
+    }

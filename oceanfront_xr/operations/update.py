@@ -13,8 +13,8 @@ from oceanfront_xr.operations import journal
 from oceanfront_xr.operations.catalog import Entry
 from oceanfront_xr.operations.daily import DailyFeed
 from oceanfront_xr.operations.days import date_of, day_of, parse_day, today
-from oceanfront_xr.operations.download import Absent, is_remote
-from oceanfront_xr.operations.files import Held, Listing
+from oceanfront_xr.operations.download import Absent, is_remote, redacted
+from oceanfront_xr.operations.files import HeldDays, Listing
 from oceanfront_xr.operations.journal import BOOKKEEPING, FORMAT_VERSION
 from oceanfront_xr.operations.offers import Failure, Offer
 from oceanfront_xr.operations.recipe import (
@@ -58,13 +58,11 @@ class Update:
             self._prepare(Template.from_json(writer.read_json(_TEMPLATE, None)))
 
     def list_days(self, first: int | None, last: int | None, recheck: bool) -> Listing:
-        tables, held = self.writer.tables, {}
-        if tables:
-            columns = "provenance/source", SIGNATURE, "provenance/preliminary"
-            rows = map(Held._make, zip(*(tables[name].tolist() for name in columns), strict=True))
-            held = dict(zip(self.writer.days.tolist(), rows, strict=True))
+        tables, days = self.writer.tables, self.writer.days.tolist()
+        columns = "provenance/source", SIGNATURE, "provenance/preliminary"
+        held = HeldDays(days, *(tables[name].tolist() for name in columns if tables))
         if recheck:
-            held = {day: Held(each.source, "", True) for day, each in held.items()}
+            held = HeldDays(days, held.sources, [""] * len(days), [True] * len(days))
         else:
             self.index = self.writer.read_json(_INDEX, {})
         listing = self.entry.feed.listing(first, last, held, self.index)
@@ -72,6 +70,8 @@ class Update:
         return listing
 
     def plan(self, listing: Listing) -> RunReport:
+        if self.job is not None and not self.series.is_current:
+            self.series.check()
         self._sort_into_report([offer.day for offer in listing.offers])
         return replace(self.report, failed=listing.problems, dry_run=True)
 
@@ -98,7 +98,7 @@ class Update:
 
     def carry_out(self, listing: Listing, scheduler: Any) -> RunReport:
         writer, settings = self.writer, self.entry.settings
-        if listing.index != self.index:
+        if any(self.index.get(name) != known for name, known in listing.index.items()):
             writer.write(_INDEX, json.dumps(listing.index).encode())
         for name, reason in listing.problems.items():
             self.failures.add(name, reason)
@@ -108,7 +108,7 @@ class Update:
             if self.job is None:
                 offers = self._create(offers, listing.first_day or 0)
             if self.job is not None:
-                self._check_origin(min((offer.day for offer in offers), default=writer.origin))
+                offers = self._from_origin(offers)
                 self._store_all(offers, work(self.job, self._batches(offers, [])))
                 stale = self._days_with_other_neighbours()
                 for outcome in work(self.job, self._batches([], stale)):
@@ -160,13 +160,21 @@ class Update:
             self._note(found)
         return []
 
-    def _check_origin(self, day: int) -> None:
-        if day < self.writer.origin:
-            raise InputError(
-                f"The store's time axis starts on {date_of(self.writer.origin)}, after "
-                f"{date_of(day)}. Give a later --start, or put `time_origin: {date_of(day).year}` "
-                "in the entry's metadata and run into a new folder."
+    def _from_origin(self, offers: list[Offer]) -> list[Offer]:
+        """The offers that the time axis can hold. A misdated file must not hold up the others."""
+        origin = self.writer.origin
+        held = [offer for offer in offers if offer.day >= origin]
+        if len(held) < len(offers):
+            first = min(offers)
+            problem = (
+                f"The store's time axis starts on {date_of(origin)}, after {date_of(first.day)} in "
+                f"{redacted(first.address)}. Give a later --start, or put `time_origin: "
+                f"{date_of(first.day).year}` in the entry's metadata and run into a new folder."
             )
+            if not held:
+                raise InputError(problem)
+            self.failures.add(str(date_of(first.day)), problem)
+        return held
 
     def _batches(self, offers: list[Offer], again: list[int]) -> Iterator[Batch]:
         writer, job = self.writer, self.job
@@ -254,8 +262,9 @@ class Update:
     def _commit(self, arrays: bool) -> None:
         settings = self.entry.settings
         rules = settings.alerts.model_dump(exclude_unset=True)
-        # A study with an end is not a feed that can go stale.
-        rules = rules if settings.end is None else {"stale_after": None} | rules
+        # A study that has ended is not a feed that can go stale.
+        if settings.end is not None and parse_day(settings.end, "The end", last=True) < today():
+            rules = {"stale_after": None} | rules
         failures = dict(sorted(self.failures.known.items()))
         self.writer.manifest |= {"failures": failures, "alerts": rules}
         self.writer.commit(arrays)
