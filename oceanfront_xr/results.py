@@ -10,10 +10,13 @@ TRAINED_REGION = "trained_region"
 
 
 def judged_gradient(fronts: xr.Dataset) -> Field:
-    """The gradient, missing where a regional network gave no answer: that is not "no front"."""
-    if TRAINED_REGION in fronts.attrs and "front_probability" in fronts:
+    """The gradient, missing where a regional network or a user's mask gives no answer."""
+    answer = fronts["front_mask"]
+    if TRAINED_REGION in fronts.attrs:
+        answer = fronts.get("front_probability", answer)
+    if answer.dtype.kind == "f" and set(answer.dims) <= set(fronts["gradient"].dims):
         gradient = fronts["gradient"]
-        judged = gradient.variable.where(fronts["front_probability"].variable.notnull())
+        judged = gradient.variable.where(answer.variable.notnull())
         fronts = fronts.assign(gradient=gradient.copy(deep=False, data=judged.data))
     return prepare(fronts, "gradient", "gradient")
 

@@ -72,7 +72,7 @@ def read_series(
     decimal
         "." or ",".
     words
-        Numbers for cells that hold one of these words, in lower case.
+        Numbers that these words stand for.
 
     Examples
     --------
@@ -89,13 +89,13 @@ def read_series(
     if path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is over {_MOST_BYTES >> 20} MB. Give one series, or use NetCDF.")
     # Only a header's symbols, such as a degree sign, can depend on the encoding.
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    for word, number in (words or {}).items():
+        text = re.sub(rf"(?i)\b{re.escape(word)}\b", str(number), text)
+    lines = text.split("\n")
     try:
         separator = _separator(lines)
-        rows = _split(lines, separator)
-        if words:
-            rows = [(n, [str(words.get(text.lower(), text)) for text in row]) for n, row in rows]
-        columns = _columns(rows)
+        columns = _columns(_split(lines, separator))
         dates = _dates(columns, day_first)
         name = _choose_column(columns, column)
         series = _series(name, columns.pop(name), dates, decimal, separator)
@@ -300,7 +300,7 @@ def is_day_first(cells: list[Cell], counted: str = "line") -> bool:
 def _choose_column(columns: dict[str, list[Cell]], wanted: str | None) -> str:
     names = [name for name, cells in columns.items() if any(_is_number(c.text) for c in cells)]
     for name in names:
-        if _key(name) == _key(wanted or "intensity"):
+        if _key(name) in ([_key(wanted)] if wanted else ["intensity", "position"]):
             return name
     names = [name for name in names if _key(name) not in ("latitude", "longitude", "lat", "lon")]
     if wanted is None and len(names) == 1:

@@ -11,7 +11,7 @@ loss: iou
 habit_days: 366
 augmentation: {turn: 8, zoom: 1.15, bend: 2, gain: 1.05}
 batch_size: 2
-steps: 900
+steps: 600
 learning_rate: 0.0005
 cutoff: fit
 smallest_front: 10

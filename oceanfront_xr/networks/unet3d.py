@@ -133,6 +133,9 @@ class UNet3D(RegionalNetwork):
             front = self.detector(inputs).front
             mask = (front.sigmoid() > self.detector_cutoff) & inputs.gradient.isfinite()
             features = torch.cat([features, _grown(mask.float(), self.mask_growth)[:, None]], 1)
+        if self.training and features.is_cpu:
+            # With channels last, GroupNorm's backward pass takes longer than all the rest.
+            features = features.contiguous()
         stages = []
         for index, stage in enumerate(self.down):
             features = stage(nn.functional.max_pool3d(features, _HALVING) if index else features)

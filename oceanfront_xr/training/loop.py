@@ -70,13 +70,10 @@ def train(
     loss, random, learners = objective(network, training, recipe, device)
     parameters = [each for each in learners.parameters() if each.requires_grad]
     optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
-    run, state = (
-        Run(_identity(recipe, training), learners, optimizer, random),
-        state_path(checkpoint),
-    )
-    history = (
-        [Progress(*entry) for entry in run.restore(state)] if resume and state.exists() else []
-    )
+    run = Run(_identity(recipe, training), learners, optimizer, random)
+    state = state_path(checkpoint)
+    done = run.restore(state) if resume and state.exists() else []
+    history = [Progress(*entry) for entry in done]
 
     losses = []
     for step in range(history[-1].step + 1 if history else 1, recipe.steps + 1):
