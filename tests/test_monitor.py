@@ -21,7 +21,7 @@ from oceanfront_xr.dashboard import server, words
 from oceanfront_xr.dashboard.maps import FrontMap
 from oceanfront_xr.dashboard.page import Page
 from oceanfront_xr.dashboard.raster import Box, Raster
-from oceanfront_xr.dashboard.record import Record, Store, named_stores
+from oceanfront_xr.dashboard.record import Record, Store, StoredRecord, named_stores
 from oceanfront_xr.dashboard.view import View
 from oceanfront_xr.grid import find_grid
 from oceanfront_xr.simulation import simulate_coastal_sea
@@ -265,3 +265,23 @@ def test_explore_takes_every_kind_of_result(store, long_store):
     assert len(plots(open_store(store).front.explore(region=(0, 26, 5, 30)))) == 2
     with pytest.raises(InputError, match="a map or a series"):
         series[0, 0].front.explore()
+
+
+def test_sea_that_a_regional_network_does_not_judge_is_veiled_and_not_counted(data, tmp_path):
+    sst = xr.open_dataset(data / "series" / "nw_pacific_march.nc").sst[:2]
+    path = stored(
+        tmp_path / "china",
+        sst.sel(lon=slice(117, 133), lat=slice(22, 41)),
+        method="sqnet",
+        regions={},
+        transects={},
+    )
+    record = StoredRecord(path)
+    frequency = record.frequency().sel(season="MAM")
+    assert frequency.sel(lon=130, lat=38, method="nearest").isnull()
+    assert frequency.sel(lon=128, lat=25, method="nearest") == 0
+    view = FrontMap(record)
+    view.show(0, "field")
+    assert 0.1 < view.plot.select_one({"name": "unjudged"}).data["image"][0].mean() < 0.5
+    dashboard.write_report(path, tmp_path / "report.html")
+    assert str(tmp_path) not in (tmp_path / "report.html").read_text("utf-8")

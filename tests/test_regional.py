@@ -98,7 +98,7 @@ def test_other_grids_and_clouds_give_nearly_the_same_fronts(march, fronts):
     sheared = curvilinear(
         day.values, latitude.values + 1e-4 * longitude.values - 0.012, longitude.values
     )
-    assert front_iou(sheared.front.detect("china-seas").front_mask, expected.front_mask) > 75
+    assert front_iou(sheared.front.detect("china-seas").front_mask.values, expected.front_mask) > 75
 
     clear = np.sin(day.lat * 3) * np.cos(day.lon * 2) < 0.7
     found = day.where(clear).front.detect("china-seas")

@@ -177,6 +177,10 @@ class FrontMap(Canvas):
         self._zones = models.ColumnDataSource()
         veil = [f"#ffffff{alpha:02x}" for alpha in range(256)]
         self.add_image(self._zones, models.LinearColorMapper(veil, low=0, high=255))
+        self._unjudged = models.ColumnDataSource(name="unjudged")
+        self.add_image(
+            self._unjudged, models.LinearColorMapper(["#00000000", "#5d6670d0"], low=0, high=1)
+        )
         self._outlines, self._lines, self._selected, self._box = (
             models.ColumnDataSource({"x": [], "y": []}, name=name)
             for name in ("outlines", "lines", "selected", "box")
@@ -219,6 +223,9 @@ class FrontMap(Canvas):
             self.shade(cells, "Gradient", units, limits=_gradient_limits(record.data))
         else:
             self.shade(cells, field_title(record), units, palettes.Plasma256)
+        if record.is_regional:
+            unjudged = np.isnan(record.cells("front_probability", row)) & np.isfinite(cells)
+            self._unjudged.data = self.placed((self.raster.of(unjudged) == 1).astype(np.uint8))
 
         fronts = record.fronts(row) if lines and self.raster.stride == 1 else pd.DataFrame()
         path = self._path(fronts.get("centre_line", []))

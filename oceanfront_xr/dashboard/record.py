@@ -18,6 +18,7 @@ import xarray as xr
 from oceanfront_xr import operations
 from oceanfront_xr.dashboard.raster import Box, extent_of
 from oceanfront_xr.grid import find_grid
+from oceanfront_xr.results import TRAINED_REGION
 
 # What is read for one box or one set of frequency maps.
 MOST_CELLS = 2**31
@@ -93,6 +94,11 @@ class Record:
     def date_of(self, row: int) -> datetime.date:
         return self.times[row].date()
 
+    @property
+    def is_regional(self) -> bool:
+        """Whether the method judges only the sea that it was trained for."""
+        return TRAINED_REGION in self.data.attrs and "front_probability" in self.data
+
     def cells(self, name: str, row: int) -> np.ndarray:
         def read() -> np.ndarray:
             return self.grid.arrange(self.data[name].variable.isel(time=row)).values
@@ -148,7 +154,8 @@ class Record:
         return max(MOST_CELLS // (self.grid.y.size * self.grid.x.size), 8)
 
     def _maps(self, days: slice) -> xr.Dataset:
-        maps = self.data[["gradient", "front_mask"]].isel(time=days)
+        names = ["gradient", "front_mask", *["front_probability"] * self.is_regional]
+        maps = self.data[names].isel(time=days)
         together = max(_CELLS_PER_CHUNK // (self.grid.y.size * self.grid.x.size), 1)
         return maps.chunk({"time": together})
 
