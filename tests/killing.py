@@ -22,7 +22,7 @@ from feeds import REGIONS, Feed, assert_holds, plain_days, sea
 
 from oceanfront_xr.operations import open_tracks, update
 
-update._DAYS_PER_BATCH = 3
+update._DAYS_PER_BATCH, update._SECONDS_PER_COMMIT = 3, 0
 FIRST = sea(10, clouds=True)
 # What the store holds before the run, and what the feed offers.
 PHASES = {

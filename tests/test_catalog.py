@@ -305,6 +305,28 @@ def test_mistakes_in_a_catalog(feed):
         feed.run()
 
 
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("{args: {headers: {Authorization: sesame}}}", "missing required key 'driver'"),
+        ("{driver: zarr, args: [{storage_options: {secret: sesame}}]}", "not expected type 'dict'"),
+        ("{driver: netcdf, parameters: 1, args: {headers: {key: sesame}}}", "'parameters' must"),
+    ],
+)
+def test_a_mistake_in_a_catalog_does_not_show_its_keys(feed, entry, cause):
+    feed.catalog.write_text(f"sources:\n  sea: {entry}")
+    with pytest.raises(InputError, match=cause) as caught:
+        feed.run()
+    assert "sesame" not in str(caught.value)
+
+
+def test_a_driver_in_any_letter_case(feed):
+    feed.source["driver"] = "NetCDF"
+    feed.describe()
+    feed.publish(sea(1))
+    assert feed.run().new == [day(1)]
+
+
 def test_hourly_steps_and_ensembles_are_refused(feed):
     hourly = sea(2).assign_coords(time=xr.date_range("2020-01-01", periods=2, freq="h"))
     hourly.to_netcdf(feed.files / "hourly.nc")

@@ -13,7 +13,7 @@ import intake
 import jinja2
 import xarray as xr
 import yaml
-from intake.catalog.exceptions import CatalogException
+from intake.catalog.exceptions import ValidationError
 from intake.source.base import DataSource
 
 from oceanfront_xr.errors import InputError
@@ -200,15 +200,18 @@ def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             # The whole message quotes the line, which may hold a password.
             reason = f"line {error.problem_mark.line + 1}: {error.problem}"
-        elif isinstance(error, CatalogException):
-            reason = str(error)
+        elif isinstance(error, ValidationError) and error.errors:
+            # Each is a message and then the whole entry, which may hold a key.
+            messages = (re.split(r"""['"], [{[]""", each)[0][2:] for each in error.errors)
+            reason = "; ".join(re.sub(r"^value '.*' is", "a value is", each) for each in messages)
         raise InputError(
             f"{redacted(place)} is not an intake catalog ({redacted(reason)}). It should have "
             "`sources:`, and under each name a `driver:` and `args:`."
         ) from None
     if isinstance(catalog, intake.catalog.Catalog):
         for entry in catalog._entries.values():
-            drivers = [_STAND_INS.get(name) for name in entry.describe()["driver"]]
+            names = [*entry.describe()["driver"], str(entry._driver).lower()]
+            drivers = [_STAND_INS.get(name) for name in names]
             entry._plugin = [each for each in drivers if each] or entry._plugin
     return catalog
 
@@ -227,8 +230,8 @@ def find_entry(catalog: Any, name: str) -> Entry:
         source = catalog[name]
     except (ValueError, TypeError, jinja2.TemplateError) as error:
         raise InputError(
-            f"The entry {name!r} cannot be used ({redacted(str(error))}). Its driver should be "
-            "netcdf, zarr, opendap or oceanfront_xr.operations.DailySource."
+            f"The entry {name!r} cannot be used ({redacted(str(error)).splitlines()[0]}). Its "
+            "driver should be netcdf, zarr, opendap or oceanfront_xr.operations.DailySource."
         ) from None
     if not isinstance(source, _Source):
         source = _from_reader(source, name)

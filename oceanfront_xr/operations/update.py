@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -41,6 +42,9 @@ _DAYS_PER_BATCH = 512
 _DOWNLOADS_PER_BATCH = 12
 _MISMATCHES_TO_REFUSE = 5
 _FAILURES_TO_STOP = 24
+# A commit replaces some forty small files, which on many disks takes longer than a batch of days.
+_SECONDS_PER_COMMIT = 1.0
+_BYTES_PER_COMMIT = 2**26
 
 
 class Update:
@@ -54,6 +58,7 @@ class Update:
         self.job: Job | None = None
         self.failures = Failures(writer.manifest.get("failures", {}), self.report)
         self.index: dict[str, Any] = {}
+        self.committed_at, self.has_uncommitted_days = time.monotonic(), False
         if writer.arrays:
             self._prepare(Template.from_json(writer.read_json(_TEMPLATE, None)))
 
@@ -115,7 +120,7 @@ class Update:
                     self._store(outcome)
         if not (len(writer.days) or self.failures.known):
             raise InputError(f"{self.entry.name!r} has no day between these dates. Check them.")
-        self._commit(arrays=self.job is not None and self._follow_settings())
+        self._commit(self.job is not None and self._follow_settings())
         if self.job is not None:
             update_tracks(writer, settings.tracks, self.progress)
         for dates in self.report.new, self.report.late, self.report.revised, self.report.missing:
@@ -223,7 +228,9 @@ class Update:
                 self._sort_into_report(list(outcome.products))
                 self._store(outcome)
             done += len(outcome.sources) + len(outcome.failures)
-            self.progress("Days", done, len(offers))
+            # Only what a kill can no longer take away counts as done.
+            if not self.has_uncommitted_days:
+                self.progress("Days", done, len(offers))
             if not fits and len(mismatches) >= _MISMATCHES_TO_REFUSE:
                 break
             # A server that is down takes a while to fail each time.
@@ -233,6 +240,9 @@ class Update:
                 break
         if mismatches and not fits:
             raise InputError(f"{mismatches[0]} {how_to_reprocess()}")
+        if self.has_uncommitted_days:
+            self._commit()
+            self.progress("Days", done, len(offers))
 
     def _store(self, outcome: Outcome) -> None:
         self._follow_settings()
@@ -242,7 +252,10 @@ class Update:
         self.writer.note(outcome.sources)
         for day in outcome.sources:
             self.failures.clear(day)
-        self._commit(arrays=True)
+        self.has_uncommitted_days = True
+        is_due = time.monotonic() - self.committed_at >= _SECONDS_PER_COMMIT
+        if is_due or self.writer.uncommitted_bytes >= _BYTES_PER_COMMIT:
+            self._commit()
 
     def _follow_settings(self) -> bool:
         """Take on the entry's name, regions, transects and splice dates; say if any changed."""
@@ -259,7 +272,7 @@ class Update:
                 attrs.pop("breaks", None)
         return not was_current or before != writer.manifest["attrs"]
 
-    def _commit(self, arrays: bool) -> None:
+    def _commit(self, has_new_settings: bool = False) -> None:
         settings = self.entry.settings
         rules = settings.alerts.model_dump(exclude_unset=True)
         # A study that has ended is not a feed that can go stale.
@@ -267,7 +280,8 @@ class Update:
             rules = {"stale_after": None} | rules
         failures = dict(sorted(self.failures.known.items()))
         self.writer.manifest |= {"failures": failures, "alerts": rules}
-        self.writer.commit(arrays)
+        self.writer.commit(arrays=has_new_settings or self.has_uncommitted_days)
+        self.committed_at, self.has_uncommitted_days = time.monotonic(), False
 
     def _sort_into_report(self, days: list[int]) -> None:
         report = self.report

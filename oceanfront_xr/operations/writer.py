@@ -82,6 +82,10 @@ class Writer(Snapshot):
         """Write a file of the bookkeeping or, given None, remove it."""
         self._documents[key] = content
 
+    @property
+    def uncommitted_bytes(self) -> int:
+        return sum(map(len, self._maps.values()))
+
     def rows(self, days: Any) -> np.ndarray:
         return np.searchsorted(self.days, days)
 
