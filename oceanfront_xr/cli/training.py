@@ -25,7 +25,7 @@ def train(
         Path | None,
         Option(help="The folder of the recipe's files.", show_default="here, or the recipe's"),
     ] = None,
-    seed: Annotated[int | None, Option(min=0, help="Instead of the recipe's.")] = None,
+    seed: Annotated[int | None, Option(min=0, max=2**32, help="Instead of the recipe's.")] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
     overwrite: Annotated[
         bool, Option("--overwrite", help="Start again, and replace the checkpoint.")
@@ -42,12 +42,14 @@ def train(
     settings = training.load_recipe(recipe)
     if seed is not None:
         settings = settings.model_copy(update={"seed": seed})
+    start = settings.start_from
+    if start and not Path(start).is_file() and (recipe.parent / start).is_file():
+        settings = settings.model_copy(update={"start_from": str(recipe.parent / start)})
     output = output or Path(f"{recipe.stem}{'' if seed is None else f'-{seed}'}.safetensors")
     if data is None:
         data = Path() if glob.glob(str(settings.data.files[0])) else recipe.parent  # noqa: PTH207
-    is_unfinished = state_path(output).exists()
-    inputs = [recipe, *(path for path in [Path(settings.start_from or "")] if path.is_file())]
-    check_output(output, inputs, overwrite or is_unfinished, (".safetensors",))
+    is_unfinished = output.exists() and state_path(output).exists()
+    check_output(output, [recipe], overwrite or is_unfinished, (".safetensors",))
     if is_unfinished and not overwrite:
         typer.echo(f"Continuing the unfinished run of {output}.")
     with Progress(console=Console(), transient=True, disable=not sys.stdout.isatty()) as bar:
@@ -59,7 +61,7 @@ def train(
             device,
             report=lambda line: print(line, flush=True),
             on_step=lambda step: bar.update(task, completed=step),
-            resume=not overwrite,
+            overwrite=overwrite,
         )
     typer.echo(f"Wrote {output}, and its curves to {output.with_suffix('.curves.png')}.")
 
@@ -103,7 +105,7 @@ def evaluate(
     if any(file.suffix == ".safetensors" for file in files):
         raise InputError("Put the pattern of several checkpoints in quotes: 'runs/*.safetensors'.")
     if output is not None:
-        check_output(output, [*files, *filter(None, [trend_labels])], overwrite, (".csv",))
+        check_output(output, [trend_labels] if trend_labels else [], overwrite, (".csv",))
     is_pattern = "*" in method or "?" in method
     with progress():
         table = training.evaluate(
@@ -119,7 +121,7 @@ def evaluate(
             labels=labels,
             annotated=annotated,
             classes=classes,
-            region=region and region.split(","),
+            region=region,
             trend_labels=trend_labels,
         )
     typer.echo(table.to_string(float_format="{:.2f}".format, na_rep="-"))

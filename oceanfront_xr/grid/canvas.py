@@ -68,6 +68,13 @@ class Canvas(NamedTuple):
         steps = np.full(self.rows, self.row_step), np.full(self.columns, self.column_step)
         return rectilinear_metrics(self.latitudes.clip(-90, 90), *steps)
 
+    def matches(self, other: "Canvas | None") -> bool:
+        """Whether the cells are the same, but for the precision of their coordinates."""
+        if other is None or other.shape != self.shape:
+            return False
+        offsets = (np.subtract(self.bounds, other.bounds) + 180) % 360 - 180
+        return bool(np.abs(offsets).max() < min(self.row_step, self.column_step) / 4)
+
     def with_rim(self) -> "Canvas":
         """The canvas with one more cell on every side."""
         corner = self.south - self.row_step, self.west - self.column_step

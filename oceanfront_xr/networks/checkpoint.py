@@ -123,11 +123,13 @@ class Checkpoint:
                 network = build(header["architecture"], header["settings"])
             network.load_state_dict(tensors, assign=True)
             processing = Processing(**header.get("processing", {}))
-            canvas = processing.canvas and Canvas(*processing.canvas)
+            processing = processing._replace(
+                canvas=processing.canvas and Canvas(*processing.canvas),
+                classes=tuple((value, name) for value, name in processing.classes),
+            )
         except (SafetensorError, KeyError, RuntimeError, TypeError, json.JSONDecodeError) as error:
             raise InputError(
                 f"{self.name} is damaged or is not an oceanfront_xr checkpoint ({error}). "
                 "Give a .safetensors file that `oceanfront train` wrote."
             ) from error
-        processing = processing._replace(canvas=canvas)
         return Model(network.float().eval(), header["architecture"], header["settings"], processing)

@@ -11,7 +11,8 @@ from oceanfront_xr.grid.time import day_numbers, seasons
 from oceanfront_xr.networks.checkpoint import Processing
 from oceanfront_xr.networks.series import Record
 from oceanfront_xr.scale import GRADIENT_FLOOR, gain
-from oceanfront_xr.training.labelled import Labelled, dates, in_period, open_labelled
+from oceanfront_xr.training.labelled import Labelled, open_labelled
+from oceanfront_xr.training.matching import dates, in_period
 from oceanfront_xr.training.recipe import Data
 from oceanfront_xr.training.trend_labels import reference_trend
 
@@ -72,7 +73,7 @@ def load_scenes(data: Data, folder: Path, with_trend: bool) -> Splits:
             labelled, gradient, data.trend_labels and folder / data.trend_labels
         )
     counted = labelled.known & labelled.annotated & np.isfinite(gradient)
-    trains, validates = _split(data, labelled, count)
+    trains, validates = _split(data, labelled, days)
 
     gradient *= np.float32(gain(field.quantity, scale_km))
     in_fronts = gradient[(labelled.label > 0) & counted & trains[:, None, None]]
@@ -98,12 +99,13 @@ def load_scenes(data: Data, folder: Path, with_trend: bool) -> Splits:
     return Splits(scenes.take(trains), scenes.take(validates), processing, time is not None)
 
 
-def _split(data: Data, labelled: Labelled, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _split(data: Data, labelled: Labelled, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    count = len(days)
     trains = in_period(labelled.time, data.training) if data.training else np.ones(count, bool)
     if data.validation:
         validates = in_period(labelled.time, data.validation)
     else:
-        block = np.arange(count) // data.validation_block_days
+        block = np.unique(days, return_inverse=True)[1] // data.validation_block_days
         every = data.validation_every
         validates = block % every == every // 2 if every else np.zeros(count, bool)
     if not (trains & ~validates).any():

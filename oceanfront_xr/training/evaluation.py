@@ -11,19 +11,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.gradient import gradient_magnitude
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
 from oceanfront_xr.reading import Paths
-from oceanfront_xr.training.labelled import Labelled, dates, open_labelled, read_masks
+from oceanfront_xr.training.labelled import Labelled, open_labelled, unnamed
+from oceanfront_xr.training.matching import dates
 from oceanfront_xr.training.metrics import Tally, trend_scores
-from oceanfront_xr.training.recipe import Data, checked
+from oceanfront_xr.training.predictions import Found, detected, is_mask_file, read_predictions
+from oceanfront_xr.training.recipe import Data, as_day, checked
 from oceanfront_xr.training.trend_labels import plain_rule, reference_trend
 
 Method = str | PathLike[str]
-_MASK_FILES = (".nc", ".nc4", ".zarr")
+_OPTIONS = ("variable", "labels", "label", "annotated", "classes", "region", "trend_labels")
 _MOST_GROWTH = 20
 
 
@@ -67,17 +68,19 @@ def evaluate(
         raise InputError("mask_growth changes the masks that a cascade sees. Give it a cascade.")
     if any(abs(cells) > _MOST_GROWTH for cells in mask_growth):
         raise InputError(f"mask_growth is in cells, at most {_MOST_GROWTH} either way.")
-    given = {key: value for key, value in data.items() if value not in (None, [], ())}
-    if models[0] is not None:
-        processing = models[0].processing
-        region = processing.canvas and processing.canvas.bounds
-        given = {"classes": processing.learned, "region": region} | given
+    if unknown := sorted(data.keys() - set(_OPTIONS)):
+        raise InputError(f"evaluate takes start, end and {_OPTIONS}, not {unknown}.")
+    given = {key: value for key, value in data.items() if value is not None and np.size(value)}
+    own = _trained_for([model for model in models if model], given)
     paths = [files] if isinstance(files, str | PathLike) else list(files)
-    period = (start or date.min, end or date.max) if start or end else None
-    settings = checked(Data, given | {"files": paths, "training": period}, "Cannot evaluate.")
+    period = (as_day(start or date.min), as_day(end or date.max)) if start or end else None
+    content = own | given | {"files": paths, "training": period}
+    settings = checked(Data, content, "Cannot evaluate.")
     labelled = open_labelled(settings, Path(), settings.training)
     for each, model in zip(methods, models, strict=True):
         _warn_if_seen(each, model, labelled)
+        if model is not None and model.processing.learned and "classes" not in given:
+            _check_names(each, model, labelled)
 
     scorer = _Scorer(labelled, settings, device, by)
     tables = {
@@ -112,15 +115,9 @@ class _Scorer:
     def table(self, method: Method, model: Model | None, growths: Sequence[int]) -> pd.DataFrame:
         """Measures x groups of days."""
         labelled = self.labelled
-        probability, values, trends = self._found(method)
-        classes, names = np.zeros(probability.shape, np.uint8), ["front"]
-        if values is not None and (self.settings.classes or len(labelled.classes) > 1):
-            wanted, names = map(list, zip(*labelled.classes, strict=True))
-            number = np.zeros(256, np.uint8)
-            number[wanted] = np.arange(1, len(wanted) + 1)
-            if self.settings.classes:
-                probability[(values > 0) & (number[values] == 0)] = 0
-            classes = (np.maximum(number, 1) - 1)[values]
+        found = self._found(method)
+        probability, trends = found.probability, found.trends
+        classes, names = self._classes(found)
         label = labelled.label.clip(max=len(names))
         seen = labelled.known & labelled.annotated & np.isfinite(self.gradient)
         whole, inside = (
@@ -146,50 +143,82 @@ class _Scorer:
                 )
             if self.reference is not None and self.reference.any():
                 for prefix, trend in trends.items():
-                    found = trend_scores(trend[days], self.reference[days])
-                    shown = found if prefix in ("", "head_") else ["trend_accuracy"]
-                    scores |= {prefix + name: found[name] for name in shown}
+                    each = trend_scores(trend[days], self.reference[days])
+                    shown = each if prefix in ("", "head_") else ["trend_accuracy"]
+                    scores |= {prefix + name: each[name] for name in shown}
                 if "" in trends:
                     scores["j"] = (scores["daily_mean_iou"] + scores["trend_accuracy"]) / 2
             return scores
 
         return pd.DataFrame({name: column(days) for name, days in self.groups.items()})
 
-    def _found(self, method: Method) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
-        """Probabilities, class values if the method names its fronts, and trends by prefix."""
-        labelled = self.labelled
-        if Path(method).suffix.lower() in _MASK_FILES:
-            masks = np.nan_to_num(read_masks(Path(method), labelled))
-            is_named = masks.max() > 1 and masks.dtype.kind != "b" and not (masks % 1).any()
-            return (
-                (masks > 0 if is_named else masks).astype(np.float32),
-                masks.astype(np.uint8) if is_named else None,
-                {},
-            )
-        fronts = detect(
-            labelled.dataset, method, variable=self.settings.variable, device=self.device
+    def _found(self, method: Method) -> Found:
+        if is_mask_file(Path(method)):
+            return read_predictions(Path(method), self.labelled)
+        return detected(str(method), self.labelled, self.settings.variable, self.device)
+
+    def _classes(self, found: Found) -> tuple[np.ndarray, list[str]]:
+        """Each cell's class, from 0, and their names. Erases the classes not asked for."""
+        classes, chosen = self.labelled.classes, self.settings.classes
+        if found.values is None or not (chosen or len(classes) > 1):
+            return np.zeros(found.probability.shape, np.uint8), ["front"]
+        names = [name for _, name in classes]
+        # Polygons are numbered by the names in their file, so a name counts for more than a value.
+        is_named = any(
+            name != unnamed(value) and name in found.names.values() for value, name in classes
         )
-        fronts = fronts.drop_vars("gradient").compute()
-        probability = labelled.pick(fronts.get("front_probability", fronts["front_mask"]))
-        values = labelled.pick(fronts["front_class"]) if "front_class" in fronts else None
-        trends = {
-            prefix: np.atleast_1d(fronts[f"{prefix}trend_probability"].values)[labelled.steps]
-            for prefix in ("", "head_")
-            if f"{prefix}trend_probability" in fronts
-        }
-        return probability.astype(np.float32, copy=False), values, trends
+        keys: list[int | str] = [name if is_named else value for value, name in classes]
+        number = np.zeros(256, np.uint8)
+        for value in np.unique(found.values[found.values > 0]).tolist():
+            name = found.names.get(value, unnamed(value))
+            key = name if is_named else value
+            if key not in keys and chosen:
+                found.probability[found.values == value] = 0
+                continue
+            if key not in keys:
+                # A front that was not labelled on these days is an error of its own class.
+                keys.append(key)
+                names.append(unnamed(value) if name in names else name)
+            number[value] = keys.index(key)
+        return number[found.values], names
 
     def _grown(self, model: Model, cells: int) -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "grown.safetensors")
             model._replace(settings=model.settings | {"mask_growth": cells}).save(path)
-            return self._found(path)[2]["head_"]
+            return self._found(path).trends["head_"]
 
 
 def _model(method: Method) -> Model | None:
     path = BUNDLED.get(str(method), Path(method).expanduser())
-    is_checkpoint = path.is_file() and path.suffix.lower() not in _MASK_FILES
+    is_checkpoint = path.is_file() and not is_mask_file(path)
     return Checkpoint.read(path).model() if is_checkpoint else None
+
+
+def _trained_for(models: list[Model], given: dict[str, Any]) -> dict[str, Any]:
+    """The region and the classes that any of the models is confined to; all are scored on them."""
+    processings = [model.processing for model in models]
+    own: dict[str, set[tuple]] = {
+        "region": {each.canvas.bounds for each in processings if each.canvas},
+        "classes": {tuple(sorted(each.learned)) for each in processings if each.learned},
+    }
+    for key, choices in own.items():
+        if len(choices) > 1 and key not in given:
+            raise InputError(
+                f"The models differ in their {key}: {sorted(choices)}. Say which {key} to score."
+            )
+    return {key: choices.pop() for key, choices in own.items() if choices}
+
+
+def _check_names(method: Method, model: Model, labelled: Labelled) -> None:
+    """The values that a model learned may stand for other fronts in these labels."""
+    ours = dict(model.processing.classes)
+    for value, name in labelled.classes:
+        if len({name, ours.get(value, name)} - {"front", unnamed(value)}) > 1:
+            raise InputError(
+                f"Class {value} is {ours[value]} to {method}, but {name} in the labels. Give the "
+                "value to score, with --class (classes= in Python)."
+            )
 
 
 def _warn_if_seen(method: Method, model: Model | None, labelled: Labelled) -> None:

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.inference import choose_device, to_device
 from oceanfront_xr.training.curves import write_curves
@@ -18,6 +20,7 @@ from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Recipe
 from oceanfront_xr.training.resume import Run, state_path
 from oceanfront_xr.training.validation import validate
+from oceanfront_xr.writing import check_output
 
 _WARM_UP = 0.1
 _OUR_RATE, _GENTLE_RATE = 6e-3, 1e-3
@@ -48,7 +51,7 @@ def train(
     device: str = "auto",
     report: Callable[[Progress], None] | None = None,
     on_step: Callable[[int], None] | None = None,
-    resume: bool = True,
+    overwrite: bool = False,
 ) -> list[Progress]:
     """Train a network, writing ``checkpoint`` as it goes; ``detect(method=checkpoint)`` uses it.
 
@@ -61,18 +64,21 @@ def train(
         What the recipe's file names are relative to.
     report, on_step
         Called at each checkpoint, and with the number of each step.
-    resume
-        False starts again even if there is an unfinished run.
+    overwrite
+        Start again, replacing a finished checkpoint or an unfinished run.
     """
-    checkpoint, device = Path(checkpoint), choose_device(device)
+    checkpoint, device = Path(checkpoint).expanduser(), choose_device(device)
+    state = state_path(checkpoint)
+    _check_output(checkpoint, recipe, Path(data_folder), overwrite or state.exists())
     recipe, model, training, validation = set_up(recipe, Path(data_folder))
     network = to_device(model.network, device)
     loss, random, learners = objective(network, training, recipe, device)
     parameters = [each for each in learners.parameters() if each.requires_grad]
     optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
     run = Run(_identity(recipe, training), learners, optimizer, random)
-    state = state_path(checkpoint)
-    done = run.restore(state) if resume and state.exists() else []
+    # Without its best checkpoint so far, a run could end with none.
+    continues = state.exists() and checkpoint.exists() and not overwrite
+    done = run.restore(state) if continues else []
     history = [Progress(*entry) for entry in done]
 
     losses = []
@@ -105,6 +111,16 @@ def train(
             report(progress)
     state.unlink()
     return history
+
+
+def _check_output(checkpoint: Path, recipe: Recipe, folder: Path, may_replace: bool) -> None:
+    inputs = [find_weights(recipe.start_from, [])] if recipe.start_from else []
+    inputs += [folder / file for file in (*recipe.data.files, *recipe.data.labels)]
+    inputs = [path for path in inputs if path.is_file()]
+    check_output(checkpoint, inputs, may_replace, (checkpoint.suffix.lower(),))
+    # A folder that cannot be written must not come to light only at the first checkpoint.
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=checkpoint.parent).close()
 
 
 def _schedule(recipe: Recipe, step: int) -> dict[str, object]:

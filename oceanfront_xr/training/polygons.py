@@ -1,5 +1,6 @@
 """Fronts drawn as dated polygons in a GIS, as masks."""
 
+import glob
 from pathlib import Path
 from typing import Any
 
@@ -12,29 +13,42 @@ from oceanfront_xr.grid import find_grid
 from oceanfront_xr.grid.canvas import Canvas
 from oceanfront_xr.regions import feature_table, region_mask
 from oceanfront_xr.tables import Cell, is_day_first, whole_date
+from oceanfront_xr.training.matching import dates
 
 _DATE_KEYS = ("date", "time", "day", "datetime")
 _CLASS_KEYS = ("class", "front", "name", "label")
 _MOST_CLASSES = 64
 
 
-def rasterise(paths: list[Path], canvas: Canvas, time: xr.DataArray | None) -> xr.DataArray:
-    """A mask for each day that has a polygon. Other days were not labelled, and are left out."""
+def rasterise(
+    paths: list[Path], canvas: Canvas, time: xr.DataArray | None
+) -> tuple[np.ndarray, xr.DataArray]:
+    """The scenes that have a polygon, and their masks. The others were not labelled."""
     if time is None:
         raise InputError("Polygons are matched to scenes by date, but the data have no dates.")
-    table = pd.concat([_dated_polygons(path) for path in paths], ignore_index=True)
-    scene_days = time.dt.strftime("%Y-%m-%d").values
-    days, first = np.unique(scene_days, return_index=True)
+    files = [
+        Path(file)
+        for path in paths
+        for file in sorted(glob.glob(str(path))) or [str(path)]  # noqa: PTH207
+    ]
+    table = pd.concat([_dated_polygons(path) for path in files], ignore_index=True)
+    days, first, scenes = np.unique(dates(time), return_index=True, return_counts=True)
     drawn = np.isin(days, table["day"])
     if not drawn.any():
         raise InputError(
             f"The polygons ({table['day'].min()} to {table['day'].max()}) and the field "
             f"({days[0]} to {days[-1]}) have no day in common."
         )
+    if (unclear := drawn & (scenes > 1)).any():
+        raise InputError(
+            f"The field has several scenes on {days[unclear][0]}, and polygons are matched by day. "
+            "Keep the scene that they were drawn on."
+        )
     names = sorted(set(table["name"]))
     if len(names) > _MOST_CLASSES:
-        table["name"], names = "front", ["front"]
-    is_numbered = all(name.isdigit() and 0 < int(name) < 256 for name in names)
+        table["name"], names = table["name"].where(table["name"] == "0", "front"), ["front"]
+    names = [name for name in names if name != "0"]
+    is_numbered = all(name.isdecimal() and int(name) < 256 for name in names)
     values = {name: int(name) if is_numbered else rank for rank, name in enumerate(names, 1)}
     flags = {"flag_values": list(values.values()), "flag_meanings": " ".join(names)}
     masks = xr.DataArray(
@@ -44,26 +58,27 @@ def rasterise(paths: list[Path], canvas: Canvas, time: xr.DataArray | None) -> x
         attrs={} if is_numbered else flags,
     )
     grid, scene = find_grid(masks), dict(zip(days[drawn], masks.values, strict=True))
-    for day, name, polygon in table[table["day"].isin(days)].itertuples(index=False):
+    fronts = table[table["day"].isin(days) & table["name"].isin(names)]
+    for day, name, polygon in fronts.itertuples(index=False):
         scene[day][region_mask(polygon, grid, masks, may_be_empty=True)] = values[name]
-    return masks
+    return first[drawn], masks
 
 
 def _dated_polygons(path: Path) -> pd.DataFrame:
     table = feature_table(path).rename(columns=lambda name: str(name).strip().lower())
-    dates, names = (_column(table, keys) for keys in (_DATE_KEYS, _CLASS_KEYS))
-    if dates is None or dates.isna().any():
+    days, names = (_column(table, keys) for keys in (_DATE_KEYS, _CLASS_KEYS))
+    if days is None or days.isna().any():
         raise InputError(
             f"Every polygon in {path} needs a property 'date', such as 2020-03-31. Its properties "
             f"are {[name for name in table if name != 'geometry']}."
         )
-    if dates.dtype.kind != "M":
-        dates = _parsed(dates.convert_dtypes().astype(str).str.strip().tolist(), path)
+    if days.dtype.kind != "M":
+        days = _parsed(days.convert_dtypes().astype(str).str.strip().tolist(), path)
     names = pd.Series("front", table.index) if names is None else names.convert_dtypes()
     names = names.astype("string").fillna("front").str.strip().str.lower()
     return pd.DataFrame(
         {
-            "day": dates.dt.strftime("%Y-%m-%d").values,
+            "day": days.dt.strftime("%Y-%m-%d").values,
             "name": names.map(lambda name: "_".join(name.split()) or "front").values,
             "polygon": table.geometry.values,
         }
@@ -78,10 +93,10 @@ def _parsed(texts: list[str], path: Path) -> pd.Series:
         raise InputError(
             f"Dates in {path} could have the day or the month first. {advice}"
         ) from error
-    dates = [whole_date(text, day_first) for text in texts]
-    if None in dates:
-        raise InputError(f"Cannot read the date {texts[dates.index(None)]!r} in {path}. {advice}")
-    return pd.Series(pd.to_datetime(dates))
+    days = [whole_date(text, day_first) for text in texts]
+    if None in days:
+        raise InputError(f"Cannot read the date {texts[days.index(None)]!r} in {path}. {advice}")
+    return pd.Series(pd.to_datetime(days))
 
 
 def _column(table: Any, keys: tuple[str, ...]) -> Any:

@@ -8,7 +8,7 @@ import torch
 from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.base import RegionalNetwork
-from oceanfront_xr.networks.checkpoint import Checkpoint, Model, build
+from oceanfront_xr.networks.checkpoint import Checkpoint, Model, Processing, build
 from oceanfront_xr.scale import GRADIENT_FLOOR
 from oceanfront_xr.training.data import Scenes, Splits, load_scenes
 from oceanfront_xr.training.recipe import Recipe, checked
@@ -44,15 +44,36 @@ def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Scenes, Scenes]
     if task == "trend":
         processing = processing._replace(trend_from="head")
     processing = processing._replace(smallest_front=recipe.smallest_front)
+    if task == "cascade" and parent is not None:
+        processing = _as_for_masks(processing, parent.processing, recipe)
+        factor = np.float32(processing.sensitivity / splits.processing.sensitivity)
+        for scenes in (training, validation):
+            scenes.gradient[...] *= factor
     torch.manual_seed(recipe.seed)
     model = Model(build(architecture, settings), architecture, settings, processing)
     _check_data(model, splits, with_trend=task != "mask")
+    _check_batch(model, recipe)
     if parent is not None:
         model = _inherit(model, parent)
     if isinstance(model.network, RegionalNetwork):
         model.network.observed.copy_(torch.from_numpy(np.isfinite(training.gradient).any(axis=0)))
         model.network.judged.copy_(torch.from_numpy(training.counted.any(axis=0)))
     return recipe, model, training, validation
+
+
+def _as_for_masks(ours: Processing, theirs: Processing, recipe: Recipe) -> Processing:
+    """A cascade must treat the scenes as its mask network did, to get the same masks."""
+    assert ours.canvas is not None and theirs.canvas is not None
+    if not ours.canvas.matches(theirs.canvas):
+        raise InputError(
+            f"A cascade keeps the masks of {recipe.start_from}, made for {theirs.canvas.shape} "
+            f"cells over {theirs.canvas.bounds}, but the data have {ours.canvas.shape} over "
+            f"{ours.canvas.bounds}. Set data.region, or train the masks on these data first."
+        )
+    smallest = (ours if "smallest_front" in recipe.model_fields_set else theirs).smallest_front
+    return ours._replace(
+        sensitivity=theirs.sensitivity, floor=theirs.floor, smallest_front=smallest
+    )
 
 
 def _with_network_of(parent: Model, recipe: Recipe) -> Recipe:
@@ -90,11 +111,22 @@ def _check_data(model: Model, splits: Splits, with_trend: bool) -> None:
             f"{model.architecture} sees its region whole, and {shape} cells are over its limit of "
             f"{_LONGEST_SIDE} a side. Set data.region, coarsen the data, or use threshold-net."
         )
-    if with_trend and not {-1, 1} <= set(splits.training.trend):
+    if with_trend and not {-1, 1} <= set(splits.training.trend[1:][np.diff(days) == 1]):
         raise InputError(
             "The training days need both strengthening and weakening labels, which take masks on "
             "consecutive days. Add days, give data.trend_labels, or set network.task to mask."
         )
+
+
+def _check_batch(model: Model, recipe: Recipe) -> None:
+    """BatchNorm needs two values at the coarsest level."""
+    network, members = model.network, model.settings.get("members", 1)
+    if model.architecture == "region-net" and recipe.batch_size < 2 * members:
+        side = min(max(model.settings["shape"]), recipe.crop or _LONGEST_SIDE)
+        if side <= network.stride:
+            raise InputError(
+                f"Samples of {side} cells a side need a batch_size of at least {2 * members}."
+            )
 
 
 def _inherit(model: Model, parent: Model) -> Model:
@@ -103,14 +135,15 @@ def _inherit(model: Model, parent: Model) -> Model:
     if model.settings.get("task") == "cascade" and parent.settings["task"] == "mask":
         weights = {f"detector.{name}": tensor for name, tensor in weights.items()}
         weights["detector_cutoff"] = torch.tensor(parent.processing.cutoff)
-    stale = ["atlas"] if model.processing.canvas != parent.processing.canvas else []
-    if model.processing.classes != parent.processing.classes and len(parent.processing.classes) > 1:
-        stale += ["naming", "detection"]
+    ours, theirs = model.processing, parent.processing
+    stale = set() if ours.canvas and ours.canvas.matches(theirs.canvas) else {"atlas"}
+    if ours.classes != theirs.classes and len(theirs.classes) > 1:
+        stale |= {"naming", "detection"}
     own = model.network.state_dict()
     kept = {
         name: tensor
         for name, tensor in weights.items()
-        if name in own and own[name].shape == tensor.shape and not name.startswith(tuple(stale))
+        if name in own and own[name].shape == tensor.shape and stale.isdisjoint(name.split("."))
     }
     model.network.load_state_dict(kept, strict=False)
     return model

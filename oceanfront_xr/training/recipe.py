@@ -1,6 +1,8 @@
 """A recipe: everything that a training run depends on, as a YAML file."""
 
 import math
+import re
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -44,6 +46,30 @@ _ONLY_FOR = {
 }
 
 
+def as_day(value: Any) -> date:
+    """The day of a date or time, or of text that starts with the year."""
+    if match := re.match(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?!\d)", str(value)):
+        with suppress(ValueError):
+            return date(*map(int, filter(None, match.groups())))
+    raise InputError(f"Cannot read the day {str(value)!r}. Write it as 2020-01-31")
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which could drop a split without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}.")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -56,7 +82,7 @@ class Data(_Section):
     labels: list[Path] = []
     label: str = "label"
     annotated: str | None = None
-    classes: list[PositiveInt] = []
+    classes: list[Annotated[int, Field(ge=1, le=255)]] = []
     region: tuple[float, float, float, float] | None = None
     trend_labels: Path | None = None
     training: Period | None = None
@@ -64,10 +90,32 @@ class Data(_Section):
     validation_every: int = Field(5, ge=0)
     validation_block_days: PositiveInt = 20
 
-    @field_validator("files", "labels", mode="before")
+    @field_validator("files", "labels", "classes", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | Path) else value
+        return [value] if isinstance(value, str | Path | int) else value
+
+    @field_validator("files", "labels", "trend_labels")
+    @classmethod
+    def _from_home(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            return [path.expanduser() for path in value]
+        return value and value.expanduser()
+
+    @field_validator("region", mode="before")
+    @classmethod
+    def _with_commas(cls, value: Any) -> Any:
+        value = value.split(",") if isinstance(value, str) else value
+        if isinstance(value, list | tuple) and len(value) != 4:
+            raise ValueError("give four numbers: west, south, east and north")
+        return value
+
+    @field_validator("training", "validation", mode="before")
+    @classmethod
+    def _days(cls, value: Any) -> Any:
+        if value is not None and (not isinstance(value, list | tuple) or len(value) != 2):
+            raise ValueError("a period is its first and last day, as [2020-01-01, 2020-12-31]")
+        return value and tuple(map(as_day, value))
 
     @model_validator(mode="after")
     def _splits_are_apart(self) -> Self:
@@ -169,14 +217,20 @@ class Recipe(_Section):
     keep: Literal["best", "last"] = "best"
     half_precision: bool = False
     checkpoint_every: PositiveInt = 2000
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=2**63)
 
     @field_validator("network", mode="before")
     @classmethod
     def _default_architecture(cls, value: Any) -> Any:
         if isinstance(value, dict):
-            return value | {"architecture": str(value.get("architecture", "threshold-net")).lower()}
+            usual = "unet3d" if value.keys() & {"task", "head"} else "threshold-net"
+            return {"architecture": usual} | {key: _lower(each) for key, each in value.items()}
         return value
+
+    @field_validator("loss", "keep", "cutoff", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return _lower(value)
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -209,10 +263,10 @@ def load_recipe(path: Path | str) -> Recipe:
     if path.stat().st_size > _LARGEST_BYTES:
         raise InputError(f"{path} is over 1 MB, too large to be a recipe. Check the path.")
     try:
-        content = yaml.safe_load(path.read_bytes())
+        content = yaml.load(path.read_bytes(), _Loader)
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
-    return checked(Recipe, content, f"{path} is not a valid recipe.")
+    return checked(Recipe, content or {}, f"{path} is not a valid recipe.")
 
 
 def checked(kind: type[Section], content: Any, complaint: str) -> Section:

@@ -1,6 +1,7 @@
 """Daily trend labels to train and to score against: by Algorithm 1, or from the user's CSV."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,11 +9,13 @@ import xarray as xr
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.tables import read_series
-from oceanfront_xr.training.labelled import Labelled, dates, span
+from oceanfront_xr.training.labelled import Labelled
+from oceanfront_xr.training.matching import dates, span
 from oceanfront_xr.trends.labels import daily_changes, trend_labels
 from oceanfront_xr.trends.series import time_steps
 
-_WORDS = {"strengthening": 1, "weakening": -1, "unresolved": 0}
+# Unresolved is not read as 0, which beside 1 alone means weakening.
+_WORDS: dict[str, Any] = {"strengthening": 1, "weakening": -1, "unresolved": "nan"}
 
 
 def reference_trend(labelled: Labelled, gradient: np.ndarray, table: Path | None) -> np.ndarray:

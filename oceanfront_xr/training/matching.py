@@ -1,0 +1,143 @@
+"""Matching masks to a field's scenes, by place and by date."""
+
+import numpy as np
+import xarray as xr
+from scipy.spatial import KDTree
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.variable import surface_level
+from oceanfront_xr.grid import Grid, find_grid, find_time
+from oceanfront_xr.grid.canvas import Canvas, Footprint
+from oceanfront_xr.grid.metrics import KM_PER_DEGREE
+from oceanfront_xr.grid.time import checked_time
+from oceanfront_xr.training.recipe import Period
+
+# In cells. Coordinates may be rounded, but not moved from the cells' centres to their corners.
+_LARGEST_OFFSET = 0.25
+
+
+def matched(
+    masks: xr.DataArray, grid: Grid, canvas: Canvas, time: xr.DataArray | None, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which of a field's ``count`` scenes have a mask, in order of time, and those masks."""
+    _check_same_grid(masks, grid)
+    masks = masks.isel(surface_level(masks))
+    theirs = find_grid(masks)
+    steps, their_steps = _common_steps(time, count, *scenes_of(masks, theirs), repr(masks.name))
+    return steps, on_canvas(masks, theirs, canvas)[their_steps]
+
+
+def matched_to_all(
+    masks: xr.DataArray, grid: Grid, canvas: Canvas, time: xr.DataArray | None, count: int
+) -> np.ndarray:
+    """A mask for every scene, whose ``time`` rises."""
+    steps, values = matched(masks, grid, canvas, time, count)
+    if len(steps) < count:
+        raise InputError(
+            f"{masks.name!r} has {len(steps)} of the {count} labelled days. Choose a period that "
+            "it covers."
+        )
+    return values
+
+
+def on_canvas(array: xr.DataArray, grid: Grid, canvas: Canvas) -> np.ndarray:
+    """The nearest cell's value for each of the canvas's, as scenes x rows x columns.
+
+    Beyond the grid it is NaN, or 0 for whole numbers.
+    """
+    footprint = Footprint.of(grid, canvas)
+    window = grid.arrange(array.variable)[..., footprint.rows, :][..., footprint.columns]
+    row, column = np.broadcast_arrays(*footprint.cells[:2])
+    places = np.nan_to_num(np.stack([row.ravel(), column.ravel()], 1), nan=-1e9)
+    covered, nearest = footprint.covered(), np.zeros(canvas.shape, int)
+    nearest[covered] = KDTree(places).query(np.argwhere(covered))[1]
+    values = window.values.reshape(-1, row.size).take(nearest, axis=1)
+    values[:, ~covered] = np.nan if values.dtype.kind == "f" else 0
+    return values
+
+
+def scenes_of(array: xr.DataArray, grid: Grid) -> tuple[xr.DataArray | None, int]:
+    """A date for each scene, or None if they have none, and the number of scenes."""
+    series = {dim: size for dim, size in array.sizes.items() if dim not in grid.dims and size != 1}
+    if len(series) > 1:
+        raise InputError(
+            f"{array.name!r} has the dimensions {series} beside its map, but labelled scenes form "
+            "one series. Keep the one that was labelled, with data.isel(...)."
+        )
+    time, count = find_time(array), next(iter(series.values()), 1)
+    if time is None or time.size != count:
+        return None, count
+    time = xr.DataArray(np.atleast_1d(time.values), dims="time", name="time")
+    return checked_time(time, array, "Training"), count
+
+
+def dates(time: xr.DataArray, form: str = "%Y-%m-%d") -> np.ndarray:
+    """Days as YYYY-MM-DD, which sort and compare in any calendar."""
+    return np.atleast_1d(time.dt.strftime(form).values).astype(str)
+
+
+def span(time: xr.DataArray) -> str:
+    return f"{min(dates(time))} to {max(dates(time))}"
+
+
+def in_period(time: xr.DataArray | None, period: Period) -> np.ndarray:
+    if time is None:
+        raise InputError("A period needs dates, but the data have none. Add a time coordinate.")
+    days = dates(time)
+    inside = (days >= str(period[0])) & (days <= str(period[1]))
+    if not inside.any():
+        raise InputError(f"No day lies in {period[0]} to {period[1]}: the data span {span(time)}.")
+    return inside
+
+
+def _check_same_grid(masks: xr.DataArray, grid: Grid) -> None:
+    other = find_grid(masks)
+    tolerance = _LARGEST_OFFSET * min(grid.y.spacing_km, grid.x.spacing_km) / KM_PER_DEGREE
+    if not all(
+        theirs.shape == ours.shape and np.allclose(theirs, ours, 0, tolerance, equal_nan=True)
+        for theirs, ours in zip(_positions(other), _positions(grid), strict=True)
+    ):
+        theirs, ours = Canvas.around(other), Canvas.around(grid)
+        raise InputError(
+            f"{masks.name!r} is on another grid than the field: {theirs.rows} x {theirs.columns} "
+            f"cells over {theirs.bounds}, against {ours.rows} x {ours.columns} over {ours.bounds}. "
+            "Regrid it: masks.interp_like(field, method='nearest')."
+        )
+
+
+def _positions(grid: Grid) -> list[np.ndarray]:
+    """In degrees, and the same in any order of cells and any convention of longitude."""
+    around = np.degrees(1) * np.exp(1j * np.radians(grid.longitude))
+    return [np.sort(each, axis=None) for each in (grid.latitude, around.real, around.imag)]
+
+
+def _common_steps(
+    time: xr.DataArray | None, count: int, other: xr.DataArray | None, other_count: int, name: str
+) -> tuple[np.ndarray, np.ndarray]:
+    if time is None or other is None:
+        if other_count != count:
+            raise InputError(
+                f"{name} has {other_count} scenes and the field {count}, and they have no dates "
+                "to match them by. Give both a time coordinate."
+            )
+        order = np.arange(count) if time is None else time.values.argsort(kind="stable")
+        return order, order
+    moments = dates(time, "%Y-%m-%d %H:%M:%S"), dates(other, "%Y-%m-%d %H:%M:%S")
+    if np.array_equal(*moments):
+        order = moments[0].argsort(kind="stable")
+        return order, order
+    days = moments[0].astype("U10"), moments[1].astype("U10")
+    if not np.isin(*days).any():
+        raise InputError(
+            f"{name} ({span(other)}) and the field ({span(time)}) have no day in common."
+        )
+    shared = [np.isin(days[0], days[1]), np.isin(days[1], days[0])]
+    for keys in (days, moments):
+        ours, theirs = (each[both] for each, both in zip(keys, shared, strict=True))
+        is_clear = all(len(np.unique(each)) == len(each) for each in (ours, theirs))
+        if is_clear and np.isin(ours, theirs).any():
+            return np.intersect1d(*keys, return_indices=True)[1:]
+    raise InputError(
+        f"{name} or the field has several scenes a day, and their times do not tell which mask is "
+        "for which scene. Give each mask its scene's time, or keep one scene a day."
+    )
