@@ -82,7 +82,7 @@ def intensity(
     regions = None if _is_name(region) else named_regions(region)
     parts = []
     for each in [region] if regions is None else regions.values():
-        mask = _mask(fronts, field, each if _is_name(each) else None)
+        mask = named_mask(fronts, field, each if _is_name(each) else None)
         sums = region_sums(field, mask, step_dim, None if _is_name(each) else each, weighted)
         parts.append(region_means(*sums, min_observed, tau))
     table = parts[0]
@@ -96,7 +96,7 @@ def _is_name(region: Any) -> bool:
     return isinstance(region, str) and not Path(region).suffix and not Path(region).is_file()
 
 
-def _mask(fronts: xr.Dataset, field: Field, name: str | None) -> xr.Variable:
+def named_mask(fronts: xr.Dataset, field: Field, name: str | None) -> xr.Variable:
     """The cells of every front, or of the one with this name."""
     mask = chunked_if_large(fronts["front_mask"]).variable
     mask = mask if mask.dtype == bool else mask > 0

@@ -74,10 +74,17 @@ def feature_table(region: Any) -> Any:
             raise InputError(f"{region} cannot be read as GeoJSON: {error}") from error
     elif isinstance(region, geopandas.GeoDataFrame | geopandas.GeoSeries):
         table = region if region.ndim == 2 else geopandas.GeoDataFrame(geometry=region)
-    elif isinstance(region, Mapping) and region["type"].startswith("Feature"):
-        table = geopandas.GeoDataFrame.from_features(region.get("features", [region]))
     else:
-        table = geopandas.GeoDataFrame(geometry=[shapely.geometry.shape(region)])
+        try:
+            if isinstance(region, Mapping) and region["type"].startswith("Feature"):
+                table = geopandas.GeoDataFrame.from_features(region.get("features", [region]))
+            else:
+                table = geopandas.GeoDataFrame(geometry=[shapely.geometry.shape(region)])
+        except (KeyError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+            raise InputError(
+                f"The region is no GeoJSON geometry ({error!r}). Give it a type and coordinates, "
+                "or write a box as [west, south, east, north]."
+            ) from error
     if table.empty or "geometry" not in table or not table.geom_type.isin(_GEOJSON_TYPES).all():
         raise InputError("Every feature of a region must be a Polygon or a MultiPolygon.")
     if table.is_empty.any() or not np.isfinite(table.get_coordinates().values).all():

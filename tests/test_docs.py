@@ -8,7 +8,9 @@ from oceanfront_xr.simulation import simulate_coastal_sea
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/analysis.md", "docs/inputs.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/analysis.md", "docs/inputs.md", "docs/training.md"]
+)
 def test_the_examples_run_and_find_fronts(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if page == "README.md":

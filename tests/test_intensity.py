@@ -180,3 +180,10 @@ def test_tau_follows_the_grid():
         for step in (0.01, 0.05, 0.25)
     ]
     assert taus == pytest.approx([0.5, 0.5, 0.5 / 5**0.22], rel=1e-3)
+
+
+@pytest.mark.parametrize("region", [{"type": "Polygon"}, {"a": {"west": 1}}])
+def test_a_malformed_geojson_region_is_named(region):
+    fronts = sea(turbulence((20, 20))).front.detect("threshold")
+    with pytest.raises(InputError, match="no GeoJSON geometry"):
+        fronts.front.intensity(region)

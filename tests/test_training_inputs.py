@@ -374,10 +374,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_any_form_of_data_trains_and_lines_up_with_its_labels(scenes, form, request):
-    if form == "360 days":
-        reason = "day_numbers gives cftime's replace positional arguments"
-        request.applymarker(pytest.mark.xfail(raises=TypeError, reason=reason))
+def test_any_form_of_data_trains_and_lines_up_with_its_labels(scenes, form):
     scenes = FORMS[form](scenes)
     label = scenes.sst.front.detect("threshold").front_mask
     file = saved(scenes.assign(label=label))

@@ -67,7 +67,10 @@ def day_numbers(time: xr.DataArray) -> np.ndarray:
     dates = np.atleast_1d(time.values)
     if dates.dtype.kind == "M":
         return dates.astype("datetime64[D]").astype(np.int64)
-    return np.array([date.toordinal() for date in dates]) - dates[0].replace(1970, 1, 1).toordinal()
+    return (
+        np.array([date.toordinal() for date in dates])
+        - dates[0].replace(year=1970, month=1, day=1).toordinal()
+    )
 
 
 def seasons(time: xr.DataArray) -> np.ndarray:

@@ -15,7 +15,7 @@ import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.front_sums import CLOUD_STEPS, Sum
-from oceanfront_xr.intensity import _mask, intensity, region_means, region_sums
+from oceanfront_xr.intensity import intensity, named_mask, region_means, region_sums
 from oceanfront_xr.objects import position
 from oceanfront_xr.operations.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr.operations.days import as_times
@@ -178,7 +178,9 @@ class Series:
         for name, region in self.regions.items():
             front, area = (region, None) if isinstance(region, str) else (None, region)
             with _naming(f"region {name!r}"):
-                sums = region_sums(field, _mask(fronts, field, front), "time", area, self.weighted)
+                sums = region_sums(
+                    field, named_mask(fronts, field, front), "time", area, self.weighted
+                )
             yield sums
 
     def _positions(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:

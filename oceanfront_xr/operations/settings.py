@@ -127,13 +127,7 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
             return None
         if isinstance(region, str) and not is_file(region):
             return region
-        try:
-            table = feature_table(folder / Path(region).expanduser() if is_file(region) else region)
-        except (KeyError, TypeError, shapely.errors.ShapelyError):
-            raise InputError(
-                f"The region {region} is no GeoJSON geometry. Write a box as name: [west, south, "
-                "east, north]."
-            ) from None
+        table = feature_table(folder / Path(region).expanduser() if is_file(region) else region)
         if table is not None:
             return json.loads(shapely.to_geojson(table.union_all()))
         return list(checked(Settings, {"box": region}, f"the region {region}").box or ())

@@ -5,7 +5,6 @@ data:
   validation_every: 8
   region: [118, 24, 126, 32]
   classes: [1]
-habit_days: 366
 network:
   architecture: unet3d
   width: 64
