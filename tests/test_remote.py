@@ -149,12 +149,13 @@ def test_passing_faults_are_retried_and_a_lasting_hole_fails_one_run_only(tmp_pa
 
 def test_a_dead_server_stops_a_long_run_early(tmp_path, provider):
     feed = remote(tmp_path, provider.url, {"product": "oisst"}, end="2025")
+    # The first key that matches decides, so this one day is spared whichever request comes first.
+    provider.faults["20200113.nc"] += [None] * 10
     provider.faults["oisst"] += [503] * 10_000
     assert not feed.run().ok
     assert feed.open().sizes["time"] == 0
     assert status(feed.store).exit_code == 2
     publish(provider, sea(1, start="2020-01-13"))
-    provider.faults["oisst"].extendleft([None, None])
     assert "were not tried" in list(feed.run().failed.values())[-1]
     assert feed.open().sizes["time"] == 1
     assert len(provider.log) < 400
