@@ -167,9 +167,14 @@ def _map_blocks(kernel: Kernel, array: da.Array, x: Axis) -> list[da.Array]:
         meta=np.empty((0,) * array.ndim),
         token="fronts",
     )
+    return unpacked(results, kernel.dtypes)
+
+
+def unpacked(tuples: da.Array, dtypes: Sequence[type]) -> list[da.Array]:
+    """An array for each of the first items of blocks that are tuples of arrays."""
     return [
-        results.map_blocks(operator.itemgetter(index), meta=np.empty((0,) * array.ndim, dtype))
-        for index, dtype in enumerate(kernel.dtypes)
+        tuples.map_blocks(operator.itemgetter(index), meta=np.empty((0,) * tuples.ndim, dtype))
+        for index, dtype in enumerate(dtypes)
     ]
 
 

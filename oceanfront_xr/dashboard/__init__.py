@@ -1,7 +1,6 @@
 """The monitor, the report and notebook views. Names are bound on first use."""
 
-from importlib import import_module
-from typing import Any
+from oceanfront_xr.lazy_names import from_modules
 
 _MODULES = {
     "monitor": "page",
@@ -11,9 +10,4 @@ _MODULES = {
     "explore": "notebook",
 }
 __all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = from_modules(__name__, _MODULES)

@@ -26,8 +26,13 @@ BUNDLED = {
 }
 
 
+def weights_path(method: str | PathLike[str]) -> Path:
+    """Where a method's checkpoint would be. For a method without weights, no such file exists."""
+    return BUNDLED.get(str(method), Path(str(method)).expanduser())
+
+
 def find_weights(method: str | PathLike[str], other_methods: list[str]) -> Path:
-    path = BUNDLED.get(str(method), Path(str(method)).expanduser())
+    path = weights_path(method)
     if not path.is_file():
         raise InputError(
             f"Unknown method {str(method)!r}. Use one of {[*BUNDLED, *other_methods]}, or the path "
@@ -90,7 +95,7 @@ def by_network(
 
 def days_around(method: str | PathLike[str]) -> int:
     """How many days before and after a date can change that date's result from ``detect``."""
-    path = BUNDLED.get(str(method), Path(str(method)).expanduser())
+    path = weights_path(method)
     if not path.is_file():
         return 0
     from oceanfront_xr.networks.checkpoint import Checkpoint

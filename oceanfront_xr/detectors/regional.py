@@ -21,7 +21,7 @@ from oceanfront_xr.networks.inference import choose_device, shared_model
 from oceanfront_xr.networks.series import Record, predict_record
 from oceanfront_xr.scale import averaging_steps
 from oceanfront_xr.sobel import scene_gradients
-from oceanfront_xr.tiling import Halo, as_floats, with_halo
+from oceanfront_xr.tiling import Halo, as_floats, unpacked, with_halo
 
 _LEAST_COVERED = 0.98
 # Long enough that the days borrowed from the chunks on either side add little work.
@@ -95,7 +95,7 @@ def detect_in_region(
         concatenate=True,
         meta=np.empty((0,) * scenes.ndim),
     )
-    probability, classes = _items(both, (np.float32, np.uint8))
+    probability, classes = unpacked(both, (np.float32, np.uint8))
     arrays = {"front_mask": probability > 0.5, "front_probability": probability}
     if len(processing.classes) > 1:
         arrays["front_class"] = classes
@@ -193,14 +193,7 @@ def _predicted(scenes: da.Array, job: _Job, days_around: int) -> tuple[da.Array,
         "meta": np.empty((0,) * scenes.ndim, np.float32),
     }
     trends = (results.map_blocks(operator.itemgetter(i), **per_day)[..., 0, 0] for i in (2, 3))
-    return *_items(results, (np.float32, np.uint8)), *trends
-
-
-def _items(tuples: da.Array, dtypes: tuple[type, ...]) -> list[da.Array]:
-    return [
-        tuples.map_blocks(operator.itemgetter(index), meta=np.empty((0,) * tuples.ndim, dtype))
-        for index, dtype in enumerate(dtypes)
-    ]
+    return *unpacked(results, (np.float32, np.uint8)), *trends
 
 
 def _predict_block(

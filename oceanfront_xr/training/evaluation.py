@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.detectors.learned import weights_path
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.gradient import gradient_magnitude
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
@@ -190,7 +190,7 @@ class _Scorer:
 
 
 def _model(method: Method) -> Model | None:
-    path = BUNDLED.get(str(method), Path(method).expanduser())
+    path = weights_path(method)
     is_checkpoint = path.is_file() and not is_mask_file(path)
     return Checkpoint.read(path).model() if is_checkpoint else None
 
