@@ -11,7 +11,7 @@ from oceanfront_xr.simulation import simulate_coastal_sea
 from oceanfront_xr.trends.decadal import decadal_trend
 from oceanfront_xr.trends.labels import trend_labels
 from oceanfront_xr.trends.summary import summary
-from oceanfront_xr.writing import write_dataset
+from oceanfront_xr.writing import check_outside_stores, replacing, write_dataset
 
 _SHELF = (0, 26, 5, 34)
 _RECORD_DAYS = 7305
@@ -38,6 +38,7 @@ sources:
 
 def run_demo(folder: Path) -> Iterator[str]:
     """Simulate, detect, measure, draw, store and report, yielding what was found along the way."""
+    check_outside_stores(folder / STORE)
     sst = simulate_coastal_sea()
     yield "Simulated {time} days of a coastal sea on {lat} x {lon} cells.".format(**sst.sizes)  # type: ignore[arg-type]
 
@@ -80,7 +81,8 @@ def run_demo(folder: Path) -> Iterator[str]:
         save_figure(figure, folder / f"simulated_{name}.png")
 
     catalog = folder / "simulated_catalog.yaml"
-    catalog.write_text(_CATALOG, "utf-8")
+    with replacing(catalog) as temporary:
+        temporary.write_text(_CATALOG, "utf-8")
     yield f"Ran {catalog.name} into {STORE}. {operations.run(catalog, 'simulated', folder / STORE)}"
     dashboard.write_report(folder / STORE, folder / "report.html")
     yield ""

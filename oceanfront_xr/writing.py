@@ -11,12 +11,42 @@ import xarray as xr
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.reading import expand_paths, is_zarr
 
+BOOKKEEPING = "bookkeeping"
+MANIFEST = f"{BOOKKEEPING}/manifest.json"
 _CELLS_PER_CHUNK = 2**23
+
+
+def is_store(root: Path) -> bool:
+    """Whether this is a folder that ``oceanfront run`` writes."""
+    return (root / BOOKKEEPING / "journal").is_dir() or (root / MANIFEST).is_file()
+
+
+def check_outside_stores(path: Path) -> None:
+    """Refuse a path that lies in a store, by any link."""
+    # A link may lead into a store, or be a part of one and lead out of it.
+    for folder in *path.resolve().parents, *path.absolute().parents:
+        if is_store(folder) and ".." not in path.absolute().parts[len(folder.parts) :]:
+            raise InputError(
+                f"{path} is inside the store {folder}, which only `oceanfront run` may change. "
+                "Choose a place outside it."
+            )
+
+
+def _check_spares_stores(path: Path) -> None:
+    check_outside_stores(path)
+    for folder in path, *(each.parent for each in path.rglob(BOOKKEEPING)):
+        if is_store(folder):
+            relation = "is" if folder == path else f"holds {folder},"
+            raise InputError(
+                f"{path} {relation} a store of `oceanfront run`, which no output may replace. "
+                "Choose another name."
+            )
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of ``path`` if the block succeeds."""
+    _check_spares_stores(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
         temporary = Path(folder, path.name)
@@ -35,6 +65,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_output(path: Path, inputs: list[Path], overwrite: bool, formats: tuple[str, ...]) -> None:
     """Refuse, before any work, a path that cannot or must not be written."""
+    _check_spares_stores(path)
     if path.suffix.lower() not in formats:
         raise InputError(f"Cannot tell the format of {path}. End its name with one of {formats}.")
     if inputs and path.exists() and any(path.samefile(file) for file in expand_paths(inputs)):

@@ -20,7 +20,7 @@ from pydantic import Field
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Strict
-from oceanfront_xr.writing import replacing
+from oceanfront_xr.writing import check_outside_stores, replacing
 
 # A password may hold any character, but an @ after the host, as in a query, starts no new host.
 _LOGIN = r"(?:[^\s/:?#[]*:(?!\d+(?:[/?\s]|$))[^@\n]*@)?(?:[^\s/?#]*@)?"
@@ -97,6 +97,7 @@ def fetched(address: str, access: Access, known: str = "") -> Iterator[tuple[Pat
         return
     cache = access.cache_dir.expanduser()
     copy, note = cache / f"{name}.nc", cache / f"{name}.signature"
+    check_outside_stores(copy)
     cached = note.read_text("utf-8") if note.exists() and copy.exists() else ""
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=cache) as folder:

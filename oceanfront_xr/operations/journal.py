@@ -20,10 +20,9 @@ from typing import Any
 import filelock
 
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.writing import BOOKKEEPING, MANIFEST, check_outside_stores, is_store
 
 FORMAT_VERSION = 1
-BOOKKEEPING = "bookkeeping"
-_MANIFEST = f"{BOOKKEEPING}/manifest.json"
 _KEEP_RETIRED_SECONDS = 86400
 # The file system joins the flushes that wait at the same time into one.
 _FLUSHING_THREADS = 16
@@ -33,10 +32,6 @@ class Unreadable(InputError):
     """A file is not the one that was committed: it was replaced since, or damaged."""
 
 
-def is_store(root: Path) -> bool:
-    return (root / BOOKKEEPING / "journal").is_dir() or (root / _MANIFEST).is_file()
-
-
 def empty_manifest() -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "generation": 0, "files": {}}
 
@@ -44,20 +39,20 @@ def empty_manifest() -> dict[str, Any]:
 def read_manifest(root: Path) -> dict[str, Any]:
     """The last commit's manifest; that of generation 0 if the first has yet to come."""
     try:
-        manifest = json.loads((root / _MANIFEST).read_bytes())
+        manifest = json.loads((root / MANIFEST).read_bytes())
         version = manifest["format_version"]
     except (FileNotFoundError, NotADirectoryError):
         if (root / "zarr.json").exists() and is_store(root):
             # The first commit may have come between the two looks.
-            if (root / _MANIFEST).exists():
+            if (root / MANIFEST).exists():
                 return read_manifest(root)
-            raise InputError(f"{root / _MANIFEST} is gone. Restore it from a backup.") from None
+            raise InputError(f"{root / MANIFEST} is gone. Restore it from a backup.") from None
         if is_store(root) or (root.is_dir() and set(root.iterdir()) <= {root / BOOKKEEPING}):
             return empty_manifest()
         found = "is not an oceanfront store" if root.exists() else "does not exist"
         raise InputError(f"{root} {found}. Give the --store folder of `oceanfront run`.") from None
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{root / _MANIFEST} is damaged. Restore it from a backup.") from error
+        raise InputError(f"{root / MANIFEST} is damaged. Restore it from a backup.") from error
     if version > FORMAT_VERSION:
         raise InputError(
             f"{root} has format {version}, and this oceanfront_xr reads up to {FORMAT_VERSION}. "
@@ -86,6 +81,7 @@ def read_file(root: Path, generation: int, key: str, checksum: int) -> bytes:
 @contextmanager
 def locked(root: Path) -> Iterator[None]:
     """Be the one writer. The operating system frees the lock of a process that dies."""
+    check_outside_stores(root)
     if root.exists() and not is_store(root):
         others = set(root.iterdir()) - {root / BOOKKEEPING} if root.is_dir() else {root}
         if others:
@@ -146,7 +142,7 @@ def commit(
             f"{error.strerror} while writing to {root}. The days stored so far are safe; run "
             "again when that is mended",
         ) from error
-    draft.replace(root / _MANIFEST)
+    draft.replace(root / MANIFEST)
     _flush([root / BOOKKEEPING])
     _install(root, manifest)
     return manifest
