@@ -3,13 +3,14 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from feeds import Feed, assert_holds, contents, day, sea
 
 from oceanfront_xr import InputError, open_store
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import BUNDLED
-from oceanfront_xr.operations import open_tracks, run, status
+from oceanfront_xr.operations import open_tracks, run
 
 
 @pytest.fixture
@@ -103,19 +104,39 @@ def test_damage_is_noticed_and_mended(feed):
     assert open_tracks(feed.store).time.nunique() == 5
 
 
-def test_a_damaged_day_whose_source_is_gone_keeps_its_other_files(feed):
+@pytest.mark.parametrize("name", ["gradient", "front_mask", "sst"])
+@pytest.mark.parametrize("lost", [slice(2, 3), slice(None)])
+def test_a_recheck_keeps_and_reports_what_it_cannot_make_anew(feed, name, lost):
+    sst = sea(5, clouds=True)
     feed.describe(tracks=True)
-    feed.publish(sea(1))
+    feed.publish(sst[:4])
     feed.run()
-    next(feed.files.iterdir()).unlink()
-    next((feed.store / "gradient").glob("c.*")).unlink()
-    with pytest.raises(InputError, match="No NetCDF"):
-        feed.run(recheck=True)
-    assert feed.open().sizes["time"] == len(open_tracks(feed.store)) == status(feed.store).days == 0
-    assert list((feed.store / "sst").glob("c.*"))
-    feed.publish(sea(2))
+    rest, tracks = feed.open().drop_vars(name).load(), open_tracks(feed.store)
+    damaged = sorted((feed.store / name).glob("c.*"))[lost]
+    for path in *feed.files.iterdir(), *damaged:
+        path.unlink()
+    for dry_run in True, False, False:
+        report = feed.run(recheck=True, dry_run=dry_run)
+        assert len(report.failed) == len(damaged)
+        assert f"not made anew: {name}" in str(report)
+        assert feed.open().drop_vars(name).identical(rest)
+        assert open_tracks(feed.store).equals(tracks)
+    feed.publish(sst[4:])
+    assert feed.run().new == [day(5)]
+    np.testing.assert_array_equal(feed.open().front_area[:4], rest.front_area)
+    sst[2, :5] = np.nan
+    feed.publish(sst)
+    assert feed.run(recheck=True).ok
+    assert_holds(feed.open(), sst)
+
+
+def test_a_recheck_makes_a_deleted_variable_anew(feed):
+    feed.publish(sea(3))
     feed.run()
-    assert_holds(feed.open(), sea(2))
+    shutil.rmtree(feed.store / "gradient")
+    assert feed.run(recheck=True).ok
+    assert_holds(feed.open(), sea(3))
+    assert (feed.store / "gradient" / "zarr.json").exists()
 
 
 def test_what_is_not_a_store_of_this_release_is_left_alone(feed):

@@ -64,8 +64,10 @@ def run(
             stack.enter_context(journal.locked(root))
             journal.recover(root)
         update = Update(found, Writer(root), progress or (lambda *_: None))
-        if recheck and not dry_run:
-            update.forget_damage()
+        if recheck:
+            update.find_damage()
+            if update.writer.arrays and not dry_run:
+                update.writer.commit()
         listing = update.list_days(*days, recheck)
         if dry_run:
             return update.plan(listing)

@@ -43,7 +43,7 @@ def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
         array = writer.arrays[name]
         cube = np.empty((len(rows), *array.shape), array.dtype)
         for step, row in enumerate(rows):
-            array.decode(writer.content(name, row), cube[step : step + 1])
+            writer.scene(name, row, cube[step : step + 1])
         variables[name] = xr.Variable(("time", *array.dims), cube, array.attrs)
     coordinates: dict[str, Any] = {name: writer.variable(name) for name in writer.manifest["grid"]}
     coordinates["time"] = as_times(writer.days[rows.start : rows.stop])
@@ -92,20 +92,21 @@ class Series:
         """Lay out the series anew, for whatever days are stored."""
         writer = self.writer
         self._lay_out()
-        like = writer.arrays["gradient"]
-        attrs = {"long_name": "number of stored days that observed the cell"}
-        for name in self.counted:
-            writer.set(name, xr.Variable(like.dims, np.zeros(like.shape, np.int32), attrs))
-        self._count(np.arange(len(writer.days)), np.add)
+        self._count_anew()
         self._changed_days, self._sea = writer.days.tolist(), None
         writer.manifest["series"] = self.key
 
     def put(self, products: dict[int, Product]) -> None:
         """Add or replace days in the store."""
         writer, days = self.writer, np.array(sorted(products))
+        # A damaged map cannot be subtracted, so its count stands until every such map is mended.
+        uncounted = np.isin(days, self._days_lacking(*self.counted.values()))
+        days = days[~uncounted]
         self._count(writer.rows(days[np.isin(days, writer.days)]), np.subtract)
         writer.put(products)
         self._count(writer.rows(days), np.add)
+        if uncounted.any() and not self._days_lacking(*self.counted.values()):
+            self._count_anew()
         self._changed_days += products
 
     def derive(self) -> None:
@@ -121,17 +122,29 @@ class Series:
             first = max(part.start - CLOUD_STEPS, 0)
             held = range(first, min(part.stop + CLOUD_STEPS, len(writer.days)))
             fronts = fronts_of(writer, held, *self.more)
-            own, rows = slice(part.start - first, part.stop - first), slice(part.start, part.stop)
+            # A damaged day keeps the values that came from its whole maps.
+            rows = np.setdiff1d(part, writer.rows(self._days_lacking(*map(str, fronts))))
             for column, (sums, _) in enumerate(self._sums(fronts)):
-                tables[_SUMS][rows, column] = sums.values[own]
-            for column, crossing in enumerate(self._positions(fronts.isel(time=own))):
+                tables[_SUMS][rows, column] = sums.values[rows - first]
+            own = fronts.isel(time=slice(part.start - first, part.stop - first))
+            for column, crossing in enumerate(self._positions(own)):
                 for name, array in crossing.items():
-                    tables[name][rows, column] = array.values
+                    tables[name][rows, column] = array.values[rows - part.start]
         self._finish()
         self._changed_days = []
 
     def _observed_sea(self) -> np.ndarray:
         return self.writer.fixed[self.sea_count] > 0
+
+    def _days_lacking(self, *names: str) -> list[int]:
+        return [day for day in self.writer.damaged if self.writer.is_damaged(day, *names)]
+
+    def _count_anew(self) -> None:
+        writer, like = self.writer, self.writer.arrays["gradient"]
+        attrs = {"long_name": "number of stored days that observed the cell"}
+        for name in self.counted:
+            writer.set(name, xr.Variable(like.dims, np.zeros(like.shape, np.int32), attrs))
+        self._count(np.arange(len(writer.days)), np.add)
 
     def _count(self, rows: np.ndarray, change: np.ufunc) -> None:
         """Add these days to each cell's number of observed days, or subtract them."""

@@ -59,6 +59,7 @@ class Update:
         self.job: Job | None = None
         self.failures = Failures(writer.manifest.get("failures", {}), self.report)
         self.index: dict[str, Any] = {}
+        self.to_mend: list[int] = []
         self.committed_at, self.has_uncommitted_days = time.monotonic(), False
         if writer.arrays:
             self._prepare(Template.from_json(writer.read_json(_TEMPLATE, None)))
@@ -79,30 +80,29 @@ class Update:
         if self.job is not None and not self.series.is_current:
             self.series.check()
             self.report.new_settings = True
-        self._sort_into_report([offer.day for offer in listing.offers])
-        return replace(self.report, failed=listing.problems, dry_run=True)
+        offered = [offer.day for offer in listing.offers]
+        self._sort_into_report(offered)
+        self._report_damage(set(self.to_mend) - set(offered))
+        return replace(self.report, failed=listing.problems | self.report.failed, dry_run=True)
 
-    def forget_damage(self) -> None:
-        """Take out what no longer has its checksum, so that the run makes it anew."""
+    def find_damage(self) -> None:
+        """Mark what no longer has its checksum, so that the run makes it anew. No day is lost."""
         writer = self.writer
         maps = [name for name, array in writer.arrays.items() if array.days == 1]
-        rows = [
-            row
-            for row in range(len(writer.days))
-            if any(_is_damaged(writer.content, name, row) for name in maps)
-        ]
-        for key in {_INDEX, *track_files(writer)} & writer.manifest["files"].keys():
-            if _is_damaged(writer.read, key):
+        writer.damaged = {}
+        for row, day in enumerate(writer.days.tolist()):
+            if names := [name for name in maps if _is_damaged(writer.content, name, row)]:
+                writer.damaged[day] = names
+        self.to_mend = list(writer.damaged)
+        tracks = set(track_files(writer))
+        for key in [key for key in writer.manifest["files"] if _is_damaged(writer.read, key)]:
+            if key in tracks:
+                outdate_tracks(writer, first_day_of(key))
+            if key in tracks or key == _INDEX:
                 writer.write(key, None)
-                if key != _INDEX:
-                    outdate_tracks(writer, first_day_of(key))
-        if rows:
-            outdate_tracks(writer, int(writer.days[rows[0]]))
-            writer.forget(rows)
-            self.series.rebuild()
-            self.series.derive()
-        if writer.arrays:
-            writer.commit()
+            else:
+                # zarr's metadata or time axis, which a commit writes unless it is listed.
+                del writer.manifest["files"][key]
 
     def carry_out(self, listing: Listing, scheduler: Any) -> RunReport:
         writer, settings = self.writer, self.entry.settings
@@ -123,12 +123,23 @@ class Update:
                     self._store(outcome)
         if not (len(writer.days) or self.failures.known):
             raise InputError(f"{self.entry.name!r} has no day between these dates. Check them.")
+        self._report_damage(writer.damaged.keys() & self.to_mend)
         self._commit(self.job is not None and self._follow_settings())
         if self.job is not None:
             update_tracks(writer, settings.tracks, self.progress)
         for dates in self.report.new, self.report.late, self.report.revised, self.report.missing:
             dates.sort()
         return self.report
+
+    def _report_damage(self, days: set[int]) -> None:
+        for day in sorted(days):
+            name, maps = str(date_of(day)), ", ".join(self.writer.damaged[day])
+            cause = self.report.failed.get(name, "No source was found for it in the run's dates.")
+            self.failures.add(
+                name,
+                f"Damaged, and not made anew: {maps}. {cause} The rest of the day is kept. Bring "
+                "back its source, or its files from a backup, and run --recheck again.",
+            )
 
     def _prepare(self, template: Template, origin: int = 0) -> None:
         """Make the job, and lay out a new store or check an old one."""
@@ -199,11 +210,13 @@ class Update:
             days = np.array([offer.day for offer in some] + redone)
             known, around = {}, {}
             for row in np.flatnonzero(np.isin(writer.days, days)).tolist():
-                known[int(writer.days[row])] = int(writer.tables[DIGEST][row])
+                if (day := int(writer.days[row])) not in writer.damaged:
+                    known[day] = int(writer.tables[DIGEST][row])
             if job.days_around:
                 nearby = days[:, None] + np.arange(-job.days_around, job.days_around + 1)
                 for row in np.flatnonzero(np.isin(writer.days, nearby)).tolist():
-                    around[int(writer.days[row])] = writer.content(job.input, row)
+                    if not writer.is_damaged(day := int(writer.days[row]), job.input):
+                        around[day] = writer.content(job.input, row)
             yield Batch(some, known, around, redone)
 
     def _days_with_other_neighbours(self) -> list[int]:
@@ -214,7 +227,8 @@ class Update:
             return []
         digests = dict(zip(days, tables[DIGEST].tolist(), strict=True))
         contexts = zip(days, tables[CONTEXT].tolist(), strict=True)
-        return [day for day, context in contexts if context != context_of(day, digests, reach)]
+        stale = (day for day, context in contexts if context != context_of(day, digests, reach))
+        return [day for day in stale if not self.writer.is_damaged(day, self.job.input)]
 
     def _store_all(self, offers: list[Offer], outcomes: Iterator[Outcome]) -> None:
         done, failed_in_a_row, fits = 0, 0, False
@@ -250,8 +264,10 @@ class Update:
     def _store(self, outcome: Outcome) -> None:
         self._follow_settings()
         if outcome.products:
+            for day, product in outcome.products.items():
+                if not self.writer.only_mends(day, product):
+                    outdate_tracks(self.writer, day)
             self.series.put(outcome.products)
-            outdate_tracks(self.writer, min(outcome.products))
         self.writer.note(outcome.sources)
         for day in outcome.sources:
             self.failures.clear(day)
@@ -293,7 +309,8 @@ class Update:
     def _sort_into_report(self, days: list[int]) -> None:
         report = self.report
         for day, is_stored in zip(days, np.isin(days, self.writer.days), strict=True):
-            kind = report.revised if is_stored else report.late if day < self.newest else report.new
+            is_whole = is_stored and day not in self.writer.damaged
+            kind = report.revised if is_whole else report.late if day < self.newest else report.new
             kind.append(date_of(day))
 
     def _note(self, failure: Failure) -> None:

@@ -49,6 +49,8 @@ class Writer(Snapshot):
         self._maps: dict[str, bytes] = {}
         self._documents: dict[str, bytes | None] = {}
         self._retire: dict[str, int] = {}
+        # By day, the maps that a recheck could not read and that are yet to be made anew.
+        self.damaged: dict[int, list[str]] = dict(self.manifest.get("damaged", []))
 
     def create(self, origin: int, arrays: dict[str, Array]) -> None:
         """Lay out a new store for these daily variables."""
@@ -97,8 +99,24 @@ class Writer(Snapshot):
             self.root, self.manifest["generation"], key, checksum
         )
 
-    def scene(self, name: str, row: int) -> np.ndarray:
-        return self.arrays[name].decode(self.content(name, row))[0]
+    def scene(self, name: str, row: int, out: np.ndarray | None = None) -> np.ndarray:
+        """A day's map. One that is known to be damaged is blank, or it would stop every run."""
+        array = self.arrays[name]
+        if not self.is_damaged(int(self.days[row]), name):
+            return array.decode(self.content(name, row), out)[0]
+        out = array.blank(1) if out is None else out
+        out[:] = array.fill
+        return out[0]
+
+    def is_damaged(self, day: int, *names: str) -> bool:
+        return any(name in names for name in self.damaged.get(day, ()))
+
+    def only_mends(self, day: int, product: Product) -> bool:
+        """Whether these are the very maps that a damaged day had."""
+        return day in self.damaged and all(
+            zlib.crc32(content) == self.tables[checksums_of(name)][self.rows(day)]
+            for name, content in product.maps.items()
+        )
 
     def put(self, products: dict[int, Product]) -> None:
         """Add days, or replace them."""
@@ -120,11 +138,13 @@ class Writer(Snapshot):
             for name, content in product.maps.items():
                 key = self.arrays[name].key(name, day - self.origin)
                 checksums, checksum = tables[checksums_of(name)], zlib.crc32(content)
-                if is_stored and checksum == checksums[row]:
+                is_readable = is_stored and not self.is_damaged(day, name)
+                if is_readable and checksum == checksums[row]:
                     continue
-                if is_stored:
+                if is_readable:
                     self._retire.setdefault(key, int(checksums[row]))
                 self._maps[key], checksums[row] = content, checksum
+            self.damaged.pop(day, None)
         tables["complete"][rows] = True
         tables["provenance/processed"][rows] = int(time.time())
         tables["provenance/software"][rows] = package_version()
@@ -137,11 +157,6 @@ class Writer(Snapshot):
             self.tables[SIGNATURE][row] = source.signature
             if source.stamp is not None:
                 self.tables["provenance/source_time"][row] = source.stamp
-
-    def forget(self, rows: list[int]) -> None:
-        """Take days out of the store. Their files stay, as the source may be gone."""
-        self.days = np.delete(self.days, rows)
-        self.tables = {name: np.delete(each, rows, axis=0) for name, each in self.tables.items()}
 
     def commit(self, arrays: bool = True) -> None:
         """Make every change visible at once. Without a change, nothing is written.
@@ -162,6 +177,9 @@ class Writer(Snapshot):
             "files": dict(sorted(listed.items())),
             "arrays": {name: asdict(array) for name, array in self.arrays.items()},
         }
+        manifest.pop("damaged", None)
+        if self.damaged:
+            manifest["damaged"] = sorted(self.damaged.items())
         if self._maps or json.dumps(manifest) != self._saved:
             manifest["committed"] = time.time()
             remove = before.keys() - listed.keys()
