@@ -11,7 +11,7 @@ import yaml
 from intake.catalog.exceptions import ValidationError
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.download import is_remote, redacted
+from oceanfront_xr.operations.download import fsspec_options, is_remote, redacted
 from oceanfront_xr.operations.drivers import (
     PRODUCTS,
     Driver,
@@ -50,7 +50,9 @@ def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
         if not Path(place).is_file():
             raise InputError(f"There is no catalog file {place}. {_HOW_TO_WRITE_ONE}")
     try:
-        catalog = intake.open_catalog(place, driver="yaml_file_cat", ttl=None)
+        catalog = intake.open_catalog(
+            place, driver="yaml_file_cat", ttl=None, storage_options=fsspec_options(place, {})
+        )
     # intake's parser fails in many ways on what is not a catalog.
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"

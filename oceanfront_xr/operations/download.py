@@ -17,8 +17,10 @@ import fsspec
 import requests
 import urllib3
 from pydantic import Field
+from requests.structures import CaseInsensitiveDict
 
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.metadata import package_version
 from oceanfront_xr.operations.settings import Strict
 from oceanfront_xr.writing import check_outside_stores, replacing
 
@@ -50,6 +52,26 @@ class Access(Strict):
 
 def is_remote(address: str) -> bool:
     return "://" in address and not address.startswith(("file://", "local://"))
+
+
+def _with_user_agent(headers: dict[str, str]) -> dict[str, str]:
+    """Headers that name this package, unless they have a name. NOAA refuses the libraries' own."""
+    named = CaseInsensitiveDict({"User-Agent": f"oceanfront_xr/{package_version()}"})
+    named.update(headers)
+    return dict(named)
+
+
+def fsspec_options(address: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Storage options with which fsspec names this package, if the address is HTTP."""
+    protocol = address.rpartition("::")[2].partition("://")[0].lower()
+    if protocol not in ("http", "https"):
+        return options
+    # In a chain such as zip::https://, each link has its options under its own name.
+    is_chain = "::" in address
+    own = options.get(protocol, {}) if is_chain else options
+    client = own.get("client_kwargs", {})
+    own = own | {"client_kwargs": client | {"headers": _with_user_agent(client.get("headers", {}))}}
+    return options | {protocol: own} if is_chain else own
 
 
 def redacted(text: str) -> str:
@@ -144,7 +166,7 @@ for _name in "connection", "connectionpool", "response":
 
 def _over_http(address: str, path: Path, access: Access, known: str) -> str:
     shown, deadline = redacted(address), time.monotonic() + access.timeout
-    headers = access.headers | (json.loads(known) if known else {})
+    headers = _with_user_agent(access.headers) | (json.loads(known) if known else {})
     before = _requesting.set(True)
     try:
         with requests.get(address, headers=headers, stream=True, timeout=access.timeout) as reply:
@@ -179,7 +201,7 @@ def _over_http(address: str, path: Path, access: Access, known: str) -> str:
 
 def _over_fsspec(address: str, path: Path, access: Access, known: str) -> str:
     try:
-        files, place = fsspec.url_to_fs(address, **access.storage_options)
+        files, place = fsspec.url_to_fs(address, **fsspec_options(address, access.storage_options))
         files.invalidate_cache(place)
         signature = str(files.ukey(place))
         if signature != known:

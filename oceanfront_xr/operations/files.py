@@ -17,7 +17,13 @@ import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.days import date_of, today
-from oceanfront_xr.operations.download import is_remote, redacted, unreadable, without_secrets
+from oceanfront_xr.operations.download import (
+    fsspec_options,
+    is_remote,
+    redacted,
+    unreadable,
+    without_secrets,
+)
 from oceanfront_xr.operations.offers import NETCDF_LOCK, Offer, Reader, several_steps
 from oceanfront_xr.operations.scenes import stamps_of, with_time
 from oceanfront_xr.operations.stacking import daily_stamp
@@ -147,7 +153,8 @@ class FileFeed:
                 found |= _local_files(path)
             elif "*" in redacted(path):
                 try:
-                    files, pattern = fsspec.url_to_fs(path, **self.reader.access.storage_options)
+                    options = fsspec_options(path, self.reader.access.storage_options)
+                    files, pattern = fsspec.url_to_fs(path, **options)
                     files.invalidate_cache()
                     found |= dict.fromkeys(map(files.unstrip_protocol, files.glob(pattern)), "")
                 except Exception as error:

@@ -18,6 +18,7 @@ from oceanfront_xr.operations.download import (
     Absent,
     Access,
     fetched,
+    fsspec_options,
     is_remote,
     redacted,
     unreadable,
@@ -163,7 +164,7 @@ class Reader:
         options: dict[str, Any] = self.options | {"decode_times": False, "decode_timedelta": False}
         if self.protocol == "opendap":
             return xr.open_dataset(OpendapStore(address, self.access), **options)
-        storage = self.access.storage_options or None
+        storage = fsspec_options(address, self.access.storage_options) or None
         return xr.open_dataset(address, engine="zarr", storage_options=storage, **options)
 
 
