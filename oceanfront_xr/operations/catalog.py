@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import intake
-import jinja2
+import jinja2.sandbox
 import yaml
 from intake.catalog.exceptions import ValidationError
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.download import fsspec_options, is_remote, redacted
+from oceanfront_xr.operations.catalog_file import CatalogFile
+from oceanfront_xr.operations.download import is_remote, redacted
 from oceanfront_xr.operations.drivers import (
     PRODUCTS,
     Driver,
     Entry,
     FileSource,
-    OpendapSource,
     ZarrSource,
 )
 
@@ -30,7 +30,6 @@ sources:
     args:
       urlpath: "{{ CATALOG_DIR }}/downloads/*.nc"
 """
-_STAND_INS = {source.name: source for source in (FileSource, ZarrSource, OpendapSource)}
 
 
 def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
@@ -50,9 +49,7 @@ def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
         if not Path(place).is_file():
             raise InputError(f"There is no catalog file {place}. {_HOW_TO_WRITE_ONE}")
     try:
-        catalog = intake.open_catalog(
-            place, driver="yaml_file_cat", ttl=None, storage_options=fsspec_options(place, {})
-        )
+        return CatalogFile(place, ttl=None)
     # intake's parser fails in many ways on what is not a catalog.
     except Exception as error:
         reason = f"{type(error).__name__}: {error}"
@@ -67,12 +64,6 @@ def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
             f"{redacted(place)} is not an intake catalog ({redacted(reason)}). It should have "
             "`sources:`, and under each name a `driver:` and `args:`."
         ) from None
-    if isinstance(catalog, intake.catalog.Catalog):
-        for entry in catalog._entries.values():
-            names = [*entry.describe()["driver"], str(entry._driver).lower()]
-            drivers = [_STAND_INS.get(name) for name in names]
-            entry._plugin = [each for each in drivers if each] or entry._plugin
-    return catalog
 
 
 def find_entry(catalog: Any, name: str) -> Entry:
@@ -87,6 +78,8 @@ def find_entry(catalog: Any, name: str) -> Entry:
         raise InputError(f"The catalog has no entry {name!r}. Use one of {names}.")
     try:
         source = catalog[name]
+    except jinja2.sandbox.SecurityError as error:
+        raise InputError(f"The entry {name!r} is refused: {error}.") from None
     except (ValueError, TypeError, jinja2.TemplateError) as error:
         raise InputError(
             f"The entry {name!r} cannot be used ({redacted(str(error)).splitlines()[0]}). Its "
