@@ -14,9 +14,9 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
+from oceanfront_xr._grid import KM_PER_DEGREE
 from oceanfront_xr.detectors import heterogeneity_weights
 from oceanfront_xr.detectors.classical import DETECTORS
-from oceanfront_xr.grid import KM_PER_DEGREE
 from oceanfront_xr.training import front_iou
 
 

@@ -12,7 +12,7 @@ from calibration import noise
 from scipy import stats
 
 import oceanfront_xr  # noqa: F401
-from oceanfront_xr.trends import null
+from oceanfront_xr.trends._stats import null
 
 RANDOM = np.random.default_rng(0)
 

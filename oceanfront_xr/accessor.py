@@ -56,6 +56,6 @@ class FrontAccessor:
     theil_sen = _method("trends.textbook", "theil_sen")
     mann_kendall = _method("trends.textbook", "mann_kendall")
     summary = _method("trends.summary", "summary")
-    export = _method("exporting", "export")
+    export = _method("objects", "export")
     plot = _method("plotting", "plot")
     explore = _method("dashboard", "explore")

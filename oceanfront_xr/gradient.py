@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import Kernel, Tile, map_tiles
+from oceanfront_xr._core.metadata import history, inherited
+from oceanfront_xr._grid.coordinates import grid_mapping
+from oceanfront_xr._kernels.sobel import Part, filled_sobel
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, Reading, prepare
-from oceanfront_xr.grid.coordinates import grid_mapping
-from oceanfront_xr.metadata import history, inherited
-from oceanfront_xr.sobel import Part, filled_sobel
-from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
 _CELLS_PER_TILE = 2**20
 

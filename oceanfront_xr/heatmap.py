@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import CELLS_IN_CACHE, even_parts, run_on_threads
+from oceanfront_xr._core.metadata import history
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import prepare
 from oceanfront_xr.gradient import from_magnitude, label_gradient
-from oceanfront_xr.metadata import history
-from oceanfront_xr.tiling import CELLS_IN_CACHE, even_parts, run_on_threads
 
 
 def normalize(data: xr.DataArray | xr.Dataset, vmin: float = 0, vmax: float = 20) -> xr.DataArray:

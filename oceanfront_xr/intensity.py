@@ -10,14 +10,14 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.chunks import chunked_if_large
+from oceanfront_xr._core.metadata import history, inherited
+from oceanfront_xr._core.result import class_names, in_time_order, judged_gradient
+from oceanfront_xr._core.scale import TAU, gain
+from oceanfront_xr._grid.regions import feature_table, named_regions, region_mask
+from oceanfront_xr._kernels.intensity_sums import Area, Sum, front_sums
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field
-from oceanfront_xr.fields.preparation import chunked_if_large
-from oceanfront_xr.front_sums import Area, Sum, front_sums
-from oceanfront_xr.metadata import history, inherited
-from oceanfront_xr.regions import feature_table, named_regions, region_mask
-from oceanfront_xr.results import class_names, in_time_order, judged_gradient
-from oceanfront_xr.scale import TAU, gain
 
 # A change under clouds counts if two steps share this much of the front, and it exceeds its
 # sampling error, which is this many tau when they share half.

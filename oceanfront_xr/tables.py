@@ -17,8 +17,8 @@ import pandas as pd
 import xarray as xr
 from dateutil import parser
 
+from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.writing import replacing
 
 SUFFIXES = ".csv", ".tsv", ".txt"
 # In order of trust: a comma also splits decimals, and a space splits dates.

@@ -31,7 +31,7 @@ def _close_figures():
 @pytest.fixture(autouse=True)
 def _keep_small_chunks(monkeypatch):
     """Tests cut small maps into many chunks to look for seams, so these must not be merged."""
-    monkeypatch.setattr("oceanfront_xr.tiling._FEW_MAP_CHUNKS", 10**9)
+    monkeypatch.setattr("oceanfront_xr._core.blocks._FEW_MAP_CHUNKS", 10**9)
 
 
 @pytest.fixture(scope="module")

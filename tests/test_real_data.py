@@ -6,8 +6,8 @@ import pytest
 import xarray as xr
 
 import oceanfront_xr
-from oceanfront_xr.fields.preparation import chunk_dataset
-from oceanfront_xr.writing import write_dataset
+from oceanfront_xr._core.chunks import chunk_dataset
+from oceanfront_xr._io.atomic import write_dataset
 
 
 @pytest.fixture(autouse=True)

@@ -75,9 +75,9 @@ def detect(
 
     Files that hold fronts already are written as they are, in the output's format.
     """
-    from oceanfront_xr.exporting import FORMATS, VECTORS, check_layer, export
-    from oceanfront_xr.selection import at_time
-    from oceanfront_xr.writing import check_output
+    from oceanfront_xr._core.time import at_time
+    from oceanfront_xr._io.atomic import check_output
+    from oceanfront_xr.objects.exporting import FORMATS, VECTORS, check_layer, export
 
     check_output(output, files, overwrite, FORMATS)
     check_layer(output, layer)
@@ -104,10 +104,10 @@ def open_fronts(
     **settings: Any,
 ) -> tuple[Any, Any]:
     """The files' fronts, and the field if they were detected now, and not in a gradient."""
-    from oceanfront_xr.fields.preparation import chunk_dataset
-    from oceanfront_xr.fields.quantities import is_gradient
-    from oceanfront_xr.reading import open_dataset
-    from oceanfront_xr.results import has_fronts
+    from oceanfront_xr._core.chunks import chunk_dataset
+    from oceanfront_xr._core.quantities import is_gradient
+    from oceanfront_xr._core.result import has_fronts
+    from oceanfront_xr._io.datasets import open_dataset
 
     settings |= {"method": method, "sensitivity": sensitivity}
     options = {name: value for name, value in settings.items() if value != _DEFAULTS.get(name)}

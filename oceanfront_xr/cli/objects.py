@@ -72,7 +72,7 @@ def track(
 ) -> None:
     """Follow every front from day to day, with its age, drift and trend."""
     from oceanfront_xr.objects import read_objects
-    from oceanfront_xr.objects.tracking import later_than
+    from oceanfront_xr.objects.tracking.identity import later_than
 
     check(output, files, overwrite, "objects")
     table = None if after is None else read_objects(after)
@@ -202,8 +202,8 @@ def check(
     output: Path, inputs: list[Path], overwrite: bool, kind: str, layer: str | None = None
 ) -> None:
     """Refuse, before any work, an output that cannot hold this kind of result."""
-    from oceanfront_xr.exporting import FORMATS_OF, check_layer
-    from oceanfront_xr.writing import check_output
+    from oceanfront_xr._io.atomic import check_output
+    from oceanfront_xr.objects.exporting import FORMATS_OF, check_layer
 
     check_output(output, inputs, overwrite, FORMATS_OF[kind])
     check_layer(output, layer)
@@ -221,13 +221,13 @@ def _transect(text: str) -> Any:
 
 
 def _on_date(maps: Any, date: str | None) -> Any:
-    from oceanfront_xr.selection import at_time
+    from oceanfront_xr._core.time import at_time
 
     return maps if date is None else at_time(maps, date)
 
 
 def write(result: Any, output: Path, what: str, **options: Any) -> None:
-    from oceanfront_xr.exporting import export
+    from oceanfront_xr.objects.exporting import export
 
     with progress():
         export(result, output, overwrite=True, **options)

@@ -37,9 +37,9 @@ def train(
     from rich.progress import Progress
 
     from oceanfront_xr import training
+    from oceanfront_xr._io.atomic import check_output
     from oceanfront_xr.training.loop import kept
     from oceanfront_xr.training.resume import state_path
-    from oceanfront_xr.writing import check_output
 
     settings = training.load_recipe(recipe)
     if seed is not None:
@@ -105,8 +105,8 @@ def evaluate(
 ) -> None:
     """Score methods against labelled fronts, in percent."""
     from oceanfront_xr import training
+    from oceanfront_xr._io.atomic import check_output
     from oceanfront_xr.tables import write_table
-    from oceanfront_xr.writing import check_output
 
     methods, files = _methods_and_files(method, files)
     are_seeds = all(Path(each).is_file() for each in methods)

@@ -142,9 +142,9 @@ def trend(
 
 
 def _open(files: list[Path]) -> Any:
-    from oceanfront_xr.fields.preparation import chunk_dataset
-    from oceanfront_xr.grid.coordinates import with_positions_as_coordinates
-    from oceanfront_xr.reading import open_dataset
+    from oceanfront_xr._core.chunks import chunk_dataset
+    from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
+    from oceanfront_xr._io.datasets import open_dataset
     from oceanfront_xr.trends.summary import is_decadal
 
     dataset = chunk_dataset(open_dataset(files))
@@ -155,11 +155,11 @@ def _open(files: list[Path]) -> Any:
 
 def _series(data: Any, variable: str | None, region: Any, per_pixel: bool) -> Any:
     """A file's series, or for maps their fronts' intensity, or ``per_pixel`` their gradient."""
-    from oceanfront_xr.grid.coordinates import spans_map
-    from oceanfront_xr.regions import cut_to_region
-    from oceanfront_xr.results import has_fronts
+    from oceanfront_xr._core.result import has_fronts
+    from oceanfront_xr._grid.coordinates import spans_map
+    from oceanfront_xr._grid.regions import cut_to_region
     from oceanfront_xr.trends.decadal import record_months
-    from oceanfront_xr.trends.series import choose_series
+    from oceanfront_xr.trends.inputs import choose_series
 
     series = choose_series(data, variable)
     if not spans_map(series):

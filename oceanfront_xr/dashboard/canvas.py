@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from bokeh import events, palettes
 
+from oceanfront_xr._grid import Grid
 from oceanfront_xr.dashboard.figures import figure, models, plain_label, style_axes
 from oceanfront_xr.dashboard.raster import MOST_PIXELS, Box, Raster, extent_of
 from oceanfront_xr.dashboard.words import scale_of, units_text
-from oceanfront_xr.grid import Grid
 
 LAND, CLOUD = "#a8a28f", "#eef1f4"
 # Keeps kilometres square at any size of window, and the wanted box in view.

@@ -10,7 +10,7 @@ import xarray as xr
 
 from oceanfront_xr.dashboard.figures import models, plain_label, style_axes
 from oceanfront_xr.dashboard.words import html, units_text
-from oceanfront_xr.operations.health import LABELS
+from oceanfront_xr.operations.health.state import LABELS
 
 RISING, FALLING, INK = "#c8372d", "#1f6fb5", "#33424f"
 _MARKS = {1: ("triangle", RISING), -1: ("inverted_triangle", FALLING), 0: ("circle", "#6b7986")}

@@ -12,7 +12,7 @@ from oceanfront_xr.dashboard.raster import Box
 from oceanfront_xr.dashboard.record import Record, StoredRecord
 from oceanfront_xr.dashboard.view import View
 from oceanfront_xr.dashboard.words import counted, html, units_text
-from oceanfront_xr.operations.health import LABELS
+from oceanfront_xr.operations.health.state import LABELS
 
 _MOST_ROWS = 300
 _SELECTED_ROW = ".slick-cell.selected { background: #a8f5e6 !important; }"

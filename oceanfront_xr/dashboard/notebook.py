@@ -7,6 +7,10 @@ import panel as pn
 import xarray as xr
 from bokeh import events
 
+from oceanfront_xr._core.result import has_fronts
+from oceanfront_xr._core.time import find_time
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.dashboard import charts, parts
 from oceanfront_xr.dashboard.canvas import Canvas
 from oceanfront_xr.dashboard.maps import FrontMap, field_title
@@ -15,9 +19,6 @@ from oceanfront_xr.dashboard.record import Record
 from oceanfront_xr.dashboard.words import decadal_html, html, units_text
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
-from oceanfront_xr.grid import find_grid, find_time
-from oceanfront_xr.grid.coordinates import spans_map
-from oceanfront_xr.results import has_fronts
 from oceanfront_xr.trends.summary import each_series, is_decadal
 
 _MOST_SERIES = 12

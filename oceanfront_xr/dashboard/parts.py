@@ -13,7 +13,7 @@ from panel.io.state import set_curdoc
 from oceanfront_xr.dashboard.raster import Box
 from oceanfront_xr.dashboard.words import asset, html
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.exporting import export
+from oceanfront_xr.objects.exporting import export
 
 STYLE = asset("parts.css")
 _CONTROLS = """

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oceanfront_xr.grid import KM_PER_DEGREE, Grid
-from oceanfront_xr.objects.locating import cells_at, locate
+from oceanfront_xr._grid import KM_PER_DEGREE, Grid
+from oceanfront_xr._grid.locate import cells_at, locate
 
 MOST_PIXELS = 900_000
 # A curved grid is looked up point by point, with this many pixels across a cell.

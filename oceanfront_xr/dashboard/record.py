@@ -16,9 +16,9 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr import operations
+from oceanfront_xr._core.result import TRAINED_REGION
+from oceanfront_xr._grid import find_grid
 from oceanfront_xr.dashboard.raster import Box, extent_of
-from oceanfront_xr.grid import find_grid
-from oceanfront_xr.results import TRAINED_REGION
 
 # What is read for one box or one set of frequency maps.
 MOST_CELLS = 2**31

@@ -10,6 +10,8 @@ from bokeh.embed import components
 from bokeh.resources import Resources
 
 from oceanfront_xr import operations
+from oceanfront_xr._core.time import date_of, parse_day
+from oceanfront_xr._io.atomic import check_output, replacing
 from oceanfront_xr.dashboard import charts
 from oceanfront_xr.dashboard.climate import frequency_heading, frequency_maps
 from oceanfront_xr.dashboard.history import series_charts
@@ -18,8 +20,6 @@ from oceanfront_xr.dashboard.parts import map_styles
 from oceanfront_xr.dashboard.record import Store, StoredRecord
 from oceanfront_xr.dashboard.words import TEMPLATES, asset, decadal_of
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.days import date_of, parse_day
-from oceanfront_xr.writing import check_output, replacing
 
 _MARK = b'<meta name="generator" content="oceanfront report 1">'
 _MOST_REGIONS = 12

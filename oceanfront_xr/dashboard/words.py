@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from oceanfront_xr._core.quantities import standard_units
+from oceanfront_xr._core.time import spans
 from oceanfront_xr.dashboard.raster import Box
 from oceanfront_xr.dashboard.record import Record
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.quantities import standard_units
-from oceanfront_xr.operations.days import spans
-from oceanfront_xr.trends.estimates import LEAST_MONTHS
+from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS
 from oceanfront_xr.trends.summary import change_month, p_text
 
 _SPARK_STEPS = 30

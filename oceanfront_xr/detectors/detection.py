@@ -11,6 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.scale import BEST_THRESHOLD, REFERENCE_KM, gain
+from oceanfront_xr._grid.coordinates import grid_mapping
 from oceanfront_xr.detectors.classical import DETECTORS
 from oceanfront_xr.detectors.classical.options import read_options
 from oceanfront_xr.detectors.classical.thinning import Thinning
@@ -21,9 +24,6 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
 from oceanfront_xr.fields.preparation import InputKind
 from oceanfront_xr.gradient import from_magnitude, label_gradient
-from oceanfront_xr.grid.coordinates import grid_mapping
-from oceanfront_xr.metadata import history
-from oceanfront_xr.scale import BEST_THRESHOLD, REFERENCE_KM, gain
 
 _WITHOUT_WEIGHTS = ["threshold", *DETECTORS]
 METHODS = (*BUNDLED, *_WITHOUT_WEIGHTS)

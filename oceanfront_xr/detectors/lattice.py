@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from oceanfront_xr.detectors.resampling import Taps, average, gather, interpolate
-from oceanfront_xr.fields.screen import Screen
-from oceanfront_xr.grid import Axis, Grid
-from oceanfront_xr.grid.metrics import Metrics
-from oceanfront_xr.tiling import Tile
+from oceanfront_xr._core.blocks import Tile
+from oceanfront_xr._grid import Axis, Grid
+from oceanfront_xr._grid.averaging import Taps, average, gather, interpolate
+from oceanfront_xr._grid.metrics import Metrics
+from oceanfront_xr._kernels.screen import Screen
 
 
 class Window(NamedTuple):

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import Field
-from oceanfront_xr.grid.coordinates import grid_mapping
-from oceanfront_xr.results import TRAINED_REGION
-from oceanfront_xr.scale import (
+from oceanfront_xr._core.result import TRAINED_REGION
+from oceanfront_xr._core.scale import (
     REFERENCE_KM,
     averaging_steps,
     effective_scale,
     gain,
     trust,
 )
+from oceanfront_xr._grid.coordinates import grid_mapping
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import Field
 
 _FOLDER = (Path(__file__).parents[1] / "networks" / "weights").resolve()
 BUNDLED = {
@@ -76,10 +76,10 @@ def by_network(
         "weights_sha256": checkpoint.sha256,
     }
     if processing.canvas is None:
-        from oceanfront_xr.detectors.network import Settings, detect_in_tiles
+        from oceanfront_xr.detectors.network import NetworkRun, detect_in_tiles
 
         followed = trust(seen_km * REFERENCE_KM / processing.scale_km)
-        settings = Settings(steps, factor, followed, device, precision == "auto")
+        settings = NetworkRun(steps, factor, followed, device, precision == "auto")
         arrays = detect_in_tiles(field, checkpoint, settings)
         variables = dict(zip(("front_mask", "gradient", "front_probability"), arrays, strict=True))
     else:

@@ -7,14 +7,15 @@ import numba
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import Kernel, Tile, map_tiles
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr._kernels.sobel import scene_gradients
 from oceanfront_xr.detectors.lattice import Frame, halo
 from oceanfront_xr.fields import Field, Reading
 from oceanfront_xr.gradient import fill_magnitude
 from oceanfront_xr.networks.checkpoint import Checkpoint
 from oceanfront_xr.networks.inference import choose_device, shared_model
-from oceanfront_xr.networks.scenes import front_probability
-from oceanfront_xr.sobel import scene_gradients
-from oceanfront_xr.tiling import Kernel, Tile, map_tiles
+from oceanfront_xr.networks.probability import front_probability
 
 # In lattice cells. A CPU is fastest on batches that stay in cache, a GPU on large ones.
 _TILE_SIDE = 1024
@@ -26,8 +27,8 @@ _MOST_AVERAGED = 2
 
 
 @dataclass(frozen=True)
-class Settings:
-    """``steps``, ``gain`` and ``trust`` follow from the scale: see ``oceanfront_xr.scale``."""
+class NetworkRun:
+    """``steps``, ``gain`` and ``trust`` follow from the scale: see ``_core.scale``."""
 
     steps: tuple[float, float]
     gain: float
@@ -42,7 +43,7 @@ class _NetworkTiles:
 
     reading: Reading
     checkpoint: Checkpoint
-    settings: Settings
+    settings: NetworkRun
 
     def __call__(self, tile: Tile) -> None:
         settings, (grid, screen, is_gradient) = self.settings, self.reading
@@ -68,7 +69,9 @@ class _NetworkTiles:
             np.greater(probability, 0.5, out=mask)
 
 
-def detect_in_tiles(field: Field, checkpoint: Checkpoint, settings: Settings) -> list[xr.DataArray]:
+def detect_in_tiles(
+    field: Field, checkpoint: Checkpoint, settings: NetworkRun
+) -> list[xr.DataArray]:
     """The mask, gradient and probability."""
     here, steps = choose_device(settings.device), settings.steps
     network = shared_model(checkpoint, here).network
@@ -86,7 +89,7 @@ def detect_in_tiles(field: Field, checkpoint: Checkpoint, settings: Settings) ->
     return map_tiles(kernel, field.values, field.grid)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _store(
     found: np.ndarray,
     top: int,

@@ -9,20 +9,19 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import Halo, as_floats, unpacked, with_halo
+from oceanfront_xr._core.scale import averaging_steps
+from oceanfront_xr._core.time import checked_time, day_numbers, find_time, seasons
+from oceanfront_xr._grid.canvas import Canvas, Footprint, from_canvas
+from oceanfront_xr._grid.regions import extent
+from oceanfront_xr._kernels.screen import Screen
+from oceanfront_xr._kernels.sobel import scene_gradients
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field
-from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.gradient import gradient_magnitude
-from oceanfront_xr.grid import find_time
-from oceanfront_xr.grid.canvas import Canvas, Footprint, from_canvas
-from oceanfront_xr.grid.time import checked_time, day_numbers, seasons
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
 from oceanfront_xr.networks.inference import choose_device, shared_model
-from oceanfront_xr.networks.series import Record, predict_record
-from oceanfront_xr.regions import extent
-from oceanfront_xr.scale import averaging_steps
-from oceanfront_xr.sobel import scene_gradients
-from oceanfront_xr.tiling import Halo, as_floats, unpacked, with_halo
+from oceanfront_xr.networks.records import Record, predict_record
 
 _LEAST_COVERED = 0.98
 # Long enough that the days borrowed from the chunks on either side add little work.

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.quantities import units_of, words
+from oceanfront_xr._kernels.screen import LARGEST
 from oceanfront_xr.fields.limits import FlagSettings, stated_range
-from oceanfront_xr.fields.quantities import units_of, words
-from oceanfront_xr.fields.screen import LARGEST
 
 _LAND_BIT, _ICE_BIT, _L2P_ICE_BIT = 2, 8, 4
 _SEA_MASK = re.compile(

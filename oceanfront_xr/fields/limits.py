@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr.fields.quantities import (
+from oceanfront_xr._core.quantities import (
     SALINITY,
     TEMPERATURE,
     Quantity,
@@ -15,7 +15,7 @@ from oceanfront_xr.fields.quantities import (
     units_of,
     words,
 )
-from oceanfront_xr.fields.screen import LARGEST, ZERO_CELSIUS, Screen
+from oceanfront_xr._kernels.screen import LARGEST, ZERO_CELSIUS, Screen
 from oceanfront_xr.fields.variable import is_anomaly
 
 VALID_RANGE = ("valid_min", "valid_max", "valid_range")

@@ -5,37 +5,34 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import reduce
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
-import dask
 import numpy as np
-import pandas as pd
 import xarray as xr
 
-from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.flags import find_flags, is_wanted, warn_of_flags_left_behind
-from oceanfront_xr.fields.limits import VALID_RANGE, FlagSettings, value_screen
-from oceanfront_xr.fields.quantities import (
+from oceanfront_xr._core.blocks import as_floats
+from oceanfront_xr._core.chunks import chunked_if_large
+from oceanfront_xr._core.metadata import inherited
+from oceanfront_xr._core.quantities import (
     Quantity,
     gradient_per_100_km,
     is_fahrenheit,
     is_gradient,
     quantity_of,
     units_of,
+    unpacked,
     words,
 )
-from oceanfront_xr.fields.screen import Screen
+from oceanfront_xr._core.time import dated
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
+from oceanfront_xr._kernels.screen import Screen
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.flags import find_flags, is_wanted, warn_of_flags_left_behind
+from oceanfront_xr.fields.limits import VALID_RANGE, FlagSettings, value_screen
 from oceanfront_xr.fields.variable import choose_variable, surface_level
-from oceanfront_xr.grid import Grid, find_grid, find_time
-from oceanfront_xr.grid.coordinates import with_positions_as_coordinates
-from oceanfront_xr.metadata import inherited
-from oceanfront_xr.tiling import as_floats
 
-Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 InputKind = Literal["auto", "field", "gradient"]
-_LARGEST_READ_WHOLE = 256 * 2**20
-_CHUNK_SIZE = "32MiB"
-_PACKING = {"scale_factor", "add_offset", "_FillValue", "missing_value"}
 _STALE_ATTRIBUTES = {*VALID_RANGE, "actual_range", "ancillary_variables"}
 
 
@@ -122,43 +119,12 @@ def prepare(
     differentiated = _is_gradient(source, kind)
     values = source
     if differentiated:
-        is_ours = "quantity" in source.attrs
-        values = gradient_per_100_km(source if is_ours else abs(_screened(source, screen)))
+        values = gradient_per_100_km(source)
     elif quantity.logarithmic and not re.search(r"\b(log|lg)", words(source, "units")):
         values, screen = _logarithm(source, screen, grid), Screen()
     elif is_fahrenheit(units_of(source)):
         values, screen = (_screened(source, screen) - 32) / 1.8, Screen()
-    if grid.latitude.shape == grid.longitude.shape and np.isnan(grid.latitude).any():
-        values = values.where(xr.DataArray(np.isfinite(grid.latitude), dims=grid.dims))
-    return Field(values, screen, grid, quantity, differentiated, source)
-
-
-def chunked_if_large(array: xr.DataArray) -> xr.DataArray:
-    """An array that is still on disk and too large to read whole, as a dask array."""
-    if array.chunks is not None or array.variable._in_memory or array.nbytes < _LARGEST_READ_WHOLE:
-        return array
-    return _chunk_maps(array)
-
-
-def chunk_dataset(dataset: xr.Dataset) -> xr.Dataset:
-    """The Dataset with every map that is not yet a dask array made one."""
-    return dataset.assign(
-        {
-            name: _chunk_maps(array).variable
-            for name, array in dataset.data_vars.items()
-            if array.ndim >= 2 and array.chunks is None and array.dtype.kind in "fiu"
-        }
-    )
-
-
-def _chunk_maps(array: xr.DataArray) -> xr.DataArray:
-    """Chunk along the leading dimensions first, so that maps stay whole where they fit."""
-    scene_bytes = array.dtype.itemsize * int(np.prod(array.shape[-2:]))
-    whole_maps = scene_bytes <= dask.utils.parse_bytes(_CHUNK_SIZE)
-    chunks = dict.fromkeys(array.dims[:-2], "auto" if whole_maps else 1)
-    chunks |= dict.fromkeys(array.dims[-2:], -1 if whole_maps else "auto")
-    with dask.config.set({"array.chunk-size": _CHUNK_SIZE}):
-        return array.copy(deep=False, data=array.variable.chunk(chunks).data)
+    return Field(grid.where_placed(values), screen, grid, quantity, differentiated, source)
 
 
 def _logarithm(values: xr.DataArray, screen: Screen, grid: Grid) -> xr.DataArray:
@@ -222,22 +188,11 @@ def _select(
     siblings += [values[name] for name, array in values.coords.variables.items() if array.ndim >= 2]
     if 0 in (values.sizes[dim] for dim in values.dims[:-2]):
         raise InputError(f"{values.name!r} is empty, {dict(values.sizes)}. Check the selection.")
-    if _PACKING & values.attrs.keys():
-        values = xr.decode_cf(values.to_dataset(name="packed"))["packed"].rename(values.name)
+    values = unpacked(values)
     if level := surface_level(values):
         values = values.isel(level)
         siblings = [sibling.isel(level, missing_dims="ignore") for sibling in siblings]
     return chunked_if_large(values), siblings
-
-
-def dated(values: Data, dataset: xr.Dataset) -> Data:
-    """The values, dated from the file's attributes if they have no time coordinate."""
-    start = dataset.attrs.get("time_coverage_start")
-    if start is None or "time" in (*values.dims, *values.coords) or find_time(values) is not None:
-        return values
-
-    date = pd.to_datetime(start, utc=True, errors="coerce")
-    return values if pd.isna(date) else values.assign_coords(time=date.tz_localize(None))
 
 
 def _screened(values: xr.DataArray, screen: Screen) -> xr.DataArray:

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.quantities import KNOWN, TEMPERATURE, is_gradient, quantity_of, words
+from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.quantities import KNOWN, TEMPERATURE, is_gradient, quantity_of, words
-from oceanfront_xr.grid.coordinates import spans_map
 
 _ANOMALY = re.compile(r"\b(anom\w*|ssta|deviation|difference|tendency|trend)\b")
 _SIDE_PRODUCT = re.compile(

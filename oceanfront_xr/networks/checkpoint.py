@@ -12,11 +12,11 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
+from oceanfront_xr._core.scale import GRADIENT_FLOOR, REFERENCE_KM
+from oceanfront_xr._grid.canvas import Canvas
+from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid.canvas import Canvas
-from oceanfront_xr.networks.base import TREND_DAYS, Network
-from oceanfront_xr.scale import GRADIENT_FLOOR, REFERENCE_KM
-from oceanfront_xr.writing import replacing
+from oceanfront_xr.networks.architectures.base import TREND_DAYS, Network
 
 FORMAT_VERSION = 2
 _LARGEST_BYTES = 2**30

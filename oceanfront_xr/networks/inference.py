@@ -12,9 +12,9 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from oceanfront_xr.allocation import reuse_freed_memory
+from oceanfront_xr._core.runtime import reuse_freed_memory
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.base import Inputs, Network
+from oceanfront_xr.networks.architectures.base import Inputs, Network
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
 from oceanfront_xr.networks.fusion import fuse
 

@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from oceanfront_xr.networks.base import TREND_DAYS
-from oceanfront_xr.scale import TAU
+from oceanfront_xr._core.scale import TAU
+from oceanfront_xr.networks.architectures.base import TREND_DAYS
 from oceanfront_xr.trends.labels import algorithm_one
 
 _CHANGES_AROUND = TREND_DAYS - 1

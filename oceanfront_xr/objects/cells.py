@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from oceanfront_xr._kernels.compiling import kernel
 
 # The eight neighbours, anticlockwise from the east. The even ones share a side.
 DOWN = np.array([0, 1, 1, 1, 0, -1, -1, -1])
@@ -22,7 +23,7 @@ class Cells(NamedTuple):
     periodic: bool
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
     """Cells that touch, even by a corner, are one front. Fronts go by their first cell."""
     index = np.full(mask.shape, -1, np.int32)
@@ -51,7 +52,7 @@ def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
     return Cells(index, rows, columns, neighbours, fronts, count, periodic)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def fill_holes(cells: Cells, holes: np.ndarray) -> Cells:
     """Add holes to their fronts. Each is a cell beside it, the way to it, and its most cells."""
     size, index, width = len(cells.rows), cells.numbers, cells.numbers.shape[1]
@@ -80,7 +81,7 @@ def fill_holes(cells: Cells, holes: np.ndarray) -> Cells:
     return Cells(index, rows, columns, neighbours, fronts, cells.front_count, cells.periodic)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def by_front(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """The cells sorted by front, and where each front starts among them."""
     starts = np.zeros(cells.front_count + 1, np.int64)
@@ -94,7 +95,7 @@ def by_front(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return order, starts
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _neighbours(
     index: np.ndarray, rows: np.ndarray, columns: np.ndarray, periodic: bool
 ) -> np.ndarray:

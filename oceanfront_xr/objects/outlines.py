@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
 
 _SOUTH = 6
@@ -18,7 +18,7 @@ class Paths(NamedTuple):
     fronts: np.ndarray
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, np.ndarray]:
     """Rings of (row, column) with each front's outer one first, and the holes to fill.
 
@@ -71,7 +71,7 @@ def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, 
     return Paths(points[:size], starts[: rings + 1], fronts[:rings]), holes[:hole_count]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def measure_zones(
     cells: Cells, gradient: np.ndarray, area: np.ndarray, field: np.ndarray | None
 ) -> np.ndarray:

@@ -6,19 +6,19 @@ from typing import Any
 
 import dask
 import dask.array as da
-import numba
 import numpy as np
 import xarray as xr
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from oceanfront_xr.grid import Grid
-from oceanfront_xr.grid.metrics import EARTH_RADIUS_KM
-from oceanfront_xr.objects.locating import chord_to_km, unit_vectors
-from oceanfront_xr.objects.scenes import Scenes, scenes_of, step_slices, with_whole_maps
-from oceanfront_xr.regions import region_mask
-from oceanfront_xr.results import TRAINED_REGION
-from oceanfront_xr.tiling import run_on_threads
+from oceanfront_xr._core.blocks import run_on_threads, with_whole_maps
+from oceanfront_xr._core.result import TRAINED_REGION
+from oceanfront_xr._grid import Grid
+from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
+from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
+from oceanfront_xr._grid.regions import region_mask
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.objects.scenes import Scenes, scenes_of, step_slices
 
 _COLUMNS_AT_ONCE = 16
 
@@ -153,7 +153,7 @@ def _signed(
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _on_regular(
     targets: np.ndarray, latitude: np.ndarray, longitude: np.ndarray, km: np.ndarray
 ) -> None:

@@ -12,8 +12,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from oceanfront_xr._core.blocks import in_batches, run_on_threads
+from oceanfront_xr._core.time import as_datetime64, table_times
+from oceanfront_xr._grid.locate import cells_at, locate
+from oceanfront_xr._grid.regions import extent
+from oceanfront_xr._io.points import Names, find_points, read_points
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.objects.climate import (
+from oceanfront_xr.objects.occurrence import (
     SPELL_GAP,
     Period,
     block_sums,
@@ -21,14 +26,8 @@ from oceanfront_xr.objects.climate import (
     periods,
     spells,
 )
-from oceanfront_xr.objects.locating import cells_at, locate
 from oceanfront_xr.objects.proximity import Ruler, known_sea
-from oceanfront_xr.objects.scenes import Scenes, in_batches, scenes_of
-from oceanfront_xr.objects.table import table_times
-from oceanfront_xr.points import Names, find_points, read_points
-from oceanfront_xr.regions import extent
-from oceanfront_xr.tiling import run_on_threads
-from oceanfront_xr.trends.series import as_datetime64
+from oceanfront_xr.objects.scenes import Scenes, scenes_of
 
 _DAY = np.timedelta64(1, "D")
 

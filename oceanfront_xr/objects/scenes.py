@@ -1,6 +1,6 @@
 """A result of ``detect`` as a stack of maps, in order of time."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,20 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import (
+    even_parts,
+    run_on_threads,
+    with_fewer_chunks,
+    with_whole_maps,
+)
+from oceanfront_xr._core.chunks import chunked_if_large
+from oceanfront_xr._core.metadata import history, inherited
+from oceanfront_xr._core.result import in_time_order, judged_gradient
+from oceanfront_xr._core.time import checked_time
+from oceanfront_xr._grid import Grid
+from oceanfront_xr._grid.coordinates import grid_mapping
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field
-from oceanfront_xr.fields.preparation import chunked_if_large
-from oceanfront_xr.grid import Grid, checked_time
-from oceanfront_xr.grid.coordinates import grid_mapping
-from oceanfront_xr.metadata import history, inherited
-from oceanfront_xr.results import in_time_order, judged_gradient
-from oceanfront_xr.tiling import even_parts, run_on_threads, with_fewer_chunks
 
 _CELLS_PER_TASK = 2**20
 _MOST_CELLS_PER_CHUNK = 2**24
@@ -128,16 +134,6 @@ def scenes_of(fronts: Any, purpose: str) -> Scenes:
     return Scenes(fronts, field, dim, time)
 
 
-def with_whole_maps(cubes: list[da.Array]) -> list[da.Array]:
-    """Chunks that hold whole maps, and no more of them than a task should."""
-    rows, columns = cubes[0].shape[1:]
-    most = max(_MOST_CELLS_PER_CHUNK // (rows * columns), 1)
-    steps = tuple(
-        len(part) for size in cubes[0].chunks[0] for part in even_parts(range(size), most)
-    )
-    return [cube.rechunk((steps, rows, columns)) for cube in cubes]
-
-
 def step_slices(cube: np.ndarray) -> list[slice]:
     """The steps of an array in memory, in parts of one thread's task each."""
     parts = even_parts(range(len(cube)), _CELLS_PER_TASK // cube[0].size)
@@ -157,15 +153,3 @@ def over_blocks(function: Callable[..., Any], cubes: list[Any]) -> list[Any]:
     blocks = [cube.to_delayed(optimize_graph=False).ravel() for cube in cubes]
     shared = dask.delayed(function, traverse=False)
     return list(dask.compute(*(shared(*each) for each in zip(starts, *blocks, strict=True))))
-
-
-def in_batches(cubes: list[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
-    """The first step and the maps of each part of the record, in turn."""
-    most = max(_MOST_CELLS_PER_CHUNK // (cubes[0].shape[1] * cubes[0].shape[2]), 1)
-    edges = [part.start for part in even_parts(range(len(cubes[0])), most)]
-    if dask.is_dask_collection(cubes[0]):
-        cubes = with_whole_maps(cubes)
-        starts = np.cumsum((0, *cubes[0].chunks[0][:-1]))
-        edges = starts[np.unique(starts // most, return_index=True)[1]].tolist()
-    for start, stop in zip(edges, [*edges[1:], None], strict=True):
-        yield start, list(dask.compute(*(cube[start:stop] for cube in cubes)))

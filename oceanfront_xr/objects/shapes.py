@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 import shapely
 
-from oceanfront_xr.grid.metrics import EARTH_RADIUS_KM
+from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.outlines import Paths
 
 # About 10 cm. Rounded coordinates come back unchanged from a text format.
@@ -14,7 +14,7 @@ DECIMALS = 6
 _PER_DEGREE = 10.0**DECIMALS
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def on_earth(paths: Paths, latitude: np.ndarray, longitude: np.ndarray, periodic: bool) -> Paths:
     """Paths of (row, column) as (longitude, latitude), without a jump at the antimeridian."""
     height, width = latitude.shape
@@ -48,7 +48,7 @@ def on_earth(paths: Paths, latitude: np.ndarray, longitude: np.ndarray, periodic
     return Paths(points, paths.starts, paths.fronts)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def align(rings: Paths, lines: Paths, count: int) -> np.ndarray:
     """Move each front's paths by whole turns to one side of the Earth, and round them.
 
@@ -80,7 +80,7 @@ def measure_lines(lines: Paths, count: int) -> list[np.ndarray]:
     ]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _line_sums(lines: Paths, count: int) -> np.ndarray:
     sums = np.zeros((count, 6))
     for path, front in enumerate(lines.fronts):

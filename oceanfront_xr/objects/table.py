@@ -9,18 +9,19 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr import fields
+from oceanfront_xr._core.blocks import as_floats
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.quantities import is_gradient, quantity_of
+from oceanfront_xr._core.result import class_names
+from oceanfront_xr._core.time import find_time, table_times
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.quantities import is_gradient, quantity_of
-from oceanfront_xr.grid import Grid, find_grid, find_time
-from oceanfront_xr.metadata import history
 from oceanfront_xr.objects import shapes
 from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
-from oceanfront_xr.objects.locating import wrapped
+from oceanfront_xr.objects.centre_lines import centre_lines
 from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
-from oceanfront_xr.objects.ridges import centre_lines
 from oceanfront_xr.objects.scenes import Scenes, over_blocks, scenes_of
-from oceanfront_xr.results import class_names
-from oceanfront_xr.tiling import as_floats
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -111,15 +112,6 @@ def find_objects(scenes: Scenes, field: Any, min_length: float, min_area: float)
         "history": history(scenes.fronts, "objects", min_length=min_length, min_area=min_area),
     }
     return table
-
-
-def table_times(time: xr.DataArray | None, steps: np.ndarray) -> Any:
-    """Dates to the millisecond, as GIS formats keep them; other calendars stay cftime."""
-    if time is None:
-        return np.full(len(steps), "NaT", "datetime64[ms]")
-    if time.dtype.kind == "M":
-        return time.values.astype("datetime64[ms]")[steps]
-    return pd.Series(time.values[steps], dtype=object)
 
 
 def _class_names(classes: xr.DataArray, numbers: np.ndarray) -> pd.Series:

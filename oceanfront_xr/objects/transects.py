@@ -5,21 +5,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._grid import KM_PER_DEGREE
+from oceanfront_xr._grid.locate import cells_at, chord_to_km, locate, unit_vectors
+from oceanfront_xr._grid.longitude import wrapped
+from oceanfront_xr._grid.regions import extent
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid import KM_PER_DEGREE
-from oceanfront_xr.objects.locating import (
-    cells_at,
-    chord_to_km,
-    locate,
-    unit_vectors,
-    wrapped,
-)
 from oceanfront_xr.objects.scenes import scenes_of
-from oceanfront_xr.regions import extent
 
 _SAMPLES_PER_CELL = 3
 _MOST_SAMPLES = 200_000
@@ -196,7 +191,7 @@ def _crossings(
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _cross(
     gradient: np.ndarray,
     mask: np.ndarray,

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, TypeVar
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field
 
+from oceanfront_xr._core.time import date_of, parse_day
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.days import date_of, parse_day
 
 Model = TypeVar("Model", bound=BaseModel)
 Box = tuple[float, float, float, float]
@@ -118,7 +118,7 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
     """Regions by name, each a box, a GeoJSON geometry, a class, or None for the whole map."""
     import shapely
 
-    from oceanfront_xr.regions import feature_table, named_regions
+    from oceanfront_xr._grid.regions import feature_table, named_regions
 
     def is_file(region: Any) -> bool:
         return isinstance(region, str) and region.lower().endswith(_REGION_FILES)

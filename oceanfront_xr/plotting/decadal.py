@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid import find_grid
-from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.plotting.charts import format_dates
 from oceanfront_xr.plotting.maps import Colours, axis_label, diverging, map_canvas
-from oceanfront_xr.plotting.series import format_dates
 from oceanfront_xr.trends.decadal import check_judged
 from oceanfront_xr.trends.summary import change_month, each_series, p_text, slope_texts, subject
 

@@ -9,13 +9,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from oceanfront_xr._grid.coordinates import spans_map
+from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid.coordinates import spans_map
+from oceanfront_xr.plotting.charts import plot_series
 from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal
 from oceanfront_xr.plotting.maps import Colours, plot_map
-from oceanfront_xr.plotting.series import plot_series
 from oceanfront_xr.trends.summary import is_decadal
-from oceanfront_xr.writing import replacing
 
 
 def plot(

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
+from oceanfront_xr._core.time import time_index
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.series import format_dates, time_axis
-from oceanfront_xr.selection import time_index
+from oceanfront_xr.plotting.charts import format_dates, time_axis
 
 _MOST_TRACKS = 8
 _MOST_LINES_PER_TRACK = 30

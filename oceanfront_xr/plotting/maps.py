@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from oceanfront_xr._core.result import TRAINED_REGION, class_names, has_fronts, judged_gradient
+from oceanfront_xr._core.time import at_time, find_time
+from oceanfront_xr._grid import Grid, find_grid
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
-from oceanfront_xr.grid import Grid, find_grid, find_time
-from oceanfront_xr.results import TRAINED_REGION, class_names, has_fronts, judged_gradient
-from oceanfront_xr.selection import at_time
 
 _MOST_CELLS_PER_SIDE = 1800
 _NO_DATA = "0.78"
@@ -206,7 +206,7 @@ def _outline(canvas: Canvas, scene: xr.Dataset, mask: np.ma.MaskedArray) -> None
 
 
 def _overlay(canvas: Canvas, scene: xr.Dataset, objects: Any) -> None:
-    from oceanfront_xr.objects.table import table_times
+    from oceanfront_xr._core.time import table_times
     from oceanfront_xr.plotting.fronts import draw_centre_lines
 
     if not canvas.ax.get_xlabel().startswith("longitude"):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from oceanfront_xr.writing import replacing
+from oceanfront_xr._io.atomic import replacing
 
 _SCORES = {"validation_iou": "front IoU", "trend_accuracy": "trend accuracy"}
 

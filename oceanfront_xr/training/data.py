@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oceanfront_xr._core.scale import GRADIENT_FLOOR, gain
+from oceanfront_xr._core.time import day_numbers, seasons
 from oceanfront_xr.detectors.regional import canvas_gradient
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid.time import day_numbers, seasons
 from oceanfront_xr.networks.checkpoint import Processing
-from oceanfront_xr.networks.series import Record
-from oceanfront_xr.scale import GRADIENT_FLOOR, gain
+from oceanfront_xr.networks.records import Record
 from oceanfront_xr.training.labelled import Labelled, open_labelled
 from oceanfront_xr.training.matching import dates, in_period
 from oceanfront_xr.training.recipe import Data

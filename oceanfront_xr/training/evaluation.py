@@ -11,11 +11,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from oceanfront_xr._io.datasets import Paths
 from oceanfront_xr.detectors.learned import weights_path
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.gradient import gradient_magnitude
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
-from oceanfront_xr.reading import Paths
 from oceanfront_xr.training.labelled import Labelled, open_labelled, unnamed
 from oceanfront_xr.training.matching import dates
 from oceanfront_xr.training.metrics import Tally, trend_scores

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.chunks import chunk_dataset
+from oceanfront_xr._core.time import dated, day_numbers, find_time
+from oceanfront_xr._grid.canvas import Canvas, Footprint
+from oceanfront_xr._grid.coordinates import spans_map, with_positions_as_coordinates
+from oceanfront_xr._grid.regions import region_mask
+from oceanfront_xr._io.datasets import open_dataset
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
-from oceanfront_xr.fields.preparation import chunk_dataset, dated
-from oceanfront_xr.grid import find_time
-from oceanfront_xr.grid.canvas import Canvas, Footprint
-from oceanfront_xr.grid.coordinates import spans_map, with_positions_as_coordinates
-from oceanfront_xr.grid.time import day_numbers
-from oceanfront_xr.reading import open_dataset
-from oceanfront_xr.regions import region_mask
 from oceanfront_xr.training.lsenet_folder import is_lsenet_folder, open_lsenet_folder
 from oceanfront_xr.training.matching import (
     MOST_CLASSES,

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from oceanfront_xr._io.atomic import check_output
 from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.base import Network, RegionalNetwork
+from oceanfront_xr.networks.architectures.base import Network, RegionalNetwork
 from oceanfront_xr.networks.inference import choose_device, to_device
 from oceanfront_xr.training.curves import write_curves
 from oceanfront_xr.training.data import Scenes
@@ -22,7 +23,6 @@ from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Recipe
 from oceanfront_xr.training.resume import Run, state_path
 from oceanfront_xr.training.validation import validate
-from oceanfront_xr.writing import check_output
 
 _WARM_UP = 0.1
 _OUR_RATE, _GENTLE_RATE = 6e-3, 1e-3

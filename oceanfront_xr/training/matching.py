@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 from scipy.spatial import KDTree
 
+from oceanfront_xr._core.time import checked_time, find_time
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.canvas import Canvas, Footprint
+from oceanfront_xr._grid.metrics import KM_PER_DEGREE
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.variable import surface_level
-from oceanfront_xr.grid import Grid, find_grid, find_time
-from oceanfront_xr.grid.canvas import Canvas, Footprint
-from oceanfront_xr.grid.metrics import KM_PER_DEGREE
-from oceanfront_xr.grid.time import checked_time
 from oceanfront_xr.training.recipe import Period
 
 # In cells. Coordinates may be rounded, but not moved from the cells' centres to their corners.

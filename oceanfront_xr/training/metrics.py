@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
+
+from oceanfront_xr._kernels.compiling import kernel
 
 _BINS = 1000
 
@@ -120,7 +121,7 @@ def _defined_mean(values: np.ndarray) -> float:
     return float(defined.mean()) if len(defined) else np.nan
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _count(
     probability: np.ndarray, classes: np.ndarray, label: np.ndarray, counted: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from oceanfront_xr.networks.base import Inputs, Network, RegionalNetwork
+from oceanfront_xr.networks.architectures.base import Inputs, Network, RegionalNetwork
 from oceanfront_xr.networks.inference import mixed_precision
 from oceanfront_xr.training import losses
 from oceanfront_xr.training.augmentation import Crops, hidden

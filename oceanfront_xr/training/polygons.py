@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.canvas import Canvas
+from oceanfront_xr._grid.regions import feature_table, region_mask
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid import find_grid
-from oceanfront_xr.grid.canvas import Canvas
-from oceanfront_xr.regions import feature_table, region_mask
 from oceanfront_xr.tables import Cell, is_day_first, whole_date
 from oceanfront_xr.training.matching import MOST_CLASSES, check_size, dates
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._io.datasets import SUFFIXES, open_dataset
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.reading import SUFFIXES, open_dataset
 from oceanfront_xr.training.labelled import Labelled, class_names, maps_of
 from oceanfront_xr.training.matching import matched_to_all
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from oceanfront_xr._core.scale import GRADIENT_FLOOR
 from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.base import RegionalNetwork
+from oceanfront_xr.networks.architectures.base import RegionalNetwork
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model, Processing, build
-from oceanfront_xr.scale import GRADIENT_FLOOR
 from oceanfront_xr.training.data import Scenes, Splits, load_scenes
 from oceanfront_xr.training.recipe import Recipe, checked
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.time import time_steps
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.tables import read_series
 from oceanfront_xr.training.labelled import Labelled
 from oceanfront_xr.training.matching import dates, span
 from oceanfront_xr.trends.labels import daily_changes, trend_labels
-from oceanfront_xr.trends.series import time_steps
 
 # Unresolved is not read as 0, which beside 1 alone means weakening.
 _WORDS: dict[str, Any] = {"strengthening": 1, "weakening": -1, "unresolved": "nan"}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from oceanfront_xr.networks.checkpoint import Model
-from oceanfront_xr.networks.series import Fronts, predict_record
+from oceanfront_xr.networks.records import Fronts, predict_record
 from oceanfront_xr.training.data import Scenes
 from oceanfront_xr.training.metrics import Tally, trend_scores
 from oceanfront_xr.training.recipe import Recipe

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from oceanfront_xr.networks.base import Inputs, RegionalNetwork
-from oceanfront_xr.networks.series import as_trained
+from oceanfront_xr.networks.architectures.base import Inputs, RegionalNetwork
+from oceanfront_xr.networks.records import as_trained
 from oceanfront_xr.training.data import Scenes
 from oceanfront_xr.training.recipe import Recipe
 

@@ -7,18 +7,13 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.time import time_steps
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.intensity import intensity_and_coverage
-from oceanfront_xr.metadata import history
+from oceanfront_xr.trends.inputs import check_alpha, map_series, naming, timeless_coordinates
 from oceanfront_xr.trends.labels import trend_labels
 from oceanfront_xr.trends.monthly import Months
-from oceanfront_xr.trends.series import (
-    check_alpha,
-    map_series,
-    naming,
-    time_steps,
-    timeless_coordinates,
-)
 
 
 def climatology(

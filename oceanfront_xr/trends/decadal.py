@@ -10,24 +10,24 @@ import numpy as np
 import scipy
 import xarray as xr
 
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.time import time_steps
+from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid.coordinates import spans_map
-from oceanfront_xr.metadata import history
-from oceanfront_xr.trends import estimates
-from oceanfront_xr.trends.estimates import LEAST_MONTHS, MODELS, Settings, column
-from oceanfront_xr.trends.monthly import Months
-from oceanfront_xr.trends.noise import Fit
-from oceanfront_xr.trends.null import LEAST_VALUES
-from oceanfront_xr.trends.series import (
+from oceanfront_xr.trends._stats import estimates
+from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS, MODELS, Settings, column
+from oceanfront_xr.trends._stats.noise import Fit
+from oceanfront_xr.trends._stats.null import LEAST_VALUES
+from oceanfront_xr.trends.inputs import (
     check_alpha,
     choose_series,
     map_series,
     naming,
     rate_units,
     take,
-    time_steps,
     timeless_coordinates,
 )
+from oceanfront_xr.trends.monthly import Months
 
 COMPANIONS = {
     "front_area": "front area",

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.time import time_steps
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.metadata import history
 from oceanfront_xr.trends.labels import daily_changes, trend_labels
-from oceanfront_xr.trends.series import time_steps
 
 # At the paper's tau these are its 0.2, below which it rechecks a label, and tau itself.
 _EDGES_IN_TAU = 0.4, 1.0

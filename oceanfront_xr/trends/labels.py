@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.scale import TAU
+from oceanfront_xr._core.time import Steps, time_steps
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.front_sums import CLOUD_STEPS
-from oceanfront_xr.metadata import history
-from oceanfront_xr.scale import TAU
-from oceanfront_xr.trends.series import Steps, time_steps
 
 
 def trend_labels(
@@ -149,7 +149,7 @@ def _label_block(
     return labels, provisional, broken
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _label_rows(
     changes: np.ndarray,
     labels: np.ndarray,
@@ -170,7 +170,7 @@ def _label_rows(
                 provisional[row, :count] |= other[:count] != labels[row, :count]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _break_ties(
     changes: np.ndarray, labels: np.ndarray, provisional: np.ndarray, broken: np.ndarray
 ) -> None:
@@ -196,7 +196,7 @@ def _break_ties(
             start = stop + 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def algorithm_one(changes: np.ndarray, min_run: int, tau: float) -> np.ndarray:
     """Labels from the changes since the step before. A NaN equals nothing, so it ends a run."""
     count = len(changes)

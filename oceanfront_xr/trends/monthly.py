@@ -6,8 +6,8 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.time import Steps, month_numbers, usual_step
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.trends.series import Steps, month_numbers
 
 _LONGEST_MONTHS = 12 * 10_000
 
@@ -31,9 +31,7 @@ class Months:
         self._edges = np.searchsorted(numbers, np.append(self.numbers, numbers[-1] + 1))
         days = steps.dates.dt.days_in_month.values[self._edges[:-1]]
         # Time stamps that wander by minutes must not add a step to the month or take one away.
-        expected = np.floor(days / steps.usual_gap() + 0.25)
-        if abs(steps.usual_gap() - 1) < 0.25:
-            expected = days
+        expected = np.floor(days / usual_step(steps.days) + 0.25)
         self._needed = np.maximum(np.ceil(min_coverage * expected), 1)
 
     def means(self, series: xr.DataArray, observed: xr.DataArray | None = None) -> xr.Variable:

@@ -4,27 +4,25 @@ from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, Literal
 
-import numba
 import numpy as np
 import xarray as xr
 from scipy import special
 
+from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.time import Steps, as_datetime64, time_steps
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.metadata import history
-from oceanfront_xr.trends import ranks
-from oceanfront_xr.trends.series import (
-    Steps,
-    as_datetime64,
+from oceanfront_xr.trends._stats import ranks
+from oceanfront_xr.trends._stats.slopes import median_slope, slope_interval
+from oceanfront_xr.trends.inputs import (
     check_alpha,
     choose_series,
     map_series,
     naming,
     rate_units,
     take,
-    time_steps,
     timeless_coordinates,
 )
-from oceanfront_xr.trends.slopes import median_slope, slope_interval
 
 _LEAST_VALUES = 3
 _YEAR_DAYS = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
@@ -186,7 +184,7 @@ def _pettitt(rows: np.ndarray) -> np.ndarray:
     return np.column_stack([table, ranks.pettitt_p_value(table[:, 0], table[:, 2])])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _kendall_rows(rows: np.ndarray) -> np.ndarray:
     table = np.full((len(rows), 4), np.nan)
     for index in range(len(rows)):
@@ -201,7 +199,7 @@ def _kendall_rows(rows: np.ndarray) -> np.ndarray:
     return table
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _theil_sen(rows: np.ndarray, times: np.ndarray, z: float) -> np.ndarray:
     table = np.full((len(rows), 5), np.nan)
     for index in range(len(rows)):
@@ -217,7 +215,7 @@ def _theil_sen(rows: np.ndarray, times: np.ndarray, z: float) -> np.ndarray:
     return table
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _pettitt_rows(rows: np.ndarray) -> np.ndarray:
     table = np.full((len(rows), 3), np.nan)
     for index in range(len(rows)):

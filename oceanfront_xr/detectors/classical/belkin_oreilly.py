@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
+from oceanfront_xr._core.scale import BEST_THRESHOLD
+from oceanfront_xr.detectors.classical.counts import Counts
+from oceanfront_xr.detectors.classical.detector import Answer, Detector, Scale
 from oceanfront_xr.detectors.classical.filters import contextual_median
-from oceanfront_xr.detectors.classical.scenes import Scenes
-from oceanfront_xr.scale import BEST_THRESHOLD
 
 
 class BelkinOReilly(Detector):
@@ -27,7 +27,7 @@ class BelkinOReilly(Detector):
     def reach(self) -> int:
         return 2 * self.max_passes + 1
 
-    def find(self, scenes: Scenes) -> Found:
+    def find(self, scenes: Counts) -> Answer:
         strength = scenes.gradient(contextual_median(scenes.values, self.max_passes))
         mask = strength >= scenes.counts(self.threshold)
-        return Found(mask, score=strength / scenes.counts(1))
+        return Answer(mask, score=strength / scenes.counts(1))

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
+from oceanfront_xr.detectors.classical.counts import Counts
+from oceanfront_xr.detectors.classical.detector import Answer, Detector, Scale
 from oceanfront_xr.detectors.classical.filters import gaussian_change, gaussian_radius
 from oceanfront_xr.detectors.classical.pieces import hysteresis
 from oceanfront_xr.detectors.classical.ridges import across_crests, ridges, uphill
-from oceanfront_xr.detectors.classical.scenes import Scenes
 
 # In K/(100 km) at 0.05 degree: chosen on the labelled fronts of 2015-2017.
 _LOW, _HIGH = 4.0, 5.0
@@ -54,7 +54,7 @@ class Canny(Detector):
     def reach(self) -> int:
         return gaussian_radius(self.sigma or 0) + 3 + self.max_link
 
-    def find(self, scenes: Scenes) -> Found:
+    def find(self, scenes: Counts) -> Answer:
         smooth = scenes.values
         if self.sigma:
             # Float32 holds sixteenths of a count exactly, in kelvin as in Celsius.
@@ -65,4 +65,4 @@ class Canny(Detector):
             strength, direction = scenes.gradient(smooth), uphill(smooth, scenes.frame.metrics())
         weak = ridges(strength, *direction, scenes.counts(self.low_threshold))
         high = scenes.counts(self.high_threshold)
-        return Found(hysteresis(weak, strength, high, self.max_link), lambda: strength)
+        return Answer(hysteresis(weak, strength, high, self.max_link), lambda: strength)

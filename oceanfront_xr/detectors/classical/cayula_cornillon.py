@@ -7,12 +7,13 @@ import numba
 import numpy as np
 from pydantic import Field
 
-from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
+from oceanfront_xr._grid import Axis
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.detectors.classical.counts import Counts
+from oceanfront_xr.detectors.classical.detector import Answer, Detector, Scale
 from oceanfront_xr.detectors.classical.filters import median
-from oceanfront_xr.detectors.classical.scenes import Scenes
 from oceanfront_xr.detectors.lattice import Window
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.grid import Axis
 
 _WINDOW, _SMALLEST_WINDOW = 32, 16
 _BIN_KELVIN, _STEP_KELVIN = 0.1, 0.4
@@ -62,7 +63,7 @@ class CayulaCornillon(Detector):
         assert self.window is not None
         return self.window + 1
 
-    def find(self, scenes: Scenes) -> Found:
+    def find(self, scenes: Counts) -> Answer:
         values = median(scenes.values) if self.median else scenes.values
         frame = scenes.frame
         rows, height = self._windows(frame.y, frame.grid.y, frame.margin)
@@ -78,7 +79,7 @@ class CayulaCornillon(Detector):
             float(scenes.counts(self.min_step)),
             self.reject_ramps,
         )
-        return Found(lines, lambda: scenes.gradient(values))
+        return Answer(lines, lambda: scenes.gradient(values))
 
     def _windows(self, stretch: Window, axis: Axis, margin: int) -> tuple[np.ndarray, int]:
         """Their starts, fixed to the Earth, and size. One over the grid's edge is moved inside."""
@@ -92,14 +93,14 @@ class CayulaCornillon(Detector):
         return np.unique(np.append(fixed, end).clip(first, end - size)), int(size)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _copy_window(scene: np.ndarray, south: int, west: int, window: np.ndarray) -> None:
     for i in range(window.shape[0]):
         for j in range(window.shape[1]):
             window[i, j] = scene[_index(south + i), _index(west + j)]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _observed(window: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The window's observed counts, at the start of ``values``."""
     cells, count = window.ravel(), 0
@@ -115,7 +116,7 @@ def _observed(window: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values[:count]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@kernel(error_model="numpy", fastmath={"reassoc"})
 def _moments(values: np.ndarray) -> tuple[int, int, float, float]:
     """The least value, and above it the range, the sum and the sum of squares."""
     lowest = highest = values[0]
@@ -129,7 +130,7 @@ def _moments(values: np.ndarray) -> tuple[int, int, float, float]:
     return lowest, highest - lowest, total, squares
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _best_split(
     values: np.ndarray, width: float, sums: np.ndarray
 ) -> tuple[float, float, float, float]:
@@ -162,7 +163,7 @@ def _best_split(
     return best
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+@kernel(error_model="numpy", fastmath={"reassoc"})
 def _slope(window: np.ndarray, level: float) -> tuple[float, float]:
     """A multiple of the best plane's rise per row and per column."""
     n = y = x = yy = xx = xy = v = vy = vx = 0.0
@@ -178,7 +179,7 @@ def _slope(window: np.ndarray, level: float) -> tuple[float, float]:
     return vy * xx - vx * xy, vx * yy - vy * xy
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _ramp_separation(
     window: np.ndarray, level: float, values: np.ndarray, sums: np.ndarray
 ) -> float:
@@ -194,7 +195,7 @@ def _ramp_separation(
     return _best_split(_observed(ramp, values), _RAMP_COUNTS / _RAMP_BINS, sums)[0]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _classes(window: np.ndarray, split: float) -> np.ndarray:
     """-1 under the split, 1 from it up and 0 if missing, flat, with a border of zeros."""
     classes = np.zeros((window.shape[0] + 2, window.shape[1] + 1), np.int8)
@@ -204,7 +205,7 @@ def _classes(window: np.ndarray, split: float) -> np.ndarray:
     return classes.ravel()
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _cohesion(classes: np.ndarray, pitch: int) -> tuple[float, float]:
     """The share of neighbours in a cell's own class: for the looser class, and for both."""
     low = high = mixed = 0
@@ -218,7 +219,7 @@ def _cohesion(classes: np.ndarray, pitch: int) -> tuple[float, float]:
     return looser / (looser + mixed), (low + high) / (low + high + mixed)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _mark(classes: np.ndarray, pitch: int, lines: np.ndarray, south: int, west: int) -> None:
     """Mark the cells of the lower class that have a neighbour in the upper one."""
     for i in range(len(classes) // pitch - 2):
@@ -230,7 +231,7 @@ def _mark(classes: np.ndarray, pitch: int, lines: np.ndarray, south: int, west: 
             lines[_index(south + i), _index(west + j)] |= on_boundary
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _boundaries(
     scenes: np.ndarray,
     rows: np.ndarray,

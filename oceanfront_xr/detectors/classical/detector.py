@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from oceanfront_xr._core.scale import REFERENCE_KM
+from oceanfront_xr.detectors.classical.counts import Counts
 from oceanfront_xr.detectors.classical.options import Options
-from oceanfront_xr.detectors.classical.scenes import Scenes
-from oceanfront_xr.scale import REFERENCE_KM
 
 _COUNTS_IN_A_STEP = 50
 # One bad value raises the gradient of the 8 cells round it.
@@ -30,7 +30,7 @@ class Scale(NamedTuple):
         return min(round(REFERENCE_KM / self.km, 3), 1.0)
 
 
-class Found(NamedTuple):
+class Answer(NamedTuple):
     """A detector's answer on the lattice; ``strength()`` is the gradient that lines grow along."""
 
     mask: np.ndarray
@@ -43,7 +43,7 @@ class Detector(Options):
 
     form: ClassVar[Literal["lines", "zones"]]
     takes_gradient: ClassVar[bool] = False
-    # The name and long name of the result's variable for ``Found.score``.
+    # The name and long name of the result's variable for ``Answer.score``.
     score: ClassVar[tuple[str, str] | None] = None
 
     min_cells: int | None = Field(None, ge=1, le=200)
@@ -61,7 +61,7 @@ class Detector(Options):
         """How many cells away a value can change what ``find`` says of a cell."""
 
     @abstractmethod
-    def find(self, scenes: Scenes) -> Found:
+    def find(self, scenes: Counts) -> Answer:
         """The fronts, before small pieces are dropped."""
 
     def margin(self) -> int:

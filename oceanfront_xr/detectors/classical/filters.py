@@ -6,6 +6,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from oceanfront_xr._kernels.compiling import kernel
+
 _index = numba.uintp
 _ZERO = np.float32(0)
 _NAN = np.float32(np.nan)
@@ -31,7 +33,7 @@ def gaussian_change(scenes: np.ndarray, sigma: float) -> np.ndarray:
     return _smoothing(flat, change, scenes.shape[2], weights).reshape(scenes.shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _smoothing(flat: np.ndarray, so_far: np.ndarray, step: int, weights: np.ndarray) -> np.ndarray:
     change = so_far.copy()
     for distance in range(1, len(weights)):
@@ -73,7 +75,7 @@ def _sorted_row(flat: np.ndarray, k: int, centre: float) -> tuple[float, float, 
     return _low(_low(a, b), c), _middle(a, b, c), _high(_high(a, b), c)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def median(scenes: np.ndarray) -> np.ndarray:
     """The 3 x 3 median, in which a missing neighbour takes the centre's value."""
     flat, pitch = scenes.ravel(), scenes.shape[2]
@@ -115,7 +117,7 @@ def _extremum(flat: np.ndarray, k: int, pitch: int, distance: int) -> tuple[bool
     return centre > highest, centre < lowest
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _keep_all_but_narrow_peaks(flat: np.ndarray, pitch: int, medians: np.ndarray) -> int:
     """Put the values back into ``medians`` where the filter does not apply; count the changes."""
     changes = 0

@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from pydantic import Field, field_validator
 
-from oceanfront_xr.detectors.classical.detector import Detector, Found, Scale
-from oceanfront_xr.detectors.classical.scenes import Scenes
-from oceanfront_xr.scale import GRADIENT_FLOOR, REFERENCE_KM
+from oceanfront_xr._core.scale import GRADIENT_FLOOR, REFERENCE_KM
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.detectors.classical.counts import Counts
+from oceanfront_xr.detectors.classical.detector import Answer, Detector, Scale
 
 # From heterogeneity_weights() on the reference set: python benchmarks/classical.py weights.
 _STD_WEIGHT, _SKEWNESS_WEIGHT, _BIMODALITY_WEIGHT = 11.5, 3.44, 35.5
@@ -59,7 +60,7 @@ class Heterogeneity(Detector):
     def reach(self) -> int:
         return self.window // 2
 
-    def find(self, scenes: Scenes) -> Found:
+    def find(self, scenes: Counts) -> Answer:
         assert self.std_weight is not None
         weights = (
             self.std_weight / scenes.counts_per_unit,
@@ -70,10 +71,10 @@ class Heterogeneity(Detector):
         least = max(self.min_valid * self.window**2, 2.0)
         index = _heterogeneity(scenes.values, self.window // 2, width, least, weights)
         steep = scenes.gradient(scenes.values) >= scenes.counts(self.gradient_floor)
-        return Found((index >= self.threshold) & steep, score=index)
+        return Answer((index >= self.threshold) & steep, score=index)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _moments(flat: np.ndarray, start: int, size: int, offsets: np.ndarray) -> np.ndarray:
     """Of each window less its centre: the count, least, greatest, mean, and 2nd and 3rd moments."""
     moments = np.zeros((6, _BLOCK), np.float32)
@@ -98,7 +99,7 @@ def _moments(flat: np.ndarray, start: int, size: int, offsets: np.ndarray) -> np
     return moments
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _fill_histograms(
     flat: np.ndarray,
     start: int,
@@ -121,7 +122,7 @@ def _fill_histograms(
             histograms[places[j]] += 1
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _misfits(
     histograms: np.ndarray, size: int, moments: np.ndarray, width: np.float32
 ) -> np.ndarray:
@@ -152,7 +153,7 @@ def _misfits(
     return misfit
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _heterogeneity(
     scenes: np.ndarray,
     radius: int,

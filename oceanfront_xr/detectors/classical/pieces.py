@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from oceanfront_xr._kernels.compiling import kernel
+
 
 @numba.njit(inline="always")
 def _take_neighbours(free: np.ndarray, k: int, pitch: int, queue: np.ndarray, end: int) -> int:
@@ -15,7 +17,7 @@ def _take_neighbours(free: np.ndarray, k: int, pitch: int, queue: np.ndarray, en
     return end
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def drop_small(mask: np.ndarray, min_cells: int) -> None:
     """Clear the pieces of fewer than ``min_cells``."""
     flat, free = mask.ravel(), mask.ravel().copy()
@@ -33,7 +35,7 @@ def drop_small(mask: np.ndarray, min_cells: int) -> None:
                     flat[queue[place]] = False
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def hysteresis(weak: np.ndarray, strength: np.ndarray, high: np.float32, steps: int) -> np.ndarray:
     """The weak cells at most so many steps, through weak cells, from one that reaches ``high``."""
     free, strengths = weak.ravel().copy(), strength.ravel()

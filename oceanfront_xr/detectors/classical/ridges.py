@@ -3,8 +3,9 @@
 import numba
 import numpy as np
 
-from oceanfront_xr.grid.metrics import Metrics
-from oceanfront_xr.sobel import Part, scene_gradients
+from oceanfront_xr._grid.metrics import Metrics
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr._kernels.sobel import Part, scene_gradients
 
 _index = numba.uintp
 _ZERO, _HALF, _QUARTER = np.float32(0), np.float32(0.5), np.float32(0.25)
@@ -38,7 +39,7 @@ def _bend(flat: np.ndarray, k: int, offset: int) -> np.float32:
     return _rise(flat, k, offset) + _rise(flat, k, -offset)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def across_crests(strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Without the field: the way that the gradient bends down most, or zero in a trough."""
     flat, pitch = strength.ravel(), strength.shape[2]
@@ -69,7 +70,7 @@ def _beside(
     return straight + (change if change == change else _ZERO) + _ZERO * beyond
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def ridges(
     strength: np.ndarray, columns: np.ndarray, rows: np.ndarray, least: np.float32
 ) -> np.ndarray:

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 from pydantic import Field
 
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.detectors.classical.filters import gaussian_change, gaussian_radius
 from oceanfront_xr.detectors.classical.options import Options
 from oceanfront_xr.detectors.classical.pieces import drop_small
@@ -68,7 +69,7 @@ def _neighbours(mask: np.ndarray, k: Any, pitch: int) -> int:
     return code
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _peel(mask: np.ndarray, pitch: int, spared: np.ndarray, passes: int) -> None:
     """Thin a flat mask in place by up to one cell from each side in each pass."""
     cells = np.flatnonzero(mask & ~spared)
@@ -88,7 +89,7 @@ def _peel(mask: np.ndarray, pitch: int, spared: np.ndarray, passes: int) -> None
             break
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _clear_cores(mask: np.ndarray, pitch: int, spared: np.ndarray) -> None:
     """Of what is still 3 cells wide after the passes allowed, leave only the crests."""
     cores = [k for k in np.flatnonzero(mask) if _neighbours(mask, k, pitch) == 255]

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import Kernel, Tile, map_tiles
+from oceanfront_xr._core.scale import REFERENCE_KM, averaging_steps, effective_scale, gain
+from oceanfront_xr._grid import Grid
+from oceanfront_xr._grid.coordinates import grid_mapping
+from oceanfront_xr._kernels.screen import Screen
 from oceanfront_xr.detectors import lattice
+from oceanfront_xr.detectors.classical.counts import HALF, CountingFrame, Counts
 from oceanfront_xr.detectors.classical.detector import Detector, Scale
 from oceanfront_xr.detectors.classical.pieces import drop_small
-from oceanfront_xr.detectors.classical.scenes import HALF, Frame, Scenes
 from oceanfront_xr.detectors.classical.thinning import ONE_CELL_WIDE_REACH, Thinning, one_cell_wide
 from oceanfront_xr.detectors.classical.zones import Growth
 from oceanfront_xr.fields import Field, Reading
-from oceanfront_xr.fields.screen import Screen
 from oceanfront_xr.gradient import fill_magnitude
-from oceanfront_xr.grid import Grid
-from oceanfront_xr.grid.coordinates import grid_mapping
-from oceanfront_xr.scale import REFERENCE_KM, averaging_steps, effective_scale, gain
-from oceanfront_xr.tiling import Kernel, Tile, map_tiles
 
 # In lattice cells: batches that stay in cache, and tiles that are large beside their halo.
 _TILE_SIDE = 768
@@ -96,10 +96,10 @@ class _DetectorTiles:
     def __call__(self, tile: Tile) -> None:
         grid, screen, is_gradient = self.reading
         fill_magnitude(tile, self.reading, output=1)
-        frame = Frame.of(tile, grid, self.steps, self.reach, self.detector.margin())
+        frame = CountingFrame.of(tile, grid, self.steps, self.reach, self.detector.margin())
         values = frame.counts(tile.values, screen, self.counts_per_unit)
         mask, strength, score = self.detector.find(
-            Scenes(values, self.counts_per_unit, is_gradient, frame)
+            Counts(values, self.counts_per_unit, is_gradient, frame)
         )
         if self.detector.form == "lines":
             one_cell_wide(mask)
@@ -127,7 +127,9 @@ class _ThinningTiles:
 
     def __call__(self, tile: Tile) -> None:
         thinning = self.thinning
-        frame = Frame.of(tile, self.grid, self.steps, thinning.reach() + 1, thinning.margin())
+        frame = CountingFrame.of(
+            tile, self.grid, self.steps, thinning.reach() + 1, thinning.margin()
+        )
         signed, gathered = frame.gather(tile.values, Screen())
         strength = np.abs(signed)
         inside = strength * 0 + ~np.signbit(signed)

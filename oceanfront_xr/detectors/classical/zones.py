@@ -6,6 +6,7 @@ import numba
 import numpy as np
 from pydantic import Field
 
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.detectors.classical.detector import Scale
 from oceanfront_xr.detectors.classical.options import Options
 
@@ -32,7 +33,7 @@ class Growth(Options):
         return _grow(lines, strength, np.float32(self.ratio), self.max_growth)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _ways_to_lines(lines: np.ndarray, radius: int) -> np.ndarray:
     """For one scene, the way to the nearest line cell, exact within ``radius``."""
     height, width = lines.shape
@@ -56,7 +57,7 @@ def _ways_to_lines(lines: np.ndarray, radius: int) -> np.ndarray:
     return ways.reshape(height, pitch)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _grow(lines: np.ndarray, strength: np.ndarray, ratio: np.float32, radius: int) -> np.ndarray:
     zones = lines.copy()
     for t in range(len(lines)):

@@ -1,0 +1,280 @@
+"""The one reader of a result: fronts from ``detect``, a store, or a user's own mask and gradient.
+
+What the science needs is data, so that it survives xarray's operations:
+
+- ``gradient`` and ``front_mask``. A NaN in either is a cell that was not observed.
+- The coordinate ``scale_km``, if the method saw larger cells than the grid's.
+- The coordinate ``trained_region``, if a network answers for one region only. The cells outside
+  it were not looked at, nor were those where ``front_probability`` is NaN.
+"""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, TypeGuard
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.blocks import with_fewer_chunks
+from oceanfront_xr._core.chunks import chunked_if_large
+from oceanfront_xr._core.metadata import history, inherited
+from oceanfront_xr._core.quantities import Quantity, gradient_per_100_km, quantity_of, unpacked
+from oceanfront_xr._core.scale import TAU, gain
+from oceanfront_xr._core.time import checked_time, dated, find_time
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.coordinates import grid_mapping, with_positions_as_coordinates
+from oceanfront_xr.errors import InputError
+
+# Each is also an attribute, which is all that stores and the files of 0.2.0 have.
+SCALE, TRAINED_REGION = "scale_km", "trained_region"
+# The dimension of time that a single map is given while it is worked on.
+ONLY_STEP = "only_step"
+
+
+@dataclass(frozen=True)
+class Result:
+    """Fronts in order of time.
+
+    ``gradient`` is per 100 km, and NaN wherever the method gave no answer. ``source`` is the
+    gradient as it was given. ``dim`` is the dimension that the maps follow each other along, or
+    None for a single map. ``time`` has a date for each step, if the data have any.
+    """
+
+    dataset: xr.Dataset
+    gradient: xr.DataArray
+    source: xr.DataArray
+    grid: Grid
+    quantity: Quantity
+    dim: Hashable | None
+    time: xr.DataArray | None
+
+    @property
+    def dims(self) -> tuple[Hashable, ...]:
+        return self.dim or ONLY_STEP, *self.grid.dims
+
+    @property
+    def steps(self) -> int:
+        return self.gradient.sizes.get(self.dim, 1)
+
+    @property
+    def scale_km(self) -> float:
+        """The size of the cells that the method saw."""
+        scales = np.unique(self.dataset.variables.get(SCALE, self.dataset.attrs.get(SCALE, [])))
+        if len(scales) > 1:
+            raise InputError(
+                f"These fronts were found at several scales, {scales} km. Give them apart."
+            )
+        return float(scales[0]) if len(scales) else self.grid.spacing_km
+
+    @property
+    def tau(self) -> float:
+        """The least change of intensity that counts by itself, in the gradient's units."""
+        return TAU / gain(self.quantity, self.scale_km)
+
+    def mask(self, name: str | None = None) -> xr.DataArray:
+        """The cells of every front, or of the one with this name in ``front_class``."""
+        mask = chunked_if_large(self.dataset["front_mask"])
+        cells = mask.variable if mask.dtype == bool else mask.variable > 0
+        if name is not None:
+            number = self._class_number(name)
+            cells = cells & (chunked_if_large(self.dataset["front_class"]).variable == number)
+        return xr.DataArray(cells, name=mask.name)
+
+    def dates(self, purpose: str) -> xr.DataArray:
+        """The steps' dates, for work that cannot do without."""
+        time = checked_time(self.time, self.gradient, purpose)
+        if (repeated := time.values[1:] == time.values[:-1]).any():
+            raise InputError(
+                f"{time.values[repeated.argmax()]} is in the data twice. Keep one: "
+                f"fronts.drop_duplicates({str(time.dims[0])!r})."
+            )
+        return time
+
+    def cube(self, data: xr.DataArray, others: tuple[Hashable, ...] = ()) -> Any:
+        """An array's bare values, as (*others, steps, rows, columns) in the grid's order."""
+        sizes = self.gradient.sizes
+        variable = chunked_if_large(data).variable
+        variable = variable.isel({dim: 0 for dim, size in variable.sizes.items() if size == 1})
+        if any(sizes.get(dim) != size for dim, size in variable.sizes.items()):
+            raise InputError(
+                f"{data.name!r} has the shape {dict(data.sizes)}, but the gradient has "
+                f"{dict(sizes)}. Select the same cells and dates in both."
+            )
+        shape = {dim: sizes.get(dim, 1) for dim in (*others, *self.dims)}
+        return self.grid.arrange(variable.set_dims(shape)).data
+
+    def layers(self, *more: xr.DataArray) -> list[Any]:
+        """The cubes of the gradient, the mask and any more; if one is lazy, all are alike."""
+        cubes = [self.cube(each) for each in (self.gradient, self.mask(), *more)]
+        lazy = next((cube for cube in cubes if isinstance(cube, da.Array)), None)
+        if lazy is None:
+            return cubes
+        chunks = with_fewer_chunks(lazy).chunks
+        return [da.asarray(cube).rechunk(chunks) for cube in cubes]
+
+    def on_map(self, values: Any, leading: tuple[Hashable, ...]) -> xr.Variable:
+        """Values with rows and columns last, put back in the input's order."""
+        order = {a.dim: a.restore for a in (self.grid.y, self.grid.x) if a.restore is not None}
+        variable = xr.Variable((*leading, *self.grid.dims), values).isel(order)
+        if ONLY_STEP in leading:
+            variable = variable.isel({ONLY_STEP: 0})
+        return variable.transpose(..., *(d for d in self.gradient.dims if d in variable.dims))
+
+    def described(
+        self, values: xr.Variable, name: str, attrs: dict[str, Any], **parameters: Any
+    ) -> xr.DataArray:
+        """Derived values with the input's coordinates, and the attributes that all such have."""
+        coords = {
+            key: coordinate
+            for key, coordinate in self.source.coords.variables.items()
+            if set(coordinate.dims) <= set(values.dims) and key not in (SCALE, TRAINED_REGION)
+        }
+        if set(self.grid.dims) <= set(values.dims):
+            attrs = attrs | grid_mapping(self.source)
+        call = history(self.dataset, name, **parameters)
+        attrs = attrs | inherited(self.source) | {"history": call}
+        return xr.DataArray(values, coords, name=name, attrs=attrs)
+
+    def _class_number(self, name: str) -> int:
+        names = class_names(self.dataset["front_class"]) if "front_class" in self.dataset else {}
+        wanted = re.sub(r"[\s_-]+", "_", name.strip().lower())
+        for number, each in names.items():
+            if each.lower() == wanted:
+                return number
+        known = f"Use one of {list(names.values())}" if names else "Detect with 'china-seas'"
+        raise InputError(
+            f"There is no region file and no front named {name!r}. {known}, or give a GeoJSON "
+            "file or a box."
+        )
+
+
+def has_fronts(data: Any) -> TypeGuard[xr.Dataset]:
+    """Whether this is a result of ``detect``, or a user's own mask and gradient."""
+    return isinstance(data, xr.Dataset) and {"front_mask", "gradient"} <= set(data)
+
+
+def is_regional(fronts: xr.Dataset) -> bool:
+    """Whether the method left out some of the sea that was observed."""
+    return TRAINED_REGION in fronts.variables or TRAINED_REGION in fronts.attrs
+
+
+def read_result(fronts: Any, purpose: str, *, one_series: bool = True) -> Result:
+    """Check that these are fronts, and put them in order of time. Nothing is computed.
+
+    Unless ``one_series`` is false, they may have only one dimension beside the map's.
+    """
+    if not has_fronts(fronts):
+        raise InputError(
+            f"{purpose} needs a Dataset with 'front_mask' and 'gradient'. "
+            "Detect first: fronts = sst.front.detect()."
+        )
+    time = find_time(fronts)
+    if time is not None and time.ndim:
+        order = time.values.argsort(kind="stable")
+        if (np.diff(order) < 0).any():
+            fronts = fronts.isel({time.dims[0]: order})
+    source, grid, gradient = _gradients(fronts)
+    if one_series:
+        dim, time = series_of(source, grid, purpose)
+    else:
+        time = find_time(source)
+        dim = time.dims[0] if time is not None and time.ndim else "time"
+        dim = dim if dim in source.dims else None
+    return Result(fronts, gradient, source, grid, quantity_of(source), dim, time)
+
+
+def answered(fronts: xr.Dataset) -> xr.Variable:
+    """The cells for which the method said "front" or "no front", in the data's own order."""
+    return _gradients(fronts)[2].variable.notnull()
+
+
+def series_of(
+    maps: xr.DataArray, grid: Grid, purpose: str
+) -> tuple[Hashable | None, xr.DataArray | None]:
+    """The one dimension that maps follow each other along, and a date for each; or None."""
+    time = find_time(maps)
+    stacked = [
+        dim
+        for dim, size in maps.sizes.items()
+        if dim not in grid.dims and (size > 1 or (time is not None and dim in time.dims))
+    ]
+    if len(stacked) > 1:
+        other = next(dim for dim in stacked if time is None or dim not in time.dims)
+        raise InputError(
+            f"{purpose} takes one series of maps, but these run along {stacked}. "
+            f"Select one first: data.isel({other}=0)."
+        )
+    dim = stacked[0] if stacked else None
+    if time is not None and time.ndim == 0 and dim is None:
+        return dim, xr.DataArray(time.values[None], dims=ONLY_STEP, name=time.name)
+    return dim, time if time is not None and time.dims == (dim,) else None
+
+
+def class_names(classes: xr.DataArray) -> dict[int, str]:
+    """The classes of front by number, from the CF flags. 0 is the background."""
+    names = str(classes.attrs.get("flag_meanings", "")).split()
+    values = classes.attrs.get("flag_values", range(len(names)))
+    # Some files hold the numbers as text.
+    numbers = re.findall(r"-?\d+", values) if isinstance(values, str) else np.atleast_1d(values)
+    return {int(n): name for n, name in zip(numbers, names, strict=False) if int(n) > 0}
+
+
+def _gradients(fronts: xr.Dataset) -> tuple[xr.DataArray, Grid, xr.DataArray]:
+    """The gradient as it was given, its grid, and ``Result.gradient``."""
+    fronts = with_positions_as_coordinates(fronts)
+    source = dated(fronts["gradient"], fronts)
+    if source.size == 0 or source.dtype.kind not in "fiu":
+        raise InputError(
+            f"'gradient' is empty or holds no numbers: {source.dtype}, {dict(source.sizes)}. "
+            "Check the selection."
+        )
+    source = chunked_if_large(unpacked(source.assign_attrs(inherited(fronts) | source.attrs)))
+    grid = find_grid(source)
+    gradient = grid.where_placed(gradient_per_100_km(source))
+    answers = ["front_mask", "front_probability"] if is_regional(fronts) else ["front_mask"]
+    values = gradient.variable
+    for name in answers:
+        answer = fronts.get(name)
+        if answer is not None and answer.dtype.kind == "f" and set(answer.dims) <= set(source.dims):
+            values = values.where(chunked_if_large(answer).variable.notnull())
+    if is_regional(fronts) and "front_probability" not in fronts:
+        if TRAINED_REGION not in fronts.variables:
+            raise InputError(
+                "These fronts are a regional network's, and only their 'front_probability' says "
+                "where it looked. Keep that variable in the Dataset."
+            )
+        values = values.where(fronts.variables[TRAINED_REGION] == 1)
+    if values is not gradient.variable:
+        gradient = gradient.copy(deep=False, data=values.data)
+    return source, grid, gradient
+
+
+def in_time_order(fronts: Any, purpose: str) -> tuple[xr.Dataset, xr.DataArray | None]:
+    """The fronts sorted by time, and their dates if they have any. Other data are refused."""
+    if not has_fronts(fronts):
+        raise InputError(
+            f"{purpose} needs a Dataset with 'front_mask' and 'gradient'. "
+            "Detect first: fronts = sst.front.detect()."
+        )
+    time = find_time(fronts)
+    if time is not None and time.ndim:
+        order = time.values.argsort(kind="stable")
+        if (np.diff(order) < 0).any():
+            return fronts.isel({time.dims[0]: order}), time[order]
+    return fronts, time
+
+
+def judged_gradient(fronts: xr.Dataset) -> Any:
+    """The gradient, missing where a regional network or a user's mask gives no answer."""
+    from oceanfront_xr.fields import prepare
+
+    answer = fronts["front_mask"]
+    if TRAINED_REGION in fronts.attrs:
+        answer = fronts.get("front_probability", answer)
+    if answer.dtype.kind == "f" and set(answer.dims) <= set(fronts["gradient"].dims):
+        gradient = fronts["gradient"]
+        judged = gradient.variable.where(answer.variable.notnull())
+        fronts = fronts.assign(gradient=gradient.copy(deep=False, data=judged.data))
+    return prepare(fronts, "gradient", "gradient")

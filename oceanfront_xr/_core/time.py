@@ -1,0 +1,364 @@
+"""Time: the axis of the data in any calendar, its usual step, and dates as users type them."""
+
+import calendar
+import datetime
+import re
+from collections.abc import Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import cftime
+import numpy as np
+import pandas as pd
+import xarray as xr
+from dateutil import parser
+
+from oceanfront_xr._grid.eager import read_now
+from oceanfront_xr.errors import InputError
+
+Data = TypeVar("Data", xr.DataArray, xr.Dataset)
+
+# The time axis ----------------------------------------------------------------------------------
+
+
+def find_time(data: xr.DataArray | xr.Dataset) -> xr.DataArray | None:
+    """The coordinate that dates the data (one-dimensional or scalar), or None."""
+
+    def preference(coordinate: xr.DataArray) -> tuple[bool, ...]:
+        standard_name = coordinate.attrs.get("standard_name")
+        return (
+            coordinate.ndim == 1,
+            standard_name != "forecast_reference_time",
+            coordinate.name in data.dims,
+            standard_name == "time",
+        )
+
+    coordinates = [
+        data.coords[name]
+        for name, variable in data.coords.variables.items()
+        if variable.ndim <= 1 and _holds_dates(variable)
+    ]
+    if not coordinates:
+        return None
+    time = max(coordinates, key=preference)
+    if isinstance(time.variable, xr.IndexVariable) or time.chunks is None:
+        return time
+    return time.copy(data=read_now(time.variable).data)
+
+
+def _holds_dates(variable: xr.Variable) -> bool:
+    if variable.dtype.kind != "O" or variable.size == 0:
+        return variable.dtype.kind == "M"
+    values = read_now(variable.to_base_variable()).values
+    return isinstance(values.flat[0], cftime.datetime)
+
+
+def checked_time(time: xr.DataArray | None, data: xr.DataArray, purpose: str) -> xr.DataArray:
+    """What ``find_time`` found if it is a whole dimension of dates, else an error."""
+    if time is None or time.ndim == 0:
+        raise InputError(
+            f"{purpose} needs a dimension of dates, but the dimensions are {list(data.dims)}. "
+            "Give it several time steps, with dates: data.assign_coords(time=dates)."
+        )
+    if pd.isna(time.values).any():
+        raise InputError(
+            f"Some dates in {time.name!r} are missing. Drop those steps: "
+            f"data.isel({time.dims[0]}=data.{time.name}.notnull())."
+        )
+    return time
+
+
+def dated(values: Data, dataset: xr.Dataset) -> Data:
+    """The values, dated from the file's attributes if they have no time coordinate."""
+    start = dataset.attrs.get("time_coverage_start")
+    if start is None or "time" in (*values.dims, *values.coords) or find_time(values) is not None:
+        return values
+    date = pd.to_datetime(start, utc=True, errors="coerce")
+    return values if pd.isna(date) else values.assign_coords(time=date.tz_localize(None))
+
+
+def along_time(data: Data) -> Data | None:
+    """The data with their dates as the dimension ``time``, or None if they have no dates."""
+    time: Any = find_time(data)
+    if time is None:
+        return None
+    if time.dims == ("time",) and time.name == "time":
+        return data
+    data = data.drop_vars([time.name, "time", *time.dims], errors="ignore")
+    if time.ndim == 0:
+        return data.expand_dims(time=time.values.reshape(1))
+    renamed = data if time.dims == ("time",) else data.swap_dims({time.dims[0]: "time"})
+    return renamed.assign_coords(time=time.values)
+
+
+class Steps(NamedTuple):
+    """A time axis, sorted. ``days`` are in the coordinate's own unit if it holds no dates."""
+
+    dim: Hashable
+    order: np.ndarray
+    days: np.ndarray
+    dates: xr.DataArray | None
+
+    def follows(self) -> np.ndarray:
+        """Which steps after the first come directly after another."""
+        # Months differ in length and time stamps wander, but a step that is absent doubles the gap.
+        return np.diff(self.days) < 1.75 * usual_step(self.days)
+
+    def sort(self, array: xr.Variable) -> xr.Variable:
+        """The array in order of time, with time last."""
+        if (np.diff(self.order) < 0).any():
+            array = array.isel({self.dim: self.order})
+        return array.transpose(..., self.dim)
+
+
+def time_steps(series: xr.DataArray, purpose: str, *, dated: bool = False) -> Steps:
+    """The time axis. Unless it must be ``dated``, plain numbers or positions will do."""
+    time, dates = find_time(series), None
+    undated = time is None or time.ndim == 0
+    if undated and not dated and ("time" in series.dims or series.ndim == 1):
+        dim = "time" if "time" in series.dims else series.dims[0]
+        numbered = series[dim].dtype.kind in "iuf"
+        days = (series[dim].values if numbered else np.arange(series.sizes[dim])).astype(float)
+        if not np.isfinite(days).all():
+            raise InputError(f"Some times in {dim!r} are missing. Drop those steps.")
+    else:
+        dates = checked_time(time, series, purpose)
+        dim, days = dates.dims[0], elapsed_days(dates) if dates.size else np.empty(0)
+    order = np.argsort(days)
+    if (np.diff(days[order]) == 0).any():
+        raise InputError(
+            f"{dim!r} holds a time more than once. Keep one: data.drop_duplicates({dim!r})."
+        )
+    if dates is not None and (np.diff(order) < 0).any():
+        dates = dates[order]
+    return Steps(dim, order, days[order], dates)
+
+
+# The usual step ---------------------------------------------------------------------------------
+
+# As a share of a step, how far time stamps wander and months differ.
+_WANDER = 0.25
+# Composites start afresh each year, which leaves this share of odd gaps at most.
+_ODD_GAPS = 0.05
+# Scenes that are never closer than this many days are no daily record with absent days.
+_SPARSE_DAYS = 3.5
+
+
+def usual_step(days: np.ndarray) -> float:
+    """The days from one scene to the next when none is absent, from the scenes' times in days.
+
+    Absent scenes leave gaps of whole steps. So scenes 3, 3 and 6 days apart have a step of 3, but
+    those 2, 3 and 5 days apart are a daily record. So are too few scenes to show a step of 2 or 3.
+
+    Examples
+    --------
+    >>> usual_step(np.array([0, 3, 6, 12])), usual_step(np.array([0, 2, 5, 10]))
+    (3.0, 1.0)
+    """
+    gaps = np.diff(np.unique(days))
+    # Absent scenes only lengthen gaps, so a low quantile outlasts many of them.
+    common = float(np.quantile(gaps, 0.25, method="lower")) if gaps.size else 1.0
+    if abs(common - 1) < _WANDER:
+        return 1.0
+    if common < 1 or gaps.min() >= _SPARSE_DAYS:
+        return common
+    is_odd = np.abs(gaps / common - np.maximum(np.rint(gaps / common), 1)) > _WANDER
+    if len(gaps) >= 3 and is_odd.mean() <= _ODD_GAPS:
+        return common
+    whole_days = np.rint(gaps).astype(np.int64)
+    return float(np.gcd.reduce(whole_days)) if len(gaps) >= 3 else 1.0
+
+
+# Dates as numbers -------------------------------------------------------------------------------
+
+_EPOCH = datetime.date(1970, 1, 1)
+
+
+def elapsed_days(time: xr.DataArray) -> np.ndarray:
+    """Days since the earliest date, in the coordinate's own calendar."""
+    dates = time.values
+    return (dates - dates.min()).astype("timedelta64[us]") / np.timedelta64(1, "D")
+
+
+def day_numbers(time: xr.DataArray) -> np.ndarray:
+    """Each date's day, counted from 1970-01-01 in the coordinate's own calendar."""
+    dates = np.atleast_1d(time.values)
+    if dates.dtype.kind == "M":
+        return as_days(dates)
+    epoch = dates[0].replace(year=1970, month=1, day=1)
+    return np.array([date.toordinal() for date in dates]) - epoch.toordinal()
+
+
+def month_numbers(dates: xr.DataArray) -> np.ndarray:
+    """Months since January 1970."""
+    return (dates.dt.year.values.astype(np.int64) - 1970) * 12 + dates.dt.month.values - 1
+
+
+def seasons(time: xr.DataArray) -> np.ndarray:
+    """The share of the year gone at noon on each date, with every month a twelfth."""
+    dates = time.dt
+    share = (dates.month - 1 + (dates.day - 0.5) / dates.days_in_month) / 12
+    return np.atleast_1d(share.values).astype(np.float32)
+
+
+def as_datetime64(dates: xr.DataArray) -> np.ndarray:
+    """Dates of a type that can be missing, which cftime's cannot. 30 February ends that month."""
+    if dates.dtype.kind == "M":
+        return dates.values
+    months = month_numbers(dates).astype("datetime64[M]")
+    seconds = (
+        ((dates.dt.day - 1) * 24 + dates.dt.hour) * 3600 + dates.dt.minute * 60 + dates.dt.second
+    )
+    last = (months + np.timedelta64(1, "M")).astype("datetime64[s]") - np.timedelta64(1, "s")
+    return np.minimum(months + seconds.values.astype("timedelta64[s]"), last)
+
+
+def table_times(time: xr.DataArray | None, steps: np.ndarray) -> Any:
+    """A table's column of dates: to the millisecond, as GIS formats keep them, or else cftime."""
+    if time is None:
+        return np.full(len(steps), "NaT", "datetime64[ms]")
+    if time.dtype.kind == "M":
+        return time.values.astype("datetime64[ms]")[steps]
+    return pd.Series(time.values[steps], dtype=object)
+
+
+def as_days(times: np.ndarray) -> np.ndarray:
+    return times.astype("datetime64[D]").astype(np.int64)
+
+
+def as_times(days: np.ndarray) -> np.ndarray:
+    """Midnight of each day."""
+    return days.astype("datetime64[D]").astype("datetime64[ns]")
+
+
+def date_of(day: int) -> datetime.date:
+    return _EPOCH + datetime.timedelta(int(day))
+
+
+def day_of(date: datetime.date) -> int:
+    return date.toordinal() - _EPOCH.toordinal()
+
+
+def today() -> int:
+    return day_of(datetime.datetime.now(datetime.UTC))
+
+
+def spans(dates: list[datetime.date]) -> list[str]:
+    """Sorted dates as words, with consecutive ones as a range."""
+    days = np.array(dates, "datetime64[D]")
+    runs = np.split(days, np.flatnonzero(np.diff(days).astype(int) > 1) + 1) if dates else []
+    return [f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]
+
+
+# Dates as users type them -----------------------------------------------------------------------
+
+_PARTS = "year", "month", "day", "hour", "minute", "second"
+_LEAST, _MOST = (0, 1, 1, 0, 0, 0), (9999, 12, 31, 23, 59, 60)
+_CLOCK = r"(?:[T ]+(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?\s*(?:Z|UTC|\+00:?00)?)?"
+# Read here, and not by a library, because model calendars have days such as 30 February.
+_YEAR_FIRST = (
+    re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)(?:[-/. ](\d\d?){_CLOCK})?)?"),
+    re.compile(rf"(\d{{4}})(\d\d)(\d\d){_CLOCK}"),
+)
+
+
+def parse_date(value: Any, name: str) -> tuple[int, ...]:
+    """The year, month, day, hour, minute and second of a date, as far as it gives them.
+
+    Any spelling will do that can be read in one way only. ``name`` starts the error message.
+
+    Examples
+    --------
+    >>> [parse_date(each, "The date") for each in ("2020-01", 20200131, "31 Jan 2020")]
+    [(2020, 1), (2020, 1, 31), (2020, 1, 31)]
+    """
+    text = str(value.values[()] if isinstance(value, xr.DataArray) else value).strip()
+    if match := next(filter(None, (form.fullmatch(text) for form in _YEAR_FIRST)), None):
+        parts = tuple(int(part) for part in match.groups() if part is not None)
+    else:
+        parts = _spelled_otherwise(text)
+    if not parts or not all(_LEAST[i] <= part <= _MOST[i] for i, part in enumerate(parts)):
+        raise _unreadable(text, name)
+    return parts
+
+
+def _spelled_otherwise(text: str) -> tuple[int, ...]:
+    """Empty if the text is no date, lacks its century, or could have the day or the month first."""
+    if not re.search(r"(?<!\d)\d{4}(?!\d)", text):
+        return ()
+    # What the text leaves out comes from the default, and so differs between the two readings.
+    defaults = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3, 3, 3, 3)
+    day_first = [False] if re.match(r"\d{4}", text) else [False, True]
+    try:
+        readings = [
+            [parser.parse(text, default=d, dayfirst=f) for d in defaults] for f in day_first
+        ]
+    except (ValueError, OverflowError):
+        return ()
+    first, second = readings[0]
+    if first != readings[-1][0]:
+        return ()
+    is_given = [getattr(first, part) == getattr(second, part) for part in _PARTS]
+    return tuple(first.utctimetuple()[: [*is_given, False].index(False)])
+
+
+def _unreadable(text: str, name: str) -> InputError:
+    return InputError(
+        f"{name} is {text!r}, which is not a date or is ambiguous. Write the year first: "
+        "2021-03-15, 2021-03 or 2021."
+    )
+
+
+def parse_day(value: Any, name: str, *, last: bool = False) -> int:
+    """The first or last day of a date, a month or a year, counted from 1970-01-01."""
+    year, *rest = parse_date(value, name)
+    month = rest[0] if rest else 12 if last else 1
+    day = rest[1] if rest[1:] else calendar.monthrange(year, month)[1] if last else 1
+    try:
+        return day_of(datetime.date(year, month, day))
+    except ValueError:
+        raise _unreadable(str(value), name) from None
+
+
+def day_range(start: Any, end: Any) -> tuple[int | None, int | None]:
+    """The first and the last day, each None if it is open."""
+    first = None if start is None else parse_day(start, "The start")
+    last = None if end is None else parse_day(end, "The end", last=True)
+    if first is not None and last is not None and first > last:
+        raise InputError(f"The start, {date_of(first)}, is after the end, {date_of(last)}.")
+    return first, last
+
+
+def at_time(data: Any, time: Any) -> Any:
+    """The scene on a date or at an index, or for None the latest."""
+    dates = find_time(data)
+    if dates is None:
+        if time is not None:
+            raise InputError(f"The data have no dates, so {time!r} selects nothing. Leave it out.")
+        return data
+    index = time_index(dates if dates.ndim else dates.expand_dims("step"), time)
+    return data.isel(dict.fromkeys(dates.dims, index))
+
+
+def time_index(dates: xr.DataArray, time: Any) -> int:
+    """A date alone means its first scene, and a month or a year its only one."""
+    if not dates.size:
+        raise InputError("The data hold no scene. Check the selection.")
+    order = np.argsort(dates.values, kind="stable")
+    if time is None:
+        return int(np.argmax(elapsed_days(dates)))
+    if isinstance(time, int | np.integer):
+        found = np.array([time % dates.size] if -dates.size <= time < dates.size else [], int)
+    else:
+        wanted = parse_date(time, "The time")
+        parts = np.stack([getattr(dates.dt, part).values[order] for part in _PARTS], axis=1)
+        found = order[(parts[:, : len(wanted)] == wanted).all(axis=1)]
+        if not (len(found) or isinstance(time, str)):
+            # A date object has a time of day whether or not its maker meant one.
+            found = order[(parts[:, :3] == wanted[:3]).all(axis=1)]
+    first, last = (str(date)[:10] for date in dates.values[order[[0, -1]]])
+    choices = f"Choose one of the {dates.size} from {first} to {last}."
+    if not len(found):
+        raise InputError(f"There is no scene at {time!r}. {choices}")
+    if len(np.unique(day_numbers(dates[found]))) > 1:
+        raise InputError(f"There are {len(found)} scenes in {time}. {choices}")
+    return int(found[0])

@@ -1,0 +1,79 @@
+"""Where points on the Earth lie in a grid."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from oceanfront_xr._grid import Axis, Grid
+from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
+
+
+def unit_vectors(longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    """Points on the unit sphere, with x, y and z last."""
+    lon, lat = np.radians(np.broadcast_arrays(longitude, latitude), dtype=np.float64)
+    return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
+
+
+def chord_to_km(chord: np.ndarray) -> np.ndarray:
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))
+
+
+def locate(grid: Grid, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    """The points' rows and columns with their fractions, 2 x points; NaN off the grid."""
+    if grid.metrics.cells is None:
+        index = np.array(
+            [
+                _along(grid.y, grid.latitude[:, 0], latitude, circular=False),
+                _along(grid.x, grid.longitude[0], longitude, circular=True),
+            ]
+        )
+    else:
+        index = _on_curvilinear(grid, grid.metrics.cells, longitude, latitude)
+    return np.where(np.isnan(index).any(axis=0), np.nan, index)
+
+
+def cells_at(grid: Grid, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells nearest to these rows and columns, which may lie past an edge."""
+    rows, columns = (np.floor(each + 0.5).astype(np.intp) for each in (rows, columns))
+    columns = columns % grid.x.size if grid.x.periodic else columns.clip(0, grid.x.size - 1)
+    return rows.clip(0, grid.y.size - 1), columns
+
+
+def _along(axis: Axis, centres: np.ndarray, wanted: np.ndarray, circular: bool) -> np.ndarray:
+    centres, index = centres[:: axis.direction], np.arange(axis.size)[:: axis.direction]
+    before, after = centres[1] - centres[0], centres[-1] - centres[-2]
+    if axis.periodic:
+        before = after = 360 - (centres[-1] - centres[0])
+    positions = np.r_[centres[0] - before / 2 - 1e-9, centres, centres[-1] + after / 2 + 1e-9]
+    index = np.r_[index[0] - axis.direction / 2, index, index[-1] + axis.direction / 2]
+    if circular:
+        wanted = (wanted - positions[0]) % 360 + positions[0]
+    # Rounded, so that a point on a cell's centre takes nothing from the next cell.
+    return np.interp(wanted, positions, index, np.nan, np.nan).round(6)
+
+
+def _on_curvilinear(
+    grid: Grid, metrics: np.ndarray, longitude: np.ndarray, latitude: np.ndarray
+) -> np.ndarray:
+    placed = np.flatnonzero(np.isfinite(grid.latitude))
+    centres = unit_vectors(grid.longitude.flat[placed], grid.latitude.flat[placed])
+    points = unit_vectors(longitude, latitude)
+    # Without a bound, a point far from the grid is compared with much of it.
+    largest_km = np.sqrt(np.quantile(grid.metrics.area(slice(None), slice(None)), 0.9999))
+    bound = 3 * max(largest_km, grid.y.spacing_km, grid.x.spacing_km) / EARTH_RADIUS_KM
+    tree = KDTree(centres, balanced_tree=False)
+    chords, nearest = tree.query(np.nan_to_num(points), distance_upper_bound=bound)
+    nearest = nearest % len(placed)
+    rows, columns = np.unravel_index(placed[nearest], grid.latitude.shape)
+    # The offset from that cell in hundreds of km, which its metrics turn into cells.
+    lon, lat = grid.longitude[rows, columns], grid.latitude[rows, columns]
+    east, north = (
+        (points * unit_vectors(*towards)).sum(axis=-1) * EARTH_RADIUS_KM / 100
+        for towards in ((lon + 90, 0 * lat), (lon, lat + 90))
+    )
+    east_x, east_y, north_x, north_y = metrics[:, rows, columns]
+    offset = np.array([east * east_y + north * north_y, east * east_x + north * north_x])
+    index = np.array([rows, columns]) + offset
+    inside = np.isfinite(chords) & (np.abs(offset) <= 1).all(axis=0)
+    for axis, along in zip((grid.y, grid.x), index, strict=True):
+        inside &= axis.periodic | (np.abs(along - (axis.size - 1) / 2) <= axis.size / 2)
+    return np.where(inside, index, np.nan)

@@ -1,0 +1,148 @@
+"""Turn differences between neighbouring cells into slopes per 100 km on the sphere."""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from oceanfront_xr._kernels.compiling import kernel
+
+EARTH_RADIUS_KM = 6371.0
+KM_PER_DEGREE = math.radians(EARTH_RADIUS_KM)
+_DEGREES_PER_100_KM = 100 / KM_PER_DEGREE
+# Beyond this step in longitude, which only cells round a pole take, meridians are not parallel.
+_WIDEST_FLAT_STEP = 5.0
+
+
+class Metrics(NamedTuple):
+    """Factors from differences per cell, ``dx`` along a row and ``dy`` across, to slopes.
+
+    On a latitude-longitude grid, east is ``dx * rows[0, i] * columns[j]`` and north is
+    ``dy * rows[1, i]``, and ``cells`` is None. On any other, ``cells[:, i, j]`` is a matrix in
+    row order that takes ``(dx, dy)`` to ``(east, north)``, and the other two are empty.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    cells: np.ndarray | None
+
+    def resampled(
+        self, rows: np.ndarray, columns: np.ndarray, row_step: float, column_step: float
+    ) -> "Metrics":
+        """The metrics at these indices, for cells that are so many of the present ones apart."""
+        per_step = np.array([1 / column_step, 1 / row_step], np.float32)
+        if self.cells is not None:
+            cells = self.cells.take(rows, axis=1).take(columns, axis=2)
+            return self._replace(cells=cells * np.tile(per_step, 2)[:, None, None])
+        return Metrics(
+            self.rows.take(rows, axis=1) * per_step[:, None], self.columns[columns], self.cells
+        )
+
+    def area(self, rows: slice, columns: slice) -> np.ndarray:
+        """Cell areas in km², zero on a pole and where the position is unknown."""
+        if self.cells is not None:
+            east_x, east_y, north_x, north_y = self.cells[:, rows, columns]
+            per_area = np.abs(east_x * north_y - east_y * north_x)
+        else:
+            per_area = np.abs(np.outer(self.rows[:, rows].prod(axis=0), self.columns[columns]))
+        return np.divide(1e4, per_area, out=np.zeros_like(per_area), where=per_area > 0)
+
+
+def rectilinear_metrics(
+    latitude: np.ndarray, latitude_steps: np.ndarray, longitude_steps: np.ndarray
+) -> Metrics:
+    """Metrics from each row's latitude and the signed size of each cell, all in degrees."""
+    # A row on a pole is a single point, with no east to slope towards.
+    secant = np.where(np.abs(latitude) > 90 - 1e-4, 0.0, 1 / np.cos(np.radians(latitude)))
+    return Metrics(
+        np.array([secant, _DEGREES_PER_100_KM / latitude_steps], np.float32),
+        (_DEGREES_PER_100_KM / longitude_steps).astype(np.float32),
+        None,
+    )
+
+
+def curvilinear_metrics(latitude: np.ndarray, longitude: np.ndarray, periodic: bool) -> Metrics:
+    """Metrics from every cell's position in degrees. They are NaN where that is unknown."""
+    cells = np.empty((4, *latitude.shape), np.float32)
+    cosine = np.cos(np.radians(latitude, dtype=np.float32))
+    _fill_cells(latitude, longitude, cosine, periodic, cells)
+    return Metrics(np.empty((2, 0), np.float32), np.empty(0, np.float32), cells)
+
+
+@numba.njit(inline="always", error_model="numpy")
+def _short_way(degrees: float) -> float:
+    return degrees - 360 * np.rint(degrees * (1 / 360))
+
+
+@numba.njit(inline="always", error_model="numpy")
+def _store_inverse(
+    cells: np.ndarray, i: int, j: int, along: tuple[float, float], across: tuple[float, float]
+) -> None:
+    """Invert the cell's two steps, each (east, north) in degrees of arc."""
+    determinant = along[0] * across[1] - along[1] * across[0]
+    factor = _DEGREES_PER_100_KM / determinant if determinant != 0 else np.nan
+    cells[0, i, j] = across[1] * factor
+    cells[1, i, j] = -along[1] * factor
+    cells[2, i, j] = -across[0] * factor
+    cells[3, i, j] = along[0] * factor
+
+
+@kernel(error_model="numpy")
+def _exact_step(
+    latitude: np.ndarray, longitude: np.ndarray, i: int, j: int, di: int, dj: int, periodic: bool
+) -> tuple[float, float]:
+    """The mean step to the neighbours that exist, in the plane that touches the cell."""
+    height, width = latitude.shape
+    here = math.radians(latitude[i, j])
+    east = north = count = 0.0
+    for side in (-1, 1):
+        row, column = i + side * di, j + side * dj
+        if periodic:
+            column %= width
+        if 0 <= row < height and 0 <= column < width:
+            there = math.radians(latitude[row, column])
+            turn = math.radians(float(longitude[row, column]) - float(longitude[i, j]))
+            if not math.isnan(there + turn):
+                convergence = math.sin(here) * math.cos(there) * (1 - math.cos(turn))
+                east += side * math.cos(there) * math.sin(turn)
+                north += side * (math.sin(there - here) + convergence)
+                count += 1
+    return math.degrees(east / count), math.degrees(north / count)
+
+
+@kernel(error_model="numpy")
+def _fill_cells(
+    latitude: np.ndarray,
+    longitude: np.ndarray,
+    cosine: np.ndarray,
+    periodic: bool,
+    cells: np.ndarray,
+) -> None:
+    height, width = latitude.shape
+    for i in range(height):
+        inner_row = 0 < i < height - 1
+        if inner_row:
+            # No trigonometry here, so that the loop vectorises. Hard cells get NaN and a redo.
+            for left in range(width - 2):
+                j = left + 1
+                along = _short_way(longitude[i, left + 2] - longitude[i, left]) / 2
+                across = _short_way(longitude[i + 1, j] - longitude[i - 1, j]) / 2
+                flat = abs(along) + abs(across) < _WIDEST_FLAT_STEP
+                shrink = cosine[i, j] if flat else np.nan
+                _store_inverse(
+                    cells,
+                    i,
+                    j,
+                    (along * shrink, (latitude[i, left + 2] - latitude[i, left]) / 2),
+                    (across * shrink, (latitude[i + 1, j] - latitude[i - 1, j]) / 2),
+                )
+        for j in range(width):
+            if not inner_row or j == 0 or j == width - 1 or math.isnan(cells[0, i, j]):
+                _store_inverse(
+                    cells,
+                    i,
+                    j,
+                    _exact_step(latitude, longitude, i, j, 0, 1, periodic),
+                    _exact_step(latitude, longitude, i, j, 1, 0, periodic),
+                )

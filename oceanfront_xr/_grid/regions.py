@@ -1,0 +1,186 @@
+"""Regions as users give them, as masks on a grid."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.eager import read_now
+from oceanfront_xr.errors import InputError
+
+# About 10 m: keeps a cell on the boundary inside, whatever the precision of its coordinates.
+_MARGIN = 1e-4
+_GEOJSON_TYPES = ("FeatureCollection", "Feature", "Polygon", "MultiPolygon")
+
+
+def named_regions(region: Any) -> dict[str, Any] | None:
+    """The regions by name if there are several or they have names, else None."""
+    if isinstance(region, Mapping) and region.get("type") not in _GEOJSON_TYPES:
+        if not region:
+            raise InputError("No region was given. Leave `region` out for the whole grid.")
+        return {str(name): each for name, each in region.items()}
+    if isinstance(region, list | tuple) and region and all(_is_word(each) for each in region):
+        return {name: name for name in region}
+    table = feature_table(region)
+    if table is None or len(table) == 1:
+        return None
+    column = next((name for name in table if str(name).lower() in ("name", "region", "id")), None)
+    names = table.index if column is None else table[column].fillna(table.index.to_series())
+    return {str(name): part.union_all() for name, part in table.geometry.groupby(names, sort=False)}
+
+
+def region_mask(
+    region: Any, grid: Grid, like: xr.DataArray, may_be_empty: bool = False
+) -> np.ndarray:
+    """Which cells have their centre in a region, as rows x columns in the grid's order."""
+    if isinstance(region, xr.DataArray):
+        inside = _from_array(region, grid, like)
+    elif (table := feature_table(region)) is not None:
+        inside = _in_polygon(table.union_all(), grid)
+    else:
+        inside = _in_box(region, grid)
+    if not (may_be_empty or inside.any()):
+        raise InputError(
+            f"The region holds no cell of the grid, which spans {extent(grid)}. "
+            "A box is (west, south, east, north); polygons are (longitude, latitude)."
+        )
+    return inside
+
+
+def extent(grid: Grid) -> str:
+    """Where a grid lies, in words."""
+    return (
+        f"longitudes {np.nanmin(grid.longitude):g} to {np.nanmax(grid.longitude):g} and "
+        f"latitudes {np.nanmin(grid.latitude):g} to {np.nanmax(grid.latitude):g}"
+    )
+
+
+def cells_in(like: xr.DataArray, region: Any) -> xr.DataArray:
+    """Which cells lie in a region, in the data's own order."""
+    grid = find_grid(like)
+    blank = np.broadcast_to(False, [like.sizes[dim] for dim in grid.dims])
+    mask = xr.Variable(grid.dims, region_mask(region, grid, like))
+    return grid.restore(mask, xr.DataArray(blank, dims=grid.dims))
+
+
+def cut_to_region(data: xr.DataArray, region: Any) -> xr.DataArray:
+    """The rows and columns that a region spans, with NaN outside it."""
+    inside = cells_in(data, region).variable
+    used = zip(inside.dims, np.nonzero(inside.values), strict=True)
+    box = {dim: slice(indices.min(), indices.max() + 1) for dim, indices in used}
+    return data.isel(box).where(inside.isel(box)).assign_attrs(data.attrs)
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and value[:1].isalpha()
+
+
+def feature_table(region: Any) -> Any:
+    """A GeoDataFrame in longitude and latitude for a file or any geometry, else None."""
+    is_file = isinstance(region, str | PathLike)
+    if not (is_file or isinstance(region, Mapping) or hasattr(region, "__geo_interface__")):
+        return None
+    import geopandas
+    import shapely
+
+    if is_file:
+        if not (path := Path(region).expanduser()).is_file():
+            raise InputError(f"There is no region file {region}. Give a GeoJSON file, or a box.")
+        try:
+            table = geopandas.read_file(path.resolve())
+        except (RuntimeError, ValueError, shapely.errors.GEOSException) as error:
+            raise InputError(f"{region} cannot be read as GeoJSON: {error}") from error
+    elif isinstance(region, geopandas.GeoDataFrame | geopandas.GeoSeries):
+        table = region if region.ndim == 2 else geopandas.GeoDataFrame(geometry=region)
+    else:
+        try:
+            if isinstance(region, Mapping) and region["type"].startswith("Feature"):
+                table = geopandas.GeoDataFrame.from_features(region.get("features", [region]))
+            else:
+                table = geopandas.GeoDataFrame(geometry=[shapely.geometry.shape(region)])
+        except (KeyError, TypeError, ValueError, shapely.errors.ShapelyError) as error:
+            raise InputError(
+                f"The region is no GeoJSON geometry ({error!r}). Give it a type and coordinates, "
+                "or write a box as [west, south, east, north]."
+            ) from error
+    if table.empty or "geometry" not in table or not table.geom_type.isin(_GEOJSON_TYPES).all():
+        raise InputError("Every feature of a region must be a Polygon or a MultiPolygon.")
+    if table.is_empty.any() or not np.isfinite(table.get_coordinates().values).all():
+        raise InputError("A polygon of the region has no points, or points that are not numbers.")
+    table = table if table.crs is None else table.to_crs(4326)
+    rings = shapely.get_rings(shapely.get_parts(table.geometry.values))
+    jumps = np.abs(np.concatenate([np.diff(ring.xy[0]) for ring in rings]))
+    if ((jumps > 180) & (jumps < 360)).any():
+        raise InputError(
+            "An edge of the polygon spans over 180 degrees, so it could run either way round. "
+            "Across the antimeridian, use longitudes past 180; otherwise add a point to the edge."
+        )
+    return table.set_geometry(table.make_valid())
+
+
+def _in_box(box: Any, grid: Grid) -> np.ndarray:
+    try:
+        west, south, east, north = map(float, box)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "A region is (west, south, east, north), a boolean DataArray, a polygon, a GeoJSON "
+            f"file, or a dict of these by name; not {box!r}."
+        ) from error
+    if not -90 <= south <= north <= 90:
+        raise InputError(
+            f"A box is (west, south, east, north), but {south:g} to {north:g} is not a range of "
+            "latitudes from south to north."
+        )
+    width = east - west if east >= west else (east - west) % 360
+    zonal = (grid.longitude - west + _MARGIN) % 360 <= width + 2 * _MARGIN
+    return zonal & (grid.latitude >= south - _MARGIN) & (grid.latitude <= north + _MARGIN)
+
+
+def _in_polygon(polygon: Any, grid: Grid) -> np.ndarray:
+    import shapely
+
+    shapely.prepare(polygon)
+    west, south, east, north = polygon.bounds
+    if south < -90 or north > 90:
+        raise InputError(
+            f"The polygon reaches latitudes {south:g} to {north:g}. Give its points as "
+            "(longitude, latitude) in degrees."
+        )
+    inside = _in_box((west, south, east, north), grid)
+    longitude, latitude = (a[inside] for a in np.broadcast_arrays(grid.longitude, grid.latitude))
+    longitude = longitude - 360 * np.floor((longitude - west + _MARGIN) / 360)
+    inside[inside] = shapely.intersects_xy(polygon, longitude, latitude)
+    return inside
+
+
+def _from_array(region: xr.DataArray, grid: Grid, like: xr.DataArray) -> np.ndarray:
+    if not set(region.dims) <= set(grid.dims):
+        raise InputError(
+            f"A region's dimensions must be the map's, {grid.dims}, not {region.dims}."
+        )
+    values = read_now(region).astype(float)
+    if not np.isin(values.fillna(0), (0, 1)).all():
+        raise InputError("A region must be boolean. Compare it with a value: labels == 1.")
+    for dim in set(region.dims) & set(region.indexes) & set(like.indexes):
+        circular = dim == grid.x.dim and grid.metrics.cells is None
+        index = _covering_cells(region[dim].values, like[dim].values, circular)
+        values = values.drop_vars([dim]).isel({dim: index}) * xr.Variable(dim, index >= 0)
+    shape = {dim: like.sizes[dim] for dim in grid.dims}
+    if any(shape[dim] != size for dim, size in values.sizes.items()):
+        raise InputError(f"The region's shape {dict(values.sizes)} is not the map's, {shape}.")
+    return grid.arrange((values == 1).variable.set_dims(shape)).values
+
+
+def _covering_cells(given: np.ndarray, wanted: np.ndarray, circular: bool) -> np.ndarray:
+    """For each wanted position, the index of the given cell that it lies in, or -1."""
+    positions = np.add.outer([-360, 0, 360] if circular else [0], given.astype(float)).ravel()
+    positions, first = np.unique(positions, return_index=True)
+    spaced = given if len(given) > 1 else wanted
+    half_cell = np.median(np.diff(np.unique(spaced))) / 2 + _MARGIN
+    nearest = pd.Index(positions).get_indexer(wanted, "nearest", tolerance=half_cell)
+    return np.where(nearest >= 0, first[nearest] % len(given), -1)

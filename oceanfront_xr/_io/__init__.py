@@ -1,0 +1,1 @@
+"""Files: gridded data, tables, shapes and stores."""

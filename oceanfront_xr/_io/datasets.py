@@ -1,0 +1,199 @@
+"""Open the files that users download, one or many, as one lazy Dataset."""
+
+import glob
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr.errors import InputError
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+SUFFIXES = {".nc", ".nc4", ".tif", ".tiff"}
+_NETCDF = {"engine": "netcdf4"}
+
+
+def open_dataset(paths: Paths) -> xr.Dataset:
+    """Open NetCDF, zarr or GeoTIFF files as one lazy Dataset, in order of time.
+
+    Unlike ``xarray.open_mfdataset``, this puts every file on the first one's grid where only the
+    longitude convention, the order or the precision differs, refuses any other grid, and opens
+    files in which some variable has time units that cannot be decoded.
+
+    Parameters
+    ----------
+    paths
+        A file, a folder of files, a glob pattern, or a list of these.
+    """
+    files = expand_paths([paths] if isinstance(paths, str | PathLike) else paths)
+    datasets = [open_file(file) for file in files]
+    return datasets[0] if len(files) == 1 else _join(datasets, files)
+
+
+def expand_paths(paths: Iterable[str | PathLike[str]]) -> list[Path]:
+    files = []
+    for path in (Path(path).expanduser() for path in paths):
+        if path.is_dir() and not is_zarr(path):
+            found = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES]
+        else:
+            found = [path] if path.exists() else list(map(Path, glob.glob(str(path))))  # noqa: PTH207
+        if not found:
+            raise InputError(f"No NetCDF, zarr or GeoTIFF file found at {path}. Check the path.")
+        files += sorted(found)
+    if not files:
+        raise InputError("No file was given.")
+    return list(dict.fromkeys(files))
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
+
+
+def open_file(path: Path, **options: Any) -> xr.Dataset:
+    """One file, lazily; ``options`` go to xarray. A store gives its whole days only."""
+    if (path / "bookkeeping" / "manifest.json").is_file():
+        from oceanfront_xr.operations import open_store
+
+        return open_store(path)
+    try:
+        if path.suffix.lower() in (".tif", ".tiff"):
+            return _open_geotiff(path)
+        options |= {"engine": "zarr", "consolidated": False} if path.is_dir() else _NETCDF
+        options |= {"decode_times": False, "decode_timedelta": False}
+        raw = xr.open_dataset(path, **options)
+        if not raw.data_vars:  # NASA's swaths keep their values and positions in groups.
+            groups = xr.open_groups(path, **options).values()
+            raw = xr.merge(groups, compat="override", join="exact")
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path} cannot be read as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
+            "check that the download finished and is not an error page."
+        ) from error
+    sizes = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in raw.variables.values())
+    if path.is_file() and is_cut_short(path, sizes):
+        raise InputError(f"{path} is shorter than its variables need. Download it again.")
+    return with_dates(raw)
+
+
+def is_cut_short(path: Path, variable_bytes: Iterable[int]) -> bool:
+    """The NetCDF library reads past the end of a classic file as zeros, without complaint."""
+    with path.open("rb") as file:
+        magic, size = file.read(4), path.stat().st_size
+    if not magic.startswith(b"CDF"):
+        return False
+    if magic == b"CDF\x05" or size >= 2**31:
+        # Beyond SciPy's reader. This misses only a loss smaller than the header.
+        return size < sum(variable_bytes)
+    from scipy.io import netcdf_file
+
+    try:
+        netcdf_file(path, mmap=True).close()
+    except (ValueError, TypeError, IndexError):
+        return True
+    return False
+
+
+def _open_geotiff(path: Path) -> xr.Dataset:
+    dataset = xr.open_dataset(path, engine="rasterio")
+    return dataset.squeeze("band", drop=True) if dataset.sizes.get("band") == 1 else dataset
+
+
+def with_dates(raw: xr.Dataset) -> xr.Dataset:
+    """Decode times one variable at a time: HYCOM's "hours since analysis" is not a date."""
+    for name, variable in list(raw.variables.items()):
+        if " since " in str(variable.attrs.get("units")):
+            try:
+                dates = xr.coders.CFDatetimeCoder().decode(variable.to_base_variable())
+            except (ValueError, OverflowError):
+                continue
+            raw = (
+                raw.assign_coords({name: dates})
+                if name in raw.coords
+                else raw.assign({name: dates})
+            )
+    return raw
+
+
+def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
+    from oceanfront_xr._core.chunks import chunk_dataset
+    from oceanfront_xr._core.time import dated, find_time
+    from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
+
+    datasets = list(map(with_positions_as_coordinates, datasets))
+    steps = []
+    for dataset, file in zip(datasets, files, strict=True):
+        dataset = dated(on_grid_of(datasets[0], dataset, f"{file} and {files[0]}"), dataset)
+        time = find_time(dataset)
+        if time is None:
+            raise InputError(f"{file} has no date, so it cannot join a series. Give it by itself.")
+        name = time.name
+        dim = time.dims[0] if time.ndim else name
+        if time.ndim == 0:
+            dataset = dataset.expand_dims(dim)
+        steps.append(chunk_dataset(dataset))
+    try:
+        joined = xr.concat(
+            steps, dim, data_vars="all", coords="minimal", compat="override", join="exact"
+        )
+    except ValueError as error:
+        raise InputError(f"The files do not form one series ({error}). Give them apart.") from error
+    _reconcile(joined, datasets, files)
+    dates, counts = np.unique_counts(joined[name].values)
+    if counts.max() > 1:
+        raise InputError(
+            f"{dates[counts.argmax()]} is in more than one file. Keep one file for each date, the "
+            "final one rather than the preliminary."
+        )
+    order = np.argsort(joined[name].values)
+    return joined if (np.diff(order) > 0).all() else joined.isel({dim: order})
+
+
+def _reconcile(joined: xr.Dataset, datasets: list[xr.Dataset], files: list[Path]) -> None:
+    """The series has the first file's attributes: see that they hold for the others."""
+    from oceanfront_xr._core.quantities import standard_units
+    from oceanfront_xr.fields.limits import VALID_RANGE, stated_range
+
+    for name, first in datasets[0].data_vars.items():
+        others = {file: d[name] for file, d in zip(files, datasets, strict=True) if name in d}
+        units = standard_units(first)
+        if first.ndim >= 2 and units and " since " not in units:
+            for file, other in others.items():
+                if (its_units := standard_units(other)) not in ("", units):
+                    raise InputError(
+                        f"{name!r} is in {units!r} in {files[0]} but in {its_units!r} in {file}. "
+                        "Convert one, or give them apart."
+                    )
+        if len(set(map(stated_range, others.values()))) > 1:
+            for key in VALID_RANGE:
+                joined.variables[name].attrs.pop(key, None)
+
+
+def on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:
+    """The Dataset with the first one's positions, reordered to match if need be."""
+    from oceanfront_xr._grid.coordinates import position_names
+
+    for name in position_names(first):
+        wanted = first.variables[name]
+        found = dataset.variables.get(name)
+        if found is not None and found.equals(wanted):
+            continue
+        if found is not None and found.shape == wanted.shape:
+            if wanted.ndim == 1:
+                order = np.empty(wanted.size, int)
+                order[_around(wanted.values).argsort()] = _around(found.values).argsort()
+                dataset = dataset.isel({wanted.dims[0]: order})
+            offsets = (dataset[name].values - wanted.values + 180) % 360 - 180
+            if not (np.abs(offsets) > 1e-3).any():
+                dataset = dataset.assign_coords({name: wanted})
+                continue
+        raise InputError(
+            f"{both} are on different grids ({name!r} differs). Give them apart, or regrid one."
+        )
+    return dataset
+
+
+def _around(degrees: np.ndarray) -> np.ndarray:
+    return (degrees.astype(np.float64) + 1e-3) % 360

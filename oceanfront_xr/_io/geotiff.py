@@ -1,0 +1,147 @@
+"""Maps as GeoTIFF files: north up, in longitude and latitude, with a band for each step."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.blocks import in_batches
+from oceanfront_xr._core.time import find_time
+from oceanfront_xr._grid import KM_PER_DEGREE, Grid, find_grid
+from oceanfront_xr._grid.locate import cells_at, locate
+from oceanfront_xr._io.atomic import replacing
+from oceanfront_xr.errors import InputError
+
+NO_DATA = 255
+_MOST_BANDS = 65535
+# A resampled map has at most this many times the cells of the grid.
+_MOST_GROWTH = 16
+
+
+class _Raster(NamedTuple):
+    """The north-west corner and the cell size in degrees, and where each cell takes its value."""
+
+    west: float
+    north: float
+    width: float
+    height: float
+    rows: np.ndarray
+    columns: np.ndarray
+    outside: np.ndarray | None = None
+
+
+def write_geotiff(data: xr.DataArray, path: Path) -> None:
+    """Write float32 with NaN for no data, or for booleans and uint8, bytes with 255."""
+    import rasterio
+
+    grid = find_grid(data)
+    stacked = [dim for dim in data.dims if dim not in grid.dims and data.sizes[dim] != 1]
+    if len(stacked) > 1 or math.prod(data.sizes[dim] for dim in stacked) > _MOST_BANDS:
+        raise InputError(
+            f"A GeoTIFF holds one series of up to {_MOST_BANDS} maps, but these are "
+            f"{dict(data.sizes)}. Select a part, or write NetCDF."
+        )
+    dtype, no_data = (np.uint8, NO_DATA) if data.dtype in (bool, np.uint8) else (np.float32, np.nan)
+    cube = grid.arrange(data.variable).data
+    cube = cube if isinstance(cube, da.Array) else np.asarray(cube)
+    cube = cube.reshape(-1, grid.y.size, grid.x.size)
+    raster = _own_raster(grid) or _resampled(grid)
+    height, width = np.broadcast_shapes(raster.rows.shape, raster.columns.shape)
+    transform = rasterio.Affine(raster.width, 0, raster.west, 0, -raster.height, raster.north)
+    layout = {"compress": "deflate", "zlevel": 1, "interleave": "band", "bigtiff": "if_safer"}
+    # Three or four days of bytes would otherwise pass for the colours of one picture.
+    layout["photometric"] = "minisblack"
+    with (
+        replacing(path) as temporary,
+        rasterio.open(
+            temporary,
+            "w",
+            "GTiff",
+            width,
+            height,
+            len(cube),
+            "EPSG:4326",
+            transform,
+            dtype,
+            no_data,
+            **layout,
+        ) as file,
+    ):
+        file.descriptions = _band_names(data, stacked)
+        file.units = [str(data.attrs.get("units", ""))] * len(cube)
+        file.update_tags(
+            variable=str(data.name),
+            **{k: v for k, v in data.attrs.items() if k in ("history", "flag_meanings")},
+        )
+        for start, (maps,) in in_batches([cube]):
+            for band, scene in enumerate(maps, start + 1):
+                scene = scene[raster.rows, raster.columns].astype(dtype, copy=False)
+                if raster.outside is not None:
+                    scene[raster.outside] = no_data
+                file.write(scene, band)
+
+
+def _band_names(data: xr.DataArray, stacked: list) -> list[str]:
+    time = find_time(data)
+    if time is not None and set(stacked) <= set(time.dims):
+        dates = [str(date)[:19].replace(" ", "T") for date in np.atleast_1d(time.values)]
+        days = [date[:10] for date in dates]
+        return days if len(set(days)) == len(days) else dates
+    if stacked:
+        return [f"{stacked[0]} {value}" for value in data[stacked[0]].values]
+    return [str(data.name)]
+
+
+def _own_raster(grid: Grid) -> _Raster | None:
+    """The grid's own cells, if they are evenly spaced in longitude and latitude."""
+    if grid.metrics.cells is not None:
+        return None
+    rows = np.arange(grid.y.size)[:: -grid.y.direction]
+    columns = np.arange(grid.x.size)[:: grid.x.direction]
+    latitude, longitude = grid.latitude[rows, 0], grid.longitude[0, columns]
+    height, width = (axis.spacing_km / KM_PER_DEGREE for axis in (grid.y, grid.x))
+    north, west = (
+        latitude + height * np.arange(len(rows)),
+        longitude - width * np.arange(len(columns)),
+    )
+    if np.ptp(north) > height / 2 or np.ptp(west) > width / 2:
+        return None
+    first = (west.mean() + 180 + 1e-4) % 360 - 180 - 1e-4
+    if grid.x.periodic:
+        shift = math.floor((first + 180) / width + 1e-3)
+        columns, first = np.roll(columns, shift), first - shift * width
+    corner = round(first - width / 2, 5), round(north.mean() + height / 2, 5)
+    return _Raster(*corner, round(width, 12), round(height, 12), rows[:, None], columns[None])
+
+
+def _resampled(grid: Grid) -> _Raster:
+    longitudes = np.unique(grid.longitude[np.isfinite(grid.longitude)].round(2) % 360)
+    gaps = np.diff(longitudes, append=longitudes[0] + 360)
+    west, span = (longitudes[(gaps.argmax() + 1) % len(gaps)] + 180) % 360 - 180, 360 - gaps.max()
+    south, north = float(np.nanmin(grid.latitude)), float(np.nanmax(grid.latitude))
+    height = min(grid.y.spacing_km, grid.x.spacing_km) / KM_PER_DEGREE
+    width = height
+    if grid.metrics.cells is not None:
+        width /= math.cos(math.radians(0 if south * north < 0 else min(abs(south), abs(north))))
+    growth = span / width * (north - south) / height / (grid.y.size * grid.x.size)
+    coarser = max(math.sqrt(growth / _MOST_GROWTH), 1)
+    width, height = width * coarser, height * coarser
+    count = math.ceil(span / width) + 1
+    if grid.x.periodic or span > 355:
+        count = math.ceil(360 / width)
+        width, west = 360 / count, -180 + 180 / count
+    longitude, latitude = np.meshgrid(
+        west + width * np.arange(count), np.arange(north, max(south - height, -90), -height)
+    )
+    index = locate(grid, longitude.ravel(), latitude.ravel()).reshape(2, *longitude.shape)
+    warnings.warn(
+        "A GeoTIFF needs even steps of longitude and latitude, so each of its cells takes the "
+        "nearest of the grid's. NetCDF keeps the grid as it is.",
+        stacklevel=4,
+    )
+    cells = cells_at(grid, *np.nan_to_num(index))
+    return _Raster(west - width / 2, north + height / 2, width, height, *cells, np.isnan(index[0]))

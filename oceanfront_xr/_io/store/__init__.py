@@ -1,0 +1,1 @@
+"""The format of a store, and reading one. Only ``operations`` writes it."""

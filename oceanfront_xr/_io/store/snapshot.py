@@ -1,0 +1,133 @@
+"""A store as one commit left it."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from oceanfront_xr._core.blocks import even_parts, run_on_threads
+from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array
+from oceanfront_xr._io.store.journal import BOOKKEEPING, Unreadable, read_file, read_manifest
+
+_BYTES_PER_THREAD = 2**22
+
+
+def checksums_of(name: str) -> str:
+    """The table that holds the checksum of each day's map of a variable."""
+    return f"{BOOKKEEPING}/checksum_{name.rpartition('/')[2]}"
+
+
+class Snapshot:
+    """The manifest, the stored ``days``, and the ``tables`` with a row for each of those days.
+
+    Everything but maps is read at once, so later commits do not show.
+    """
+
+    def __init__(self, root: str | PathLike[str]) -> None:
+        self.root = Path(root).expanduser().absolute()
+        while True:
+            self.manifest = read_manifest(self.root)
+            try:
+                self._load()
+                return
+            except Unreadable:
+                if read_manifest(self.root)["generation"] == self.manifest["generation"]:
+                    raise
+
+    def _load(self) -> None:
+        saved = self.manifest.get("arrays", {})
+        self.arrays = {name: Array.from_json(each) for name, each in saved.items()}
+        self.origin: int = self.manifest.get("origin", 0)
+        self.fixed = {
+            name: array.decode(self.read(array.key(name)))
+            for name, array in self.arrays.items()
+            if not array.days
+        }
+        files = self.manifest["files"]
+        chunks = sorted(
+            int(key.rpartition(".")[2]) for key in files if key.startswith("complete/c")
+        )
+        rows = {chunk: np.flatnonzero(self._chunk("complete", chunk)) for chunk in chunks}
+        starts = [chunk * DAYS_PER_TABLE_CHUNK + own for chunk, own in rows.items()]
+        self.days = np.concatenate([np.empty(0, np.int64), *starts]) + self.origin
+        self.tables = {
+            name: np.concatenate(
+                [array.blank(0), *(self._chunk(name, chunk)[own] for chunk, own in rows.items())]
+            )
+            for name, array in self.arrays.items()
+            if array.days > 1 and name != "time" and not name.endswith("/time")
+        }
+
+    def _chunk(self, name: str, chunk: int) -> np.ndarray:
+        return self.arrays[name].decode(self.read(self.arrays[name].key(name, chunk)))
+
+    def read(self, key: str) -> bytes:
+        """A file that the manifest lists."""
+        return read_file(self.root, self.manifest["generation"], key, self.manifest["files"][key])
+
+    def read_json(self, key: str, default: Any) -> Any:
+        return json.loads(self.read(key)) if key in self.manifest["files"] else default
+
+    def maps(self, name: str) -> "Maps":
+        checksums = self.tables[checksums_of(name)].copy()
+        where = self.root, self.manifest["generation"], name
+        return Maps(*where, self.arrays[name], self.days - self.origin, checksums)
+
+    def variable(self, name: str) -> xr.Variable:
+        """An array with its stored days only. A map is read when it is asked for."""
+        array = self.arrays[name]
+        if not array.days:
+            return xr.Variable(array.dims, self.fixed[name], dict(array.attrs))
+        data = self.tables[name] if array.days > 1 else indexing.LazilyIndexedArray(self.maps(name))
+        return xr.Variable(("time", *array.dims), data, dict(array.attrs))
+
+
+@dataclass
+class Maps(BackendArray):
+    """One variable's daily maps, as they were in one generation."""
+
+    root: Path
+    generation: int
+    name: str
+    array: Array
+    chunks_in_time: np.ndarray
+    checksums: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:  # type: ignore[override]
+        return len(self.checksums), *self.array.shape
+
+    @cached_property
+    def dtype(self) -> np.dtype:  # type: ignore[override]
+        return np.dtype(self.array.dtype)
+
+    def content(self, row: int) -> bytes:
+        key = self.array.key(self.name, self.chunks_in_time[row])
+        return read_file(self.root, self.generation, key, int(self.checksums[row]))
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._take)
+
+    def _take(self, key: tuple[Any, ...]) -> np.ndarray:
+        def cut(scene: np.ndarray) -> np.ndarray:
+            for axis in reversed(range(len(key) - 1)):
+                scene = scene[(slice(None),) * axis + (key[axis + 1],)]
+            return scene
+
+        def fill(part: range) -> None:
+            for i in part:
+                result[i] = cut(self.array.decode(self.content(rows.flat[i]))[0])
+
+        rows = np.asarray(np.arange(self.shape[0])[key[0]])
+        nothing = np.broadcast_to(np.zeros((), self.dtype), self.array.shape)
+        result = np.empty((rows.size, *cut(nothing).shape), self.dtype)
+        run_on_threads(fill, even_parts(range(rows.size), _BYTES_PER_THREAD // nothing.nbytes))
+        return result.reshape(rows.shape + result.shape[1:])

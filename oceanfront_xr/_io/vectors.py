@@ -1,0 +1,142 @@
+"""Tables of objects and tracks in GeoPackage, GeoJSON and CSV files."""
+
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from oceanfront_xr._io.atomic import replacing
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.shapes import DECIMALS, cut_at_antimeridian, simplest
+from oceanfront_xr.tables import write_table
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+Geometry = Literal["outline", "line", "none"]
+FORMATS = ".gpkg", ".geojson", ".csv"
+_FORMAT = {"oceanfront_objects_version": "1"}
+_LAYERS = {"geometry": "outlines", "centre_line": "centre_lines"}
+_MULTI = {"geometry": "MultiPolygon", "centre_line": "MultiLineString"}
+_INTEGERS = {"front": np.int64, "trend": np.int8}
+_TEXT = "track_id", "split_from", "merged_from", "front_class"
+
+
+def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outline") -> None:
+    """Write objects, tracks or points. A GeoPackage has a layer for each geometry."""
+    import geopandas
+
+    if geometry not in ("outline", "line", "none"):
+        raise InputError(f"geometry is 'outline', 'line' or 'none', not {geometry!r}.")
+    suffix = path.suffix.lower()
+    shapes = {name: geopandas.GeoSeries(table[name]) for name in _LAYERS if name in table}
+    shapes = {n: np.asarray(s.to_crs(4326) if s.crs else s) for n, s in shapes.items()}
+    plain = pd.DataFrame(table.drop(columns=list(shapes))).reset_index(drop=True)
+    for name in plain.columns.intersection(["time", "front_time"]):
+        plain[name] = plain[name].astype(str) if plain[name].dtype == object else plain[name]
+    if geometry == "line":
+        if "centre_line" not in shapes:
+            raise InputError("geometry='line' needs the column centre_line, which is not there.")
+        shapes = dict(reversed(shapes.items()))
+    if suffix == ".csv":
+        texts = {name: shapely.to_wkt(each, DECIMALS) for name, each in shapes.items()}
+        # GIS programs take the column named WKT for the geometry.
+        texts = dict(zip(("WKT", *list(texts)[1:]), texts.values(), strict=False))
+        write_table(plain if geometry == "none" else plain.assign(**texts), path)
+        return
+    if geometry == "none" or not shapes:
+        raise InputError(f"A {suffix} file needs a geometry. Only a .csv can go without.")
+    are_points = (shapely.get_dimensions(next(iter(shapes.values()))) == 0).any()
+    with replacing(path) as temporary:
+        if suffix == ".gpkg":
+            metadata = _FORMAT | {key: str(value) for key, value in table.attrs.items()}
+            for name, each in shapes.items():
+                geopandas.GeoDataFrame(plain, geometry=each, crs=4326).to_file(
+                    temporary,
+                    layer="points" if are_points else _LAYERS[name],
+                    driver="GPKG",
+                    geometry_type="Point" if are_points else _MULTI[name],
+                    promote_to_multi=not are_points,
+                    dataset_metadata=metadata,
+                )
+            return
+        (_, first), *others = shapes.items()
+        plain = plain.assign(**{_other(n): shapely.to_wkt(each, DECIMALS) for n, each in others})
+        # The standard asks for both the cut and this winding.
+        first = shapely.orient_polygons(cut_at_antimeridian(first))
+        geopandas.GeoDataFrame(plain, geometry=first, crs=4326).to_file(
+            temporary, driver="GeoJSON", COORDINATE_PRECISION=DECIMALS
+        )
+
+
+def read_objects(path: str | PathLike[str]) -> "GeoDataFrame":
+    """Read objects or tracks from a file that ``export`` wrote, with both geometries.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     simulate_coastal_sea(days=2).front.detect().front.export(f"{folder}/fronts.gpkg")
+    ...     read_objects(f"{folder}/fronts.gpkg").centre_line.crs.name
+    'WGS 84'
+    """
+    import geopandas
+
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    try:
+        table, shapes = _read(path.resolve())
+    except (RuntimeError, ValueError, KeyError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            f"{path} is not a table of fronts with outlines and centre lines ({error}). Give a "
+            f"{', '.join(FORMATS)} file that oceanfront wrote."
+        ) from error
+    for name in table.columns.intersection(_TEXT):
+        table[name] = table[name].fillna("").astype(str)
+    if "time" in table:
+        dates = pd.to_datetime(table["time"], errors="coerce", format="ISO8601")
+        # 30 February of a model's calendar stays text.
+        if dates.count() == table["time"].count():
+            table["time"] = dates.astype("datetime64[ms]")
+    for name in table.columns.intersection(list(_INTEGERS)):
+        table[name] = table[name].astype(_INTEGERS[name])
+    for each in sorted(shapes, key=lambda each: shapely.get_dimensions(each).sum()):
+        name = "geometry" if "centre_line" in table else "centre_line"
+        table[name] = geopandas.array.from_shapely(simplest(each), crs=4326)
+    return geopandas.GeoDataFrame(table)
+
+
+def _other(name: str) -> str:
+    return "outline" if name == "geometry" else name
+
+
+def _read(path: Path) -> tuple[pd.DataFrame, list[Any]]:
+    import geopandas
+
+    if path.suffix.lower() == ".gpkg":
+        table = geopandas.read_file(path, layer=_LAYERS["geometry"])
+        lines = geopandas.read_file(path, layer=_LAYERS["centre_line"], columns=["time", "front"])
+        if not table[["time", "front"]].equals(lines[["time", "front"]]):
+            raise ValueError("its two layers hold different fronts")
+        shapes = [np.asarray(table.geometry), np.asarray(lines.geometry)]
+        return pd.DataFrame(table.drop(columns="geometry")), shapes
+    if path.suffix.lower() == ".csv":
+        table = pd.read_csv(path, dtype=str)
+        # Unlike the CSV reader's own conversion, this one is exact.
+        for name in table.columns.difference([*_TEXT, "time"]):
+            with suppress(ValueError):
+                table[name] = table[name].astype(float)
+        first = shapely.from_wkt(table.pop("WKT").to_numpy(object))
+    else:
+        table = pd.DataFrame(geopandas.read_file(path, DATE_AS_STRING="YES"))
+        first = np.asarray(table.pop("geometry"))
+        if table.empty:
+            return table, [first, first]
+    name = next((name for name in ("outline", "geometry") if name in table), "centre_line")
+    return table, [first, shapely.from_wkt(table.pop(name).to_numpy(object))]

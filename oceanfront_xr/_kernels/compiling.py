@@ -1,0 +1,57 @@
+"""``kernel``: how every numba function of the package is compiled and cached."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile a function on first use, and keep it on disk. ``options`` go to ``numba.njit``.
+
+    Kernels are serial and release the GIL, so that threads or dask can run many at once.
+    """
+    if function is None:
+        return partial(kernel, **options)
+    # Numba compiles again only when a kernel's own file changes, so after an upgrade it would go
+    # on running the old code of other files. It names its cache after this name.
+    function.__qualname__ += f"_{_fingerprint(sys.modules[function.__module__])}"
+    try:
+        return numba.njit(function, cache=True, nogil=True, **options)
+    except RuntimeError:
+        _warn_of_no_cache()
+        return numba.njit(function, nogil=True, **options)
+
+
+@cache
+def _fingerprint(module: ModuleType) -> str:
+    """A digest of a module's source and of all that its kernels can take from other modules."""
+    digest = sha256(Path(str(module.__file__)).read_bytes())
+    for value in list(vars(module).values()):
+        source = sys.modules[value.__module__] if is_jitted(value) else value
+        if isinstance(source, ModuleType):
+            is_ours = source.__name__.partition(".")[0] == module.__name__.partition(".")[0]
+            if is_ours and source is not module:
+                digest.update(_fingerprint(source).encode())
+        elif isinstance(value, int | float | np.number):
+            digest.update(repr(value).encode())
+        elif isinstance(value, type) and issubclass(value, tuple):
+            digest.update(repr(getattr(value, "_fields", ())).encode())
+    return digest.hexdigest()[:8]
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    warnings.warn(
+        "Neither oceanfront_xr's folder nor your cache folder is writable, so every run compiles "
+        "its kernels again. Set NUMBA_CACHE_DIR to a writable folder to keep them.",
+        stacklevel=1,
+    )

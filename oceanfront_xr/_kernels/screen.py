@@ -1,0 +1,55 @@
+"""Which values are observations of open water. Kernels apply this as they read, at no cost."""
+
+import math
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from oceanfront_xr._kernels.compiling import kernel
+
+ZERO_CELSIUS = 273.15
+LARGEST = 1e19  # Undeclared fill values are 1e20 and up.
+_NAN = np.float32(np.nan)
+
+
+class Screen(NamedTuple):
+    """Values from ``low`` to ``high`` pass, unless they equal ``land`` or are at freezing.
+
+    A value above ``kelvin_above`` is compared in Celsius, whatever the units attribute says:
+    arithmetic such as ``sst - 273.15`` leaves that attribute behind, unchanged.
+    """
+
+    low: float = -LARGEST
+    high: float = LARGEST
+    land: float = math.nan
+    kelvin_above: float = math.inf
+    freezing_low: float = math.inf
+    freezing_high: float = -math.inf
+
+    def limits(self, dtype: np.dtype) -> tuple[float, ...]:
+        """The screen in the data's own precision, so that kernels convert nothing."""
+        return tuple(map(dtype.type, (*self, ZERO_CELSIUS)))
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """A copy of float values with NaN for those that do not pass."""
+        return _screen_all(values.ravel(), self.limits(values.dtype)).reshape(values.shape)
+
+
+@numba.njit(inline="always")
+def screened(value: float, limits: tuple[float, ...]) -> float | np.float32:
+    """The value if it passes, else NaN."""
+    low, high, land, kelvin_above, freezing_low, freezing_high, zero_celsius = limits
+    in_kelvin = value > kelvin_above
+    level = value - zero_celsius if in_kelvin else value
+    # Far below freezing is ice in kelvin, but in Celsius it is an anomaly under SST's name.
+    frozen = (level <= freezing_high) & (in_kelvin | (level >= freezing_low))
+    return value if (level >= low) & (level <= high) & (value != land) & (not frozen) else _NAN
+
+
+@kernel
+def _screen_all(values: np.ndarray, limits: tuple[float, ...]) -> np.ndarray:
+    result = np.empty_like(values)
+    for i in range(len(values)):
+        result[i] = screened(values[i], limits)
+    return result

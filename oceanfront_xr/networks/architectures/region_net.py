@@ -1,0 +1,130 @@
+"""Our own network for one region: it knows the place and, if asked, the season and other days."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from oceanfront_xr._core.scale import BEST_THRESHOLD
+from oceanfront_xr.networks.architectures.base import (
+    STRONGEST_SEEN,
+    Inputs,
+    Outputs,
+    RegionalNetwork,
+    layer,
+    places,
+)
+
+_ATLAS_CHANNELS = 8
+_ATLAS_CELL = 16
+
+
+class RegionNet(RegionalNetwork):
+    """The mean of ``members`` small U-Nets, each of which sets a threshold for each cell."""
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        members: int,
+        patch: int,
+        widths: tuple[int, ...],
+        season: bool,
+        days_around: int,
+        **settings: Any,
+    ) -> None:
+        super().__init__(shape)
+        self.stride = patch * 2 ** (len(widths) - 1)
+        self.days_around, self.needs_season = days_around, season
+        self.members = nn.ModuleList(
+            _Member(shape, patch, widths, season, days_around, **settings) for _ in range(members)
+        )
+
+    def forward(self, inputs: Inputs) -> Outputs:
+        count = len(self.members)
+        shares = [inputs] * count
+        if self.training:
+            # Members that learn from different samples make different errors.
+            shares = [
+                Inputs(*(x.tensor_split(count)[i] if torch.is_tensor(x) else x for x in inputs))  # type: ignore[arg-type]
+                for i in range(count)
+            ]
+        answers = [member(share) for member, share in zip(self.members, shares, strict=True)]
+        join = torch.cat if self.training else lambda parts: sum(parts[1:], parts[0]) / count
+        front, classes, _ = zip(*answers, strict=True)
+        return Outputs(join(front), None if classes[0] is None else join(classes))
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.change = nn.Sequential(layer(width, width), layer(width, width)[:2])
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return self.change(features).add_(features).relu_()
+
+
+class _Member(nn.Module):
+    """Starts on patches, with ``depth`` residual blocks a level going down and a layer coming up.
+
+    Place enters as a small learned map, the atlas.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        patch: int,
+        widths: tuple[int, ...],
+        season: bool,
+        days_around: int,
+        classes: int,
+        depth: int,
+    ) -> None:
+        super().__init__()
+        self.patch, self.today = patch, days_around
+        fine = widths[0]
+        cells = (math.ceil(length / _ATLAS_CELL) for length in shape)
+        self.atlas = nn.Parameter(0.1 * torch.randn(1, _ATLAS_CHANNELS, *cells))
+        self.stem = layer(2 * days_around + 2, fine, patch)
+        self.place = nn.Conv2d(_ATLAS_CHANNELS + 2, fine, 1)
+        self.season = nn.Linear(2, fine, bias=False) if season else None
+        self.down = nn.ModuleList(
+            nn.Sequential(
+                layer(above, width, 2) if level else nn.Identity(),
+                *(_Residual(width) for _ in range(depth)),
+            )
+            for level, (above, width) in enumerate(zip((fine, *widths), widths, strict=False))
+        )
+        pairs = list(zip(widths[:0:-1], widths[-2::-1], strict=True))
+        self.up = nn.ModuleList(nn.ConvTranspose2d(below, width, 2, 2) for below, width in pairs)
+        self.merge = nn.ModuleList(layer(width, width) for _, width in pairs)
+        self.threshold = nn.Conv2d(fine, patch**2, 1)
+        self.naming = nn.Conv2d(fine, classes, 1) if classes > 1 else None
+        self.sharpness = nn.Parameter(torch.tensor(1.5))
+
+    def forward(self, inputs: Inputs) -> Outputs:
+        shown = inputs.gradient.clamp(max=STRONGEST_SEEN)
+        today = shown[:, self.today, None]
+        image = torch.cat([shown * 0.25, today * 0 + 1], 1).nan_to_num_(0.0)
+        features = self.stem(image.contiguous(memory_format=torch.channels_last))
+        features = features + self.place(self._place(inputs, features))
+        if self.season is not None:
+            assert inputs.season is not None
+            angle = 2 * math.pi * inputs.season
+            features += self.season(torch.stack([angle.sin(), angle.cos()], 1))[:, :, None, None]
+        skipped = []
+        for level in self.down:
+            features = level(features)
+            skipped.append(features)
+        for up, merge, skip in zip(self.up, self.merge, skipped[-2::-1], strict=True):
+            features = merge(up(features).add_(skip))
+        threshold = nn.functional.pixel_shuffle(self.threshold(features).float(), self.patch)
+        front = (today.nan_to_num(0.0) - BEST_THRESHOLD - threshold) * self.sharpness
+        return Outputs(front, None if self.naming is None else self.naming(features))
+
+    def _place(self, inputs: Inputs, like: torch.Tensor) -> torch.Tensor:
+        place = places(inputs, like)[: 1 if inputs.view is None else None]
+        atlas = self.atlas.expand(len(place), -1, -1, -1)
+        learned = nn.functional.grid_sample(atlas, place, "bilinear", "border", False)
+        context = torch.cat([learned, place.movedim(-1, 1)], 1)
+        return context.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,155 @@
+"""The multi-task 3D U-Net: a mask for each day of a clip, and a trend for each change of day."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import nn
+
+from oceanfront_xr.networks.architectures.base import Inputs, Outputs, RegionalNetwork
+from oceanfront_xr.networks.architectures.colours import Colours
+from oceanfront_xr.networks.days import clips
+
+STAGES = ("e1", "e2", "e3", "e4", "d1", "d2", "d3")
+_SPACE, _TIME, _BOTH = (1, 3, 3), (3, 1, 1), (3, 3, 3)
+_HALVING = (1, 2, 2)
+_MAGNIFICATION = 30
+
+
+class _GroupNorm(nn.GroupNorm):
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        # On a GPU autocast would copy every map to float32; the sums are in float32 anyway.
+        weight, bias = (each.to(features.dtype) for each in (self.weight, self.bias))
+        with torch.autocast(features.device.type, enabled=False):
+            return nn.functional.group_norm(features, self.num_groups, weight, bias)
+
+
+def _layer(inputs: int, outputs: int, size: tuple[int, int, int]) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv3d(inputs, outputs, size, padding="same", bias=False),
+        _GroupNorm(math.gcd(32, outputs), outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class _P3D(nn.Module):
+    """P3D-A: space, then time, round a residual link."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            _layer(inputs, outputs, _SPACE), _layer(outputs, outputs, _TIME)
+        )
+        self.link = nn.Identity() if inputs == outputs else nn.Conv3d(inputs, outputs, 1)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return self.layers(features) + self.link(features)
+
+
+def _stage(block: str, *widths: int) -> nn.Sequential:
+    pairs = pairwise(widths)
+    return nn.Sequential(*(_P3D(*p) if block == "p3d" else _layer(*p, _BOTH) for p in pairs))
+
+
+class _TrendHead(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        half = width // 2
+        self.maps = nn.Sequential(_layer(width, half, _TIME), _layer(half, half, _BOTH))
+        self.changes = nn.Sequential(nn.Conv1d(half, half, 2), nn.ReLU(), nn.Conv1d(half, 2, 1))
+        # Started at random, the head sees the level and not its small change, and learns nothing
+        # for thousands of steps. So it starts as a magnified difference.
+        kernel = self.changes[0].get_parameter("weight").data
+        kernel[..., 1] *= _MAGNIFICATION
+        kernel[..., 0] = -kernel[..., 1]
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        means = self.maps(features).mean((3, 4), dtype=torch.float32)
+        # The change from day to day is far smaller than bfloat16's step at the means' size.
+        with torch.autocast(means.device.type, enabled=False):
+            weakening, strengthening = self.changes(means).unbind(1)
+        return strengthening - weakening
+
+
+class UNet3D(RegionalNetwork):
+    """``task`` is ``mask``, ``trend``, ``multi`` or ``cascade``; ``head`` is one of ``STAGES``.
+
+    A cascade holds a finished ``mask`` network, whose masks its trend network sees as one more
+    channel. ``mask_growth`` dilates those masks by so many cells, or erodes them if negative.
+    """
+
+    stride = 8
+    detector_cutoff: torch.Tensor
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        classes: int,
+        width: int,
+        block: str,
+        task: str,
+        head: str,
+        clip: int,
+        colours: str,
+        vmax: float,
+        mask_growth: int = 0,
+    ) -> None:
+        super().__init__(shape)
+        self.clip = self.days_around = clip
+        self.has_trend, self.mask_growth = task != "mask", mask_growth
+        self.colours = Colours(colours, vmax)
+        self.detector = None
+        if task == "cascade":
+            self.detector = UNet3D(shape, classes, width, block, "mask", head, clip, colours, vmax)
+            self.detector.requires_grad_(False)
+            self.register_buffer("detector_cutoff", torch.tensor(0.5))
+        has_masks = task in ("mask", "multi")
+        self.head_at = STAGES.index(head)
+        count = len(STAGES) if has_masks else STAGES.index(head) + 1
+        widths = [width * factor for factor in (1, 2, 4, 8, 4, 2, 1)][:count]
+        inputs = [self.colours.channels + (task == "cascade"), *widths]
+        self.down = nn.ModuleList(
+            _stage(block, above, each // 2, each)
+            for above, each in zip(inputs, widths[:4], strict=False)
+        )
+        self.up = nn.ModuleList(
+            nn.ConvTranspose3d(2 * each, 2 * each, _HALVING, _HALVING) for each in widths[4:]
+        )
+        self.merge = nn.ModuleList(_stage(block, 3 * each, each, each) for each in widths[4:])
+        self.masks = nn.Conv3d(width, 1, 1) if has_masks else None
+        self.trend = _TrendHead(widths[self.head_at]) if self.has_trend else None
+
+    def windows(self, days: np.ndarray) -> np.ndarray:
+        return clips(days, self.clip)
+
+    @property
+    def answered(self) -> slice:
+        return slice(None)
+
+    def forward(self, inputs: Inputs) -> Outputs:
+        features, front = self.colours(inputs), None
+        if self.detector is not None:
+            front = self.detector(inputs).front
+            mask = (front.sigmoid() > self.detector_cutoff) & inputs.gradient.isfinite()
+            features = torch.cat([features, _grown(mask.float(), self.mask_growth)[:, None]], 1)
+        if self.training and features.is_cpu:
+            # With channels last, GroupNorm's backward pass takes longer than all the rest.
+            features = features.contiguous()
+        stages = []
+        for index, stage in enumerate(self.down):
+            features = stage(nn.functional.max_pool3d(features, _HALVING) if index else features)
+            stages.append(features)
+        for up, merge, skip in zip(self.up, self.merge, stages[2::-1], strict=False):
+            features = merge(torch.cat([up(features), skip], 1))
+            stages.append(features)
+        if self.masks is not None:
+            front = self.masks(features)[:, 0].float()
+        return Outputs(
+            front, None, None if self.trend is None else self.trend(stages[self.head_at])
+        )
+
+
+def _grown(mask: torch.Tensor, cells: int) -> torch.Tensor:
+    sign = 1 if cells >= 0 else -1
+    return sign * nn.functional.max_pool2d(sign * mask, 2 * abs(cells) + 1, 1, abs(cells))

@@ -1,0 +1,176 @@
+"""``export``: any result to the format that a file's name asks for."""
+
+from collections.abc import Hashable
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr._core.result import has_fronts, judged_gradient
+from oceanfront_xr._grid.coordinates import spans_map
+from oceanfront_xr._io import atomic as writing
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.tables import write_table
+from oceanfront_xr.trends.summary import as_table, is_decadal
+
+VECTORS = ".geojson", ".gpkg", ".csv"
+RASTERS = ".tif", ".tiff"
+_DATASETS = ".nc", ".zarr"
+_FIGURES = ".png", ".pdf", ".svg"
+FORMATS = (*_DATASETS, *VECTORS, *RASTERS, *_FIGURES)
+FORMATS_OF = {
+    "objects": (*VECTORS, *_FIGURES),
+    "maps": (*RASTERS, *_DATASETS, ".csv", *_FIGURES),
+    "series": (".csv", *_DATASETS, *_FIGURES),
+    "rows": (".csv",),
+}
+_MOST_CSV_ROWS = 20_000_000
+
+
+def export(
+    data: xr.Dataset | xr.DataArray | pd.DataFrame | pd.Series,
+    path: str | PathLike[str],
+    *,
+    layer: Hashable | None = None,
+    geometry: Any = "outline",
+    overwrite: bool = False,
+) -> None:
+    """Write a result to a file, which appears only when it is complete.
+
+    ============================  ==============================================================
+    Result                        Formats, beside its figure as .png, .pdf or .svg
+    ============================  ==============================================================
+    ``detect``                    .geojson, .gpkg, .csv (its objects); .tif; .nc, .zarr
+    ``objects``, ``track``        .geojson, .gpkg, .csv
+    A map, such as ``frequency``  .tif; .csv (a row for each cell with a value); .nc, .zarr
+    A series, or its trend        .csv; .nc, .zarr
+    ``sample``                    .csv; from a GeoDataFrame also .geojson, .gpkg; no figure
+    ============================  ==============================================================
+
+    Parameters
+    ----------
+    layer
+        The variable or coordinate for a GeoTIFF, such as ``"gradient"`` or ``"mean_strength"``.
+        By default the result itself, or ``front_mask``: 1 front, 0 none, 255 unobserved.
+    geometry
+        The geometry of a GeoJSON or CSV file's features, ``"outline"`` or ``"line"``; the other is
+        a column of WKT. ``"none"`` gives a CSV file without either, for spreadsheets.
+    overwrite
+        Replace the file if it exists.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=2).front.detect()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fronts.front.export(f"{folder}/fronts.geojson")
+    ...     export(fronts.front.track(), f"{folder}/tracks.gpkg")
+    """
+    path = Path(path).expanduser()
+    writing.check_output(path, [], overwrite, FORMATS)
+    suffix = path.suffix.lower()
+    check_layer(path, layer)
+    if isinstance(data, pd.DataFrame | pd.Series):
+        data = _with_index(data.to_frame() if isinstance(data, pd.Series) else data)
+    elif not isinstance(data, xr.Dataset | xr.DataArray):
+        raise InputError(f"export(data, path) takes a table or xarray data, not {data!r:.80}.")
+    elif 0 in data.sizes.values():
+        raise InputError(f"The data are empty, {dict(data.sizes)}. Check the selection.")
+    if has_fronts(data) and suffix in VECTORS:
+        data = data.front.objects()
+    if suffix in _FIGURES:
+        from oceanfront_xr.plotting import plot, save_figure
+
+        save_figure(plot(data), path)
+    elif isinstance(data, pd.DataFrame):
+        _write_rows(data, path, geometry)
+    elif suffix in RASTERS:
+        from oceanfront_xr._io.geotiff import write_geotiff
+
+        write_geotiff(_layer(data, layer), path)
+    elif suffix == ".csv":
+        write_table(_as_table(data), path)
+    elif suffix in VECTORS:
+        raise InputError(f"Only fronts have shapes for a {suffix} file. Write .tif, .csv or .nc.")
+    else:
+        dataset = _as_dataset(data)
+        # Zarr has no standard for text of fixed width.
+        texts = {n: v.astype(object) for n, v in dataset.variables.items() if v.dtype.kind == "U"}
+        writing.write_dataset(dataset.assign(texts), path)
+
+
+def check_layer(path: Path, layer: Hashable | None) -> None:
+    if layer is not None and path.suffix.lower() not in RASTERS:
+        raise InputError("A layer is chosen only for a .tif. Other formats hold them all.")
+
+
+def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """An index that is more than row numbers, such as the time, becomes columns."""
+    if table.index.names == [None]:
+        return table if table.index.dtype.kind in "iu" else table.reset_index()
+    return table.reset_index([n for n, name in enumerate(table.index.names) if name not in table])
+
+
+def _write_rows(table: pd.DataFrame, path: Path, geometry: Any) -> None:
+    from oceanfront_xr._io.vectors import write_objects
+
+    has_shapes = any(table[n].dtype == "geometry" for n in {"geometry", "centre_line"} & set(table))
+    formats = VECTORS if has_shapes else (".csv",)
+    if path.suffix.lower() not in formats:
+        raise InputError(f"This table cannot be a {path.suffix} file. Write one of {formats}.")
+    if has_shapes:
+        write_objects(table, path, geometry)
+    else:
+        write_table(table, path)
+
+
+def _as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    """Companions that are maps become variables, which are compressed and written in chunks."""
+    if isinstance(data, xr.Dataset):
+        return data
+    data = data.drop_vars([data.name], errors="ignore")
+    dataset = data.to_dataset(name=data.name or "value")
+    companions = ("mean_strength", "observed_days", "unobserved_nearer")
+    names = [name for name in companions if name in data.coords]
+    return dataset.reset_coords(names)[[*dataset, *names]]
+
+
+def _layer(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> xr.DataArray:
+    from oceanfront_xr._io.geotiff import NO_DATA
+
+    dataset = _as_dataset(data)
+    numbers = {name: each for name, each in dataset.data_vars.items() if each.dtype.kind in "fiub"}
+    maps = [name for name, array in numbers.items() if spans_map(array)]
+    if not maps:
+        raise InputError("A GeoTIFF holds maps, and this result has none. Write .csv or .nc.")
+    name = layer or ("front_mask" if "front_mask" in maps else maps[0])
+    if name not in maps:
+        raise InputError(f"There is no layer {name!r}. Choose one of {maps}.")
+    array = dataset[name]
+    seen = dataset.get("distance", dataset.get("slope"))
+    seen = judged_gradient(dataset).values if has_fronts(dataset) else seen
+    if seen is not None and (name in ("front_mask", "front_class") or array.dtype == bool):
+        known = array.notnull() & seen.variable.notnull()
+        array = array.fillna(0).astype(np.uint8).where(known, np.uint8(NO_DATA))
+    return array.assign_attrs({key: dataset.attrs[key] for key in {"history"} & set(dataset.attrs)})
+
+
+def _as_table(data: xr.Dataset | xr.DataArray) -> pd.DataFrame:
+    dataset = _as_dataset(data)
+    if is_decadal(dataset):
+        return as_table(dataset)
+    first = next(iter(dataset.data_vars.values()))
+    if first.size > _MOST_CSV_ROWS:
+        raise InputError(
+            f"This would be {first.size:,} rows, and the limit for CSV is {_MOST_CSV_ROWS:,}. "
+            "Write .nc or .tif, or select a part."
+        )
+    is_map = spans_map(first)
+    dataset = dataset.drop_dims(set(dataset.dims) - set(first.dims)).compute()
+    table = (dataset if first.ndim else dataset.expand_dims("row")).to_dataframe(first.dims or None)
+    table = table.reset_index(drop=not first.ndim)
+    return table[table[first.name].notna()] if is_map else table

@@ -1,0 +1,1 @@
+"""The identity of fronts from day to day."""

@@ -1,0 +1,89 @@
+"""How far a centre line has moved."""
+
+import math
+
+import numpy as np
+
+from oceanfront_xr._grid import KM_PER_DEGREE
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.objects.outlines import Paths
+
+_SAMPLES = 48
+_MOST_SEGMENTS = 400
+_ROUNDS = 5
+# Damps a shift along a straight line, which nothing in the line can show.
+_DAMPING = 0.05
+
+
+@kernel
+def shifts(lines: Paths, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """For pairs of fronts, the km east and north that lay the earlier line best on the later."""
+    moved = np.empty((len(later), 2))
+    for pair in range(len(later)):
+        before, now = _segments(lines, earlier[pair]), _segments(lines, later[pair])
+        # The shorter line is matched to the longer, which may have merged with others.
+        if len(now) <= len(before):
+            moved[pair, 0], moved[pair, 1] = _fit(now, before)
+        else:
+            east, north = _fit(before, now)
+            moved[pair, 0], moved[pair, 1] = -east, -north
+    return moved
+
+
+@kernel
+def _segments(lines: Paths, front: int) -> np.ndarray:
+    """A front's segments, as the longitude and latitude of the start and the step to the end."""
+    first, stop = np.searchsorted(lines.fronts, front), np.searchsorted(lines.fronts, front + 1)
+    points = lines.starts[stop] - lines.starts[first]
+    stride = min(1 + points // _MOST_SEGMENTS, 4)
+    segments, count = np.empty((points, 4)), 0
+    for path in range(first, stop):
+        last = lines.starts[path + 1] - 1
+        for n in range(lines.starts[path], last, stride):
+            end = min(n + stride, last)
+            segments[count, 0], segments[count, 1] = lines.points[n]
+            segments[count, 2] = lines.points[end, 0] - lines.points[n, 0]
+            segments[count, 3] = lines.points[end, 1] - lines.points[n, 1]
+            count += 1
+    return segments[:count]
+
+
+@kernel(error_model="numpy")
+def _fit(moved: np.ndarray, fixed: np.ndarray) -> tuple[float, float]:
+    """Iterative closest points, on the distances across the line and without the outliers."""
+    count = min(len(moved), _SAMPLES)
+    across, normals = np.empty(count), np.empty((count, 2))
+    east = north = 0.0
+    for _ in range(_ROUNDS):
+        apart = np.empty(count)
+        for sample in range(count):
+            lon, lat, along, up = moved[(2 * sample + 1) * len(moved) // (2 * count)]
+            cosine = max(math.cos(math.radians(lat)), 1e-3)
+            lon, lat = lon + along / 2 - east / cosine, lat + up / 2 - north
+            least, nearest = np.inf, 0
+            for n in range(len(fixed)):
+                x, y = lon - fixed[n, 0] - fixed[n, 2] / 2, lat - fixed[n, 1] - fixed[n, 3] / 2
+                square = ((x - 360 * np.rint(x * (1 / 360))) * cosine) ** 2 + y * y
+                if square < least:
+                    least, nearest = square, n
+            x, y = lon - fixed[nearest, 0], lat - fixed[nearest, 1]
+            x = (x - 360 * np.rint(x / 360)) * cosine
+            along, up = fixed[nearest, 2] * cosine, fixed[nearest, 3]
+            length = math.hypot(along, up) + 1e-12
+            normals[sample, 0], normals[sample, 1] = -up / length, along / length
+            across[sample] = x * normals[sample, 0] + y * normals[sample, 1]
+            apart[sample] = math.sqrt(least)
+        limit = 3 * np.median(apart)
+        xx = yy = _DAMPING * count
+        xy = x_sum = y_sum = 0.0
+        for sample in range(count):
+            if apart[sample] <= limit:
+                x, y = normals[sample]
+                xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+                x_sum, y_sum = x_sum + x * across[sample], y_sum + y * across[sample]
+        determinant = xx * yy - xy * xy
+        x, y = (yy * x_sum - xy * y_sum) / determinant, (xx * y_sum - xy * x_sum) / determinant
+        east, north = east + x, north + y
+        if math.hypot(x, y) < 0.03 * math.hypot(east, north) + 1e-5:
+            break
+    return east * KM_PER_DEGREE, north * KM_PER_DEGREE

@@ -1,0 +1,159 @@
+"""Which front of an earlier scene each front continues."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._grid import KM_PER_DEGREE
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.objects.outlines import Paths
+from oceanfront_xr.objects.shapes import paths_of
+from oceanfront_xr.objects.tracking.footprints import Runs, footprints, overlaps
+
+TEXT_COLUMNS = "track_id", "split_from", "merged_from"
+ROWS_PER_TASK = 500
+_TASKS_AT_ONCE = 16
+# Fronts are linked if this share of the smaller lies within reach of the other.
+_LEAST_OVERLAP = 0.25
+_REACH_IN_CELLS = 3
+
+
+class Lattice(NamedTuple):
+    """The size of the cells on which outlines are compared, and the reach in such cells."""
+
+    degrees: float
+    reach: int
+
+    @classmethod
+    def of(cls, spacing_km: float, reach_km: float) -> "Lattice":
+        km = max(float(f"{spacing_km:.3g}"), reach_km / _REACH_IN_CELLS)
+        return cls(360 / round(360 * KM_PER_DEGREE / km), max(round(reach_km / km), 1))
+
+
+class _Scene(NamedTuple):
+    """One time's rows of the table, what they cover and have within reach, and their sizes."""
+
+    rows: range
+    own: Runs
+    near: Runs
+    sizes: np.ndarray
+
+
+class _Links(NamedTuple):
+    """Rows of one scene, the rows of an earlier one that they overlap, and how well."""
+
+    rows: np.ndarray
+    earlier: np.ndarray
+    scores: np.ndarray
+
+
+def link(
+    table: pd.DataFrame, clock: np.ndarray, known: int, memory: float, lattice: Lattice
+) -> dict[str, list[str]]:
+    """Name the tracks of all rows but the first ``known``, and their splits and merges."""
+    ids, split_from, merged_from = (table[name].tolist() for name in TEXT_COLUMNS)
+    times = table["time"]
+    # A track goes by the number of its first row, which has its name.
+    tracks = np.arange(len(ids))
+    _, firsts, which = np.unique(ids[:known], return_index=True, return_inverse=True)
+    tracks[:known] = firsts[which]
+    # Several scenes may share a date, so a new track's number follows that date's last.
+    born: dict[str, int] = defaultdict(int)
+    for date, _, number in (ids[first].partition("-") for first in firsts):
+        born[date] = max(born[date], int(number) if number.isdecimal() else 0)
+    past: deque[_Scene] = deque()
+    for scene in _scenes(np.asarray(table["geometry"].values), clock, lattice):
+        now = scene.rows.start
+        while past and clock[now] - clock[past[0].rows.start] > memory:
+            past.popleft()
+        if now >= known and past:
+            links = [_links(scene, before) for before in reversed(past)]
+            _continue_tracks(links, tracks)
+            for row, track, has_merged in _events(links[0], tracks, scene.rows, past[-1].rows):
+                if has_merged:
+                    merged_from[row] = f"{merged_from[row]} {ids[track]}".strip()
+                else:
+                    split_from[row] = ids[track]
+        if now >= known:
+            when = times.iloc[now]
+            date = f"{when.year:04}{when.month:02}{when.day:02}"
+            for row, track in enumerate(tracks[now : scene.rows.stop].tolist(), now):
+                born[date] += track == row
+                ids[row] = f"{date}-{born[date]}" if track == row else ids[track]
+        past.append(scene)
+    return dict(zip(TEXT_COLUMNS, (ids, split_from, merged_from), strict=True))
+
+
+def _links(scene: _Scene, before: _Scene) -> _Links:
+    fronts, others, near, direct = overlaps(scene.near, scene.own, before.own)
+    smaller = np.minimum(scene.sizes[fronts], before.sizes[others])
+    linked = near >= _LEAST_OVERLAP * smaller
+    scores = np.minimum(near, smaller) + direct
+    return _Links(
+        scene.rows.start + fronts[linked], before.rows.start + others[linked], scores[linked]
+    )
+
+
+def _continue_tracks(links: list[_Links], tracks: np.ndarray) -> None:
+    """Pair rows and tracks, best fit first. Each scene further back counts half."""
+    rows = np.concatenate([each.rows for each in links])
+    earlier = np.concatenate([each.earlier for each in links])
+    scores = np.concatenate([each.scores / 2**back for back, each in enumerate(links)])
+    _, first, pairs = np.unique(
+        rows * len(tracks) + tracks[earlier], return_index=True, return_inverse=True
+    )
+    best = first[np.lexsort((-earlier[first], rows[first], -np.bincount(pairs, scores)))]
+    _take_in_turn(rows[best], tracks[earlier[best]], tracks)
+
+
+@kernel
+def _take_in_turn(rows: np.ndarray, offered: np.ndarray, tracks: np.ndarray) -> None:
+    taken = {-1}
+    for n, row in enumerate(rows):
+        if tracks[row] == row and offered[n] not in taken:
+            tracks[row] = offered[n]
+            taken.add(offered[n])
+
+
+def _events(
+    links: _Links, tracks: np.ndarray, now: range, before: range
+) -> Iterator[tuple[int, int, bool]]:
+    """A row, a track, and whether that has merged into the row or else the row split from it."""
+    order = np.lexsort((links.earlier, links.rows, -links.scores))
+    rows, others = links.rows[order], tracks[links.earlier[order]]
+    has_ended = ~np.isin(others, tracks[now.start : now.stop], kind="sort")
+    is_new = ~np.isin(tracks[rows], tracks[before.start : before.stop], kind="sort")
+    for chosen, once, has_merged in ((has_ended, others, True), (is_new & ~has_ended, rows, False)):
+        best = np.flatnonzero(chosen)[np.sort(np.unique(once[chosen], return_index=True)[1])]
+        for row, track in zip(rows[best].tolist(), others[best].tolist(), strict=True):
+            yield row, track, has_merged
+
+
+def _scenes(outlines: np.ndarray, clock: np.ndarray, lattice: Lattice) -> Iterator[_Scene]:
+    """The scenes in order, made a few at a time on all cores."""
+
+    def make(group: list[range]) -> list[_Scene]:
+        offset = group[0].start
+        rings, scenes = paths_of(outlines[offset : group[-1].stop]), []
+        for rows in group:
+            first, stop = np.searchsorted(rings.fronts, (rows.start - offset, rows.stop - offset))
+            fronts = rings.fronts[first:stop] - (rows.start - offset)
+            own, near = footprints(
+                Paths(rings.points, rings.starts[first : stop + 1], fronts), *lattice
+            )
+            sizes = np.bincount(own.fronts, own.stops - own.starts, len(rows))
+            scenes.append(_Scene(rows, own, near, sizes))
+        return scenes
+
+    groups = defaultdict(list)
+    for start, stop in pairwise([*np.unique(clock, return_index=True)[1].tolist(), len(clock)]):
+        groups[start // ROWS_PER_TASK].append(range(start, stop))
+    tasks = list(groups.values())
+    for first in range(0, len(tasks), _TASKS_AT_ONCE):
+        for scenes in run_on_threads(make, tasks[first : first + _TASKS_AT_ONCE]):
+            yield from scenes

@@ -1,0 +1,230 @@
+"""``status``: is the store fresh and whole, and what do its fronts do?"""
+
+import datetime
+import json
+from dataclasses import asdict, dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.time import as_days, date_of, parse_day, today
+from oceanfront_xr._io.store.reading import as_dataset, provenance_table
+from oceanfront_xr._io.store.snapshot import Snapshot
+from oceanfront_xr.operations.health.alerts import Alert, front_alerts, rules_of
+from oceanfront_xr.operations.health.seasons import quantiles, seasons
+from oceanfront_xr.operations.runs.report import date_lines, failure_lines, in_days
+
+JSON_VERSION = 1
+LABELS = {1: "strengthening", 0: "unresolved", -1: "weakening"}
+_CRITICAL = {"stale"}
+
+
+@dataclass(frozen=True)
+class RegionState:
+    """A region on one day. None stands for what is unknown.
+
+    ``state`` is ``front``, ``no front`` or ``not observed``. ``percentile`` (0 to 100) places the
+    intensity among the same season's days in at least three earlier years, whose 10th, 50th and
+    90th percentiles are ``season_low``, ``season_median`` and ``season_high``. ``label`` is
+    ``strengthening``, ``weakening`` or ``unresolved``, which does not mean steady.
+    """
+
+    name: str
+    date: datetime.date
+    state: str
+    intensity: float | None
+    units: str
+    front_area: float | None
+    mean_gradient: float | None
+    observed_share: float
+    percentile: float | None
+    season_low: float | None
+    season_median: float | None
+    season_high: float | None
+    change_1_day: float | None
+    change_7_days: float | None
+    label: str
+    provisional: bool
+
+    def __str__(self) -> str:
+        if self.intensity is None:
+            return f"{self.name}: {self.state} ({self.observed_share:.0%} of the sea seen)"
+        parts = [f"{self.intensity:.2f} {self.units}"]
+        if self.percentile is not None:
+            parts.append(f"percentile {self.percentile:.0f} for the season")
+        changes = {"1 day": self.change_1_day, "7 days": self.change_7_days}
+        parts += [f"{size:+.2f} in {span}" for span, size in changes.items() if size is not None]
+        parts.append(self.label + " (provisional)" * self.provisional)
+        parts.append(f"front area {self.front_area:,.0f} km²")
+        return f"{self.name}: {', '.join(parts)}"
+
+
+@dataclass(frozen=True)
+class Status:
+    """A store's health. ``missing`` days lie between the first and the last.
+
+    ``failed`` gives the reason by date, or by file where the date is unknown.
+    """
+
+    store: str
+    entry: str | None
+    product: str | None
+    method: str | None
+    weights_sha256: str | None
+    days: int
+    first: datetime.date | None
+    last: datetime.date | None
+    age_days: int | None
+    missing: list[datetime.date]
+    failed: dict[str, str]
+    revised: list[datetime.date]
+    preliminary: list[datetime.date]
+    regions: list[RegionState]
+    alerts: list[Alert]
+
+    @property
+    def exit_code(self) -> int:
+        """As monitoring systems read it: 0 well, 1 an alert, 2 a stale or empty store."""
+        return max((1 + (alert.kind in _CRITICAL) for alert in self.alerts), default=0)
+
+    def to_json(self) -> str:
+        head = {"format_version": JSON_VERSION, "exit_code": self.exit_code}
+        return json.dumps(head | asdict(self), default=str, indent=2)
+
+    def __str__(self) -> str:
+        verdict = ("OK", "WARNING", "CRITICAL")[self.exit_code]
+        lines = [f"{verdict}: {self.store} holds no day yet."]
+        if self.days:
+            weights = f", weights {self.weights_sha256[:12]}" if self.weights_sha256 else ""
+            span = f"{in_days(self.days)}, {self.first} to {self.last}"
+            is_past = not self.regions or self.regions[0].date != self.last
+            age = "" if is_past else f"; the newest is {in_days(self.age_days or 0)} old"
+            lines = [
+                f"{verdict}: {self.store} holds {span}{age}.",
+                f"Made from {self.product} by the method {self.method}{weights}.",
+            ]
+        listed = {"Missing": self.missing, "Revised": self.revised, "Preliminary": self.preliminary}
+        lines += date_lines(listed) + failure_lines(self.failed)
+        lines += [f"On {self.regions[0].date}:"] if self.regions else []
+        lines += [f"  {region}" for region in self.regions]
+        lines += [f"Alert: {f'{a.region}: ' if a.region else ''}{a.message}" for a in self.alerts]
+        return "\n".join(lines)
+
+
+def status(path: str | PathLike[str], date: Any = None) -> Status:
+    """A store's freshness, gaps, regions and alerts. It reads no map.
+
+    Parameters
+    ----------
+    date
+        Give the regions and their alerts on the last stored day up to this one, and count the
+        store's age from it. By default today, in UTC.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> report = status(example_store(), "2020-01-10")
+    >>> report.last, report.regions[0].state, report.exit_code
+    (datetime.date(2020, 1, 10), 'front', 0)
+    """
+    snapshot = Snapshot(path)
+    store, days, rules = as_dataset(snapshot), snapshot.days, rules_of(snapshot)
+    now = today() if date is None else parse_day(date, "The date", last=True)
+    # A forecast's newest day lies ahead.
+    row = len(days) - 1 if date is None else int(np.searchsorted(days, now, "right")) - 1
+    step = int(np.median(np.diff(days))) if len(days) > 2 else 1
+    # One file with a date far ahead must not keep a dead feed looking fresh.
+    arrived = np.searchsorted(days, min(now, today()), "right")
+    newest = int(days[max(arrived - 1, 0)]) if len(days) else None
+    age = None if newest is None else max(now - newest, 0)
+    failures = snapshot.manifest.get("failures", {})
+    failed = {name: each["reason"] for name, each in failures.items() if each["kind"] != "absent"}
+
+    alerts = []
+    if newest is None or age is None:
+        alerts.append(Alert("stale", None, None, "The store holds no day."))
+    elif rules.stale_after is not None and age > rules.stale_after + 2 * (step - 1):
+        message = f"The feed is stale: its newest day is {in_days(age)} old."
+        alerts.append(Alert("stale", None, date_of(newest), message))
+    if failed:
+        first, *others = (name.rpartition("/")[2] for name in failed)
+        which = first + f" and {len(others):,} more" * bool(others)
+        message = f"Failed: {which}. The next run that covers the date tries again."
+        alerts.append(Alert("failed", None, None, message))
+    regions = []
+    if row >= 0:
+        regions = [_state(store, name, row) for name in store["region"].values.tolist()]
+        alerts += front_alerts(store, rules, np.array([row]))
+    sources = provenance_table(snapshot)
+    return Status(
+        str(path),
+        entry=store.attrs.get("entry"),
+        product=store.attrs.get("product"),
+        method=store.attrs.get("method"),
+        weights_sha256=store.attrs.get("weights_sha256"),
+        days=len(days),
+        first=date_of(days[0]) if len(days) else None,
+        last=date_of(days[-1]) if len(days) else None,
+        age_days=age,
+        missing=_missing(days),
+        failed=failed,
+        revised=list(map(date_of, days[sources["revision"].to_numpy() > 0])),
+        preliminary=list(map(date_of, days[sources["preliminary"].to_numpy()])),
+        regions=regions,
+        alerts=alerts,
+    )
+
+
+def _missing(days: np.ndarray) -> list[datetime.date]:
+    """The steps that the gaps leave out, in a record that is daily or evenly sparser."""
+    gaps = np.diff(days)
+    step = int(np.median(gaps)) if len(gaps) > 2 and gaps.min() > 1 else 1
+    return [
+        date_of(days[at] + round(gaps[at] * part / count))
+        for at in np.flatnonzero(gaps > 1.5 * step)
+        for count in [round(gaps[at] / step)]
+        for part in range(1, count)
+    ]
+
+
+def _state(store: xr.Dataset, name: str, row: int) -> RegionState:
+    series, days = store["intensity"].sel(region=name), as_days(store["time"].values)
+    values, today = series.values, series.isel(time=row)
+    season = next(seasons(days, values, np.array([row])))[1]
+    count = np.isfinite(season).sum()
+    rank = (season < values[row]).sum() + (season == values[row]).sum() / 2
+
+    def change(span: int) -> float | None:
+        earlier = values[days == days[row] - span]
+        return _number(values[row] - earlier[0]) if earlier.size else None
+
+    area = _number(today["front_area"])
+    low, median, high = map(_number, quantiles(season, (0.1, 0.5, 0.9))[:, 0])
+    # Without the part that comes from seeing other cells, so that it agrees with the label.
+    since_yesterday = change(1)
+    if since_yesterday is not None:
+        since_yesterday = _number(since_yesterday - today["cloud_effect"])
+    return RegionState(
+        name=name,
+        date=date_of(days[row]),
+        state="not observed" if area is None else "front" if area else "no front",
+        intensity=_number(values[row]),
+        units=series.attrs["units"],
+        front_area=area,
+        mean_gradient=_number(today["mean_gradient"]),
+        observed_share=float(today["observed_share"]),
+        percentile=float(100 * rank / count) if count and np.isfinite(values[row]) else None,
+        season_low=low,
+        season_median=median,
+        season_high=high,
+        change_1_day=since_yesterday,
+        change_7_days=change(7),
+        label=LABELS[int(store["trend_label"].sel(region=name)[row])],
+        provisional=bool(today["provisional"]),
+    )
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,69 @@
+"""What a run did, in words."""
+
+import datetime
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from oceanfront_xr._core.time import spans
+
+_REASONS_SHOWN, _SPANS_SHOWN = 10, 6
+
+
+@dataclass
+class RunReport:
+    """What a run did or, in a dry run, would try.
+
+    ``late`` days came after a later day. ``missing`` ones are not at the provider. ``failed`` gives
+    the reason by date, or by file where the date is unknown; the next run tries them again.
+    ``new_settings`` says that stored days took on other regions, transects or splice dates.
+    """
+
+    new: list[datetime.date] = field(default_factory=list)
+    late: list[datetime.date] = field(default_factory=list)
+    revised: list[datetime.date] = field(default_factory=list)
+    missing: list[datetime.date] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)
+    dry_run: bool = False
+    new_settings: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed
+
+    def __str__(self) -> str:
+        titles = ("New", "Late", "Revised", "Not at the provider")
+        if self.dry_run:
+            titles = ("Would add", "Would fill in", "Would check for a revision", "")
+        groups = self.new, self.late, self.revised, self.missing
+        lines = date_lines(dict(zip(titles, groups, strict=True))) + failure_lines(self.failed)
+        if self.new_settings:
+            lines.insert(0, f"{'Would apply' if self.dry_run else 'Applied'} the new settings.")
+        return "\n".join(lines) or "Nothing to do: the store is up to date."
+
+
+def date_lines(groups: dict[str, list[datetime.date]]) -> list[str]:
+    """A line for each group that has dates, with the last few spans of them."""
+    lines = []
+    for title, dates in groups.items():
+        if words := spans(sorted(dates)):
+            words = ["..."] * (len(words) > _SPANS_SHOWN) + words[-_SPANS_SHOWN:]
+            lines.append(f"{title}: {in_days(len(dates))} ({', '.join(words)})")
+    return lines
+
+
+def failure_lines(failed: dict[str, str]) -> list[str]:
+    """A line for each reason, and for the last few only."""
+    names = defaultdict(list)
+    for name, reason in failed.items():
+        names[reason].append(name)
+    lines = []
+    for reason, (first, *others) in names.items():
+        which = f"{first} and {len(others)} more: " if others else f"{first}: "
+        lines.append(f"Failed: {'' if reason.startswith(first) else which}{reason}")
+    if len(lines) > _REASONS_SHOWN:
+        lines[:-_REASONS_SHOWN] = [f"Failed: {len(failed)} in all; `status --json` lists them."]
+    return lines
+
+
+def in_days(count: int) -> str:
+    return f"{count:,} day{'s' * (count != 1)}"

@@ -1,0 +1,74 @@
+"""``run``: work out which days are new, late or revised, and do only those."""
+
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from oceanfront_xr.errors import InputError
+from oceanfront_xr._io.store import journal
+from oceanfront_xr.operations.sources.catalog import find_entry
+from oceanfront_xr._core.time import day_range
+from oceanfront_xr.operations.sources.download import is_remote
+from oceanfront_xr.operations.runs.report import RunReport
+from oceanfront_xr.operations.runs.update import Progress, Update
+from oceanfront_xr.operations.store.writer import Writer
+
+
+def run(
+    catalog: Any,
+    entry: str,
+    store: str | PathLike[str],
+    *,
+    start: Any = None,
+    end: Any = None,
+    scheduler: Any = None,
+    dry_run: bool = False,
+    recheck: bool = False,
+    progress: Progress | None = None,
+) -> RunReport:
+    """Bring a store up to date with a catalog's entry. It is safe to kill, and to run again.
+
+    Parameters
+    ----------
+    catalog
+        The path of an intake catalog, the result of ``open_catalog``, or ``"builtin"``.
+    store
+        A folder, which is made if need be.
+    start, end
+        Dates, months or years, both included. By default the entry's own, else all that it has.
+    scheduler
+        A dask scheduler's address, a cluster or a ``Client``. By default, this process's threads.
+    dry_run
+        Only say which days would be tried.
+    recheck
+        Read stored days again even if their sources seem unchanged, and mend damaged ones.
+    progress
+        Called with a stage's name, the days done and the days in all.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> print(run(example_store().parent / "catalog.yaml", "simulated", example_store()))
+    Nothing to do: the store is up to date.
+    """
+    found, root = find_entry(catalog, entry), Path(store).expanduser().absolute()
+    if is_remote(str(store)):
+        raise InputError("A store must be a folder on a file system. Copy it elsewhere afterwards.")
+    settings = found.settings
+    days = day_range(
+        settings.start if start is None else start, settings.end if end is None else end
+    )
+    with ExitStack() as stack:
+        if not dry_run:
+            stack.enter_context(journal.locked(root))
+            journal.recover(root)
+        update = Update(found, Writer(root), progress or (lambda *_: None))
+        if recheck:
+            update.find_damage()
+            if update.writer.arrays and not dry_run:
+                update.writer.commit()
+        listing = update.list_days(*days, recheck)
+        if dry_run:
+            return update.plan(listing)
+        return update.carry_out(listing, scheduler)

@@ -1,0 +1,1 @@
+"""Catalogs, and the providers and files that they name."""

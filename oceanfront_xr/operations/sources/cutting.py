@@ -1,0 +1,148 @@
+"""From whatever a provider sends to a dated field in a box."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.scale import REFERENCE_KM
+from oceanfront_xr._core.time import dated, find_time
+from oceanfront_xr._grid import KM_PER_DEGREE, find_grid
+from oceanfront_xr._grid.coordinates import (
+    grid_mapping,
+    position_names,
+    with_positions_as_coordinates,
+)
+from oceanfront_xr._grid.regions import cells_in
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import field
+from oceanfront_xr.fields.variable import choose_variable, surface_level
+from oceanfront_xr.operations.settings import Box, Settings
+
+# In cells of the detection scale: the default network's reach, and rounding at the edges.
+_REACH = 84
+_MOST_CELLS = 2**27
+# The attribute that keeps the depth at which a field was taken.
+LEVEL = "level"
+# In seconds from 1970, a little within what times in nanoseconds can hold.
+LATEST_STAMP = 9e9
+
+
+def with_time(dataset: xr.Dataset, name: str) -> xr.Dataset:
+    """The Dataset with its dates along a dimension called ``time``."""
+    dataset = with_positions_as_coordinates(dataset)
+    dataset = dated(dataset, dataset)
+    time = find_time(dataset)
+    if time is None:
+        raise InputError(f"{name} has no date. Give it a time coordinate.")
+    if time.dims == ("time",) and time.name == "time":
+        return dataset
+    dataset = dataset.drop_vars([time.name, "time", *time.dims], errors="ignore")
+    if time.ndim == 0:
+        return dataset.expand_dims(time=time.values.reshape(1))
+    renamed = dataset if time.dims == ("time",) else dataset.rename_dims({time.dims[0]: "time"})
+    return renamed.assign_coords(time=time.values)
+
+
+def stamps_of(dates: np.ndarray, name: str) -> np.ndarray:
+    """Dates in any calendar as seconds since 1970, by the day's name."""
+    try:
+        if dates.dtype.kind != "M":
+            dates = np.array([date.isoformat() for date in dates], "datetime64[s]")
+    except ValueError as error:
+        raise InputError(
+            f"{name} has a day that the usual calendar lacks ({error}). Convert it first: "
+            "data.convert_calendar('standard', align_on='date')."
+        ) from None
+    if np.isnat(dates).any():
+        raise InputError(f"Some dates in {name} are missing. Drop those steps.")
+    stamps = dates.astype("datetime64[s]").astype(np.int64)
+    if (np.abs(stamps) > LATEST_STAMP).any():
+        raise InputError(
+            f"{name} runs from {dates.min()} to {dates.max()}, but a store's dates lie between "
+            "1685 and 2255. Shift them."
+        )
+    return stamps
+
+
+def margin_degrees(settings: Settings, spacing_km: float) -> float:
+    """How far past the box to read, so that fronts inside it are those of the whole scene."""
+    if settings.margin is not None:
+        return settings.margin
+    return _REACH * max(spacing_km, settings.options.get("scale") or REFERENCE_KM) / KM_PER_DEGREE
+
+
+def widened(box: Box, degrees: float) -> Box:
+    """A box with a margin, at most once round the Earth, whose east is above its west."""
+    west, south, east, north = box
+    east = east if east >= west else west + (east - west) % 360
+    beside = min(degrees, max(360 - (east - west), 0) / 2)
+    return west - beside, max(south - degrees, -90), east + beside, min(north + degrees, 90)
+
+
+def cut(dataset: xr.Dataset, like: xr.DataArray, box: Box) -> list[xr.Dataset]:
+    """The cells in a box, lazily: one piece, or two from either side of the file's seam.
+
+    On a regular grid, rows then run north and longitudes take the box's convention.
+    """
+    grid = find_grid(like)
+    inside = cells_in(like, box)
+    y, x = grid.dims
+    rows, columns = (np.flatnonzero(inside.any([other])) for other in (x, y))
+    dataset = dataset.isel({y: slice(rows[0], rows[-1] + 1)})
+    along = {dataset[name].dims: name for name in position_names(dataset)}
+    if (x,) not in along or (y,) not in along:
+        return [dataset.isel({x: slice(columns[0], columns[-1] + 1)})]
+    if grid.y.direction < 0 and grid.y.order is None:
+        dataset = dataset.isel({y: slice(None, None, -1)})
+    longitude = dataset.variables[along[(x,)]]
+    turns = np.floor((longitude.values.astype(np.float64) - box[0] + 1e-3) / 360)
+    turned = longitude.values - 360 * turns
+    if turns[columns].any():
+        dataset = dataset.assign_coords({along[(x,)]: (x, turned, longitude.attrs)})
+    runs = np.split(
+        columns, np.flatnonzero(np.diff(columns) + np.diff(turns[columns]) ** 2 > 1) + 1
+    )
+    runs.sort(key=lambda run: turned[run[0]])
+    return [dataset.isel({x: slice(run[0], run[-1] + 1)}) for run in runs]
+
+
+def joined(pieces: list[Any], dim: Hashable) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    options = {"data_vars": "minimal"} if isinstance(pieces[0], xr.Dataset) else {}
+    return xr.concat(pieces, dim, coords="minimal", compat="override", **options)  # type: ignore[call-overload]
+
+
+def read_field(dataset: xr.Dataset, settings: Settings) -> xr.DataArray:
+    """The field in the box and its margin, in memory, with time first and only map coordinates."""
+    values = choose_variable(dataset, settings.variable)
+    grid, pieces = find_grid(values), [dataset]
+    if settings.box is not None:
+        margin = margin_degrees(settings, grid.spacing_km)
+        pieces = cut(dataset, values, widened(settings.box, margin))
+    if sum(math.prod(piece.sizes[dim] for dim in grid.dims) for piece in pieces) > _MOST_CELLS:
+        raise InputError(
+            f"A map of over {_MOST_CELLS:,} cells is too large for one store. Set a smaller box."
+        )
+    flags = settings.flags.given()
+    scenes = joined([field(each, values.name, **flags) for each in pieces], grid.x.dim)
+    extra = {dim: size for dim, size in scenes.sizes.items() if dim not in ("time", *grid.dims)}
+    if any(size > 1 for size in extra.values()):
+        raise InputError(f"A store holds one map a day, but the data also vary along {extra}.")
+    scenes = scenes.squeeze(list(extra))
+    if "time" not in scenes.dims:
+        scenes = scenes.expand_dims(time=dataset["time"].values)
+    for name, each in scenes.coords.items():
+        is_number = each.ndim == 0 and each.dtype.kind in "fiu"
+        if is_number and surface_level(xr.DataArray([0], {name: each.variable.set_dims([name])})):
+            scenes = scenes.assign_attrs({LEVEL: abs(float(each))})
+    keep = grid_mapping(scenes).values()
+    off_map = [
+        name
+        for name, each in scenes.coords.items()
+        if name not in keep and not (each.ndim and set(each.dims) <= set(grid.dims))
+    ]
+    return scenes.drop_vars(off_map).transpose("time", ...).compute(scheduler="synchronous")

@@ -1,0 +1,174 @@
+"""The intake drivers. intake describes the sources; the files are opened here."""
+
+import datetime
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+import yaml
+from intake.source.base import DataSource
+
+from oceanfront_xr._core.time import date_of
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.settings import Settings, checked, settings_of
+from oceanfront_xr.operations.sources.daily import DailyFeed, Provider
+from oceanfront_xr.operations.sources.download import Access, is_remote, redacted
+from oceanfront_xr.operations.sources.files import FileFeed
+from oceanfront_xr.operations.sources.lazy import lazy_dataset
+from oceanfront_xr.operations.sources.offers import Protocol, Reader
+
+PRODUCTS = Path(__file__).with_name("products.yaml")
+_SELECTION = "start", "end", "box"
+_XARRAY_OPTIONS = "group", "drop_variables"
+_CACHE = Path("~/.cache/oceanfront_xr")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a run needs of a catalog's entry. ``product`` tells it from every other product."""
+
+    name: str
+    product: str
+    settings: Settings
+    feed: FileFeed | DailyFeed
+    folder: Path
+
+
+class Driver(DataSource):
+    container = "xarray"
+    partition_access = False
+
+    def __init__(self, metadata: dict[str, Any] | None = None, **arguments: Any) -> None:
+        super().__init__(metadata=metadata)
+        self.arguments = arguments
+
+    def to_dask(self) -> xr.Dataset:
+        """The field from ``start`` to ``end`` in the ``box``, lazily, with its flags applied."""
+        entry = self.resolved()
+        return lazy_dataset(entry.feed, entry.settings)
+
+    def read(self) -> xr.Dataset:
+        return self.to_dask().compute()
+
+    def resolved(self) -> Entry:
+        raise NotImplementedError
+
+    def _parts(
+        self, arguments: dict[str, Any], metadata: dict[str, Any]
+    ) -> tuple[Settings, Access]:
+        """Take the selection and the means of access out of the arguments."""
+        chosen = {key: arguments.pop(key) for key in _SELECTION if key in arguments}
+        access = {key: arguments.pop(key) for key in Access.model_fields if key in arguments}
+        settings = settings_of(metadata | chosen, self.name)
+        given = {key: value for key, value in access.items() if value is not None}
+        return settings, checked(Access, given, f"the args of {self.name!r}")
+
+    def _entry_of(self, settings: Settings, feed: FileFeed | DailyFeed, place: str) -> Entry:
+        folder = self.metadata.get("catalog_dir", "")
+        # A catalog may move together with its data.
+        place = re.sub(r"^(file|local)://", "", redacted(place))
+        place = place[len(folder) :].lstrip("/") if folder and place.startswith(folder) else place
+        return Entry(self.name, settings.product or place, settings, feed, Path(folder))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}: {self.description}>"
+
+
+class DailySource(Driver):
+    """The intake driver for a provider with an address for each day.
+
+    ``product`` names a built-in entry, whose arguments and metadata are then the defaults.
+    """
+
+    name = "oceanfront"
+
+    def resolved(self) -> Entry:
+        arguments, metadata = dict(self.arguments), self.metadata
+        product = arguments.pop("product", None)
+        if product is not None:
+            product = str(product).lower()
+            if product not in _products():
+                raise InputError(f"There is no product {product!r}. Use one of {[*_products()]}.")
+            defaults = _products()[product]
+            arguments = defaults["args"] | arguments
+            inherited = defaults.get("metadata", {})
+            alerts = inherited.get("alerts", {}), metadata.get("alerts") or {}
+            metadata = inherited | metadata
+            metadata |= {"alerts": alerts[0] | alerts[1]} if isinstance(alerts[1], dict) else {}
+        settings, access = self._parts(arguments, metadata)
+        provider = checked(Provider, arguments, f"the args of {self.name!r}")
+        if provider.protocol != "erddap" and provider.addresses(1) == provider.addresses(2):
+            raise InputError(f"The url of {self.name!r} has no date in it. Add {{day:%Y%m%d}}.")
+        feed = DailyFeed(provider, provider.addresses, Reader(settings, access, provider.protocol))
+        # A built-in product is the same from any mirror.
+        same = [name for name, each in _products().items() if each["args"]["url"] == provider.url]
+        url = provider.url if isinstance(provider.url, str) else provider.url[min(provider.url)]
+        place = same[0] if same else "/".join(filter(None, (provider.server, url)))
+        return self._entry_of(settings, feed, place)
+
+
+class FileSource(Driver):
+    """Stands in for intake-xarray's drivers, whose sources ignore their parameters."""
+
+    name = "netcdf"
+    protocol: Protocol = "file"
+
+    def resolved(self) -> Entry:
+        arguments = dict(self.arguments)
+        settings, access = self._parts(arguments, self.metadata)
+        given = arguments.get("urlpath")
+        if not given:
+            raise InputError(f"The entry {self.name!r} has no urlpath in its args. Add one.")
+        paths = [str(each) for each in (given if isinstance(given, list) else [given])]
+        paths = [re.sub(r"^(\w*cache::)+", "", each) for each in paths]
+        stated = arguments | (arguments.get("xarray_kwargs") or {})
+        options = {key: stated[key] for key in _XARRAY_OPTIONS if key in stated}
+        protocol = self.protocol
+        if protocol == "file" and re.search("/(dodsC|opendap)/", paths[0]):
+            protocol = "opendap"
+        reader = Reader(settings, access, protocol, options)
+        if by_day := self._address_by_day():
+            place = self.describe()["args"]["urlpath"]
+            return self._entry_of(settings, DailyFeed(Provider(url=""), by_day, reader), place)
+        if is_remote(paths[0]) and access.cache_dir is None:
+            # A file of many days is opened once for each batch of them.
+            reader = replace(reader, access=access.model_copy(update={"cache_dir": _CACHE}))
+        patterns = tuple(re.sub(r"\{[^}]*\}", "*", each) for each in paths)
+        # A list of files grows, and stays the same product.
+        place = paths[0] if isinstance(given, str) else paths[0].rpartition("/")[0]
+        return self._entry_of(settings, FileFeed(patterns, reader), place)
+
+    def to_dask(self) -> xr.Dataset:
+        """The files as one lazy Dataset, for the entry's parameters."""
+        one = FileSource(self.metadata, **self.arguments)
+        one.name, one.protocol = self.name, self.protocol
+        return Driver.to_dask(one)
+
+    def _address_by_day(self) -> Callable[[int], tuple[str, str]] | None:
+        parameters = self.describe()["user_parameters"] if self._entry else []
+        names = [each["name"] for each in parameters if each["type"] == "datetime"]
+        if len(names) != 1:
+            return None
+
+        def addresses(day: int) -> tuple[str, str]:
+            midnight = datetime.datetime.combine(date_of(day), datetime.time())
+            return self.entry(**{names[0]: midnight}).arguments["urlpath"], ""
+
+        return addresses if addresses(1) != addresses(2) else None
+
+
+class ZarrSource(FileSource):
+    name = protocol = "zarr"
+
+
+class OpendapSource(FileSource):
+    name = protocol = "opendap"
+
+
+@cache
+def _products() -> dict[str, Any]:
+    return yaml.safe_load(PRODUCTS.read_text("utf-8"))["sources"]

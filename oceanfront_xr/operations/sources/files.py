@@ -1,0 +1,261 @@
+"""A feed of files or zarr stores that say themselves which days they hold."""
+
+import fnmatch
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import fsspec
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.time import date_of, today
+from oceanfront_xr._io.datasets import SUFFIXES, is_zarr
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.sources.cutting import stamps_of, with_time
+from oceanfront_xr.operations.sources.download import (
+    fsspec_options,
+    is_remote,
+    redacted,
+    unreadable,
+    without_secrets,
+)
+from oceanfront_xr.operations.sources.offers import NETCDF_LOCK, Offer, Reader, several_steps
+from oceanfront_xr.operations.sources.stacking import daily_stamp
+
+_PRELIMINARY = re.compile(r"prelim|(?<![a-z])nrt(?![a-z])", re.IGNORECASE)
+_WILDCARD = re.compile(r"[*?[]")
+# A remote zarr store or OPeNDAP server does not say what changed, so its last days are read again.
+_REVISIT_DAYS = 14
+# Ends the signature of a day whose file holds no other.
+_ONE_DAY = "-only"
+
+
+class Held(NamedTuple):
+    """What a store remembers of a day's source."""
+
+    source: str
+    signature: str
+    preliminary: bool
+
+
+class HeldDays(Mapping[int, Held]):
+    """The stored days, kept as columns: an object for each would cost more than a day's run."""
+
+    def __init__(
+        self,
+        days: Sequence[int] = (),
+        sources: Sequence[str] = (),
+        signatures: Sequence[str] = (),
+        preliminary: Sequence[bool] = (),
+    ) -> None:
+        self.rows = dict(zip(days, range(len(days)), strict=True))
+        self.sources, self.signatures, self.preliminary = sources, signatures, preliminary
+
+    def __getitem__(self, day: int) -> Held:
+        row = self.rows[day]
+        return Held(self.sources[row], self.signatures[row], self.preliminary[row])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass
+class Listing:
+    """The days to read, what could not be listed, and an index to speed the next listing."""
+
+    offers: list[Offer]
+    problems: dict[str, str] = field(default_factory=dict)
+    index: dict[str, Any] = field(default_factory=dict)
+    first_day: int | None = None
+
+
+def is_preliminary(address: str) -> bool:
+    return bool(_PRELIMINARY.search(address.rpartition("/")[2]))
+
+
+@dataclass(frozen=True)
+class FileFeed:
+    paths: tuple[str, ...]
+    reader: Reader
+
+    def listing(
+        self, first: int | None, last: int | None, held: HeldDays, index: dict[str, Any]
+    ) -> Listing:
+        """The days from first to last that are not held, or whose source has changed."""
+        listing, sources = Listing([]), self._sources()
+        stored = dict(zip(held.sources, held.signatures, strict=True))
+        versions: dict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
+        for address, signature in sources.items():
+            # Nearly all of a long record, for which a look at the file's size and time is enough.
+            if stored.get(address) == signature + _ONE_DAY:
+                continue
+            name = redacted(address)
+            # Addresses that differ in their query only have one name.
+            known = None if "?" in address else index.get(name)
+            try:
+                if known is None or not signature or known[0] != signature:
+                    known = self._look_into(address, signature, known)
+            except Exception as error:
+                listing.problems[name] = str(unreadable(address, error))
+                continue
+            listing.index[name] = known
+            whole = known[0] + _ONE_DAY * (bool(signature) and len(known[1]) == 1)
+            for step, day in enumerate(known[1]):
+                versions[day][address] = name, known[2][step] if len(known) > 2 else whole
+        # A folder may be cleared once its days are stored, but one that is gone is a mistake.
+        if not (sources or (held and _folder_of(self.paths[0]).is_dir())):
+            shown = (redacted(each) if is_remote(each) else local_path(each) for each in self.paths)
+            raise InputError(
+                f"No NetCDF, zarr or GeoTIFF file found at {', '.join(map(str, shown))}. "
+                "Check the entry's urlpath."
+            )
+        listing.first_day = min(versions, default=None)
+        recent = today() - _REVISIT_DAYS
+        for day, found in versions.items():
+            if (first is not None and day < first) or (last is not None and day > last):
+                continue
+            before = held.get(day)
+            if before and before.signature == sources.get(before.source, "") + _ONE_DAY:
+                found[before.source] = before.source, before.signature
+            finals = [each for each in found if not is_preliminary(found[each][0])]
+            address, *rivals = sorted(finals or found)
+            if rivals and self.reader.settings.overlap == "newest":
+                address, rivals = max([address, *rivals], key=_age_order), []
+            name, signature = found[address]
+            if rivals:
+                listing.problems[str(date_of(day))] = (
+                    f"This day is in both {name} and {redacted(rivals[0])}. Remove one, put "
+                    "'preliminary' in the name of the one that should give way, or put "
+                    "`overlap: newest` in the entry's metadata."
+                )
+            elif before is None or has_changed(before, name, signature):
+                unsettled = is_preliminary(name) or (not signature and day > recent)
+                stated = "" if is_remote(address) else signature
+                listing.offers.append(Offer(day, address, stated, unsettled))
+        listing.offers.sort()
+        return listing
+
+    def _sources(self) -> dict[str, str]:
+        """Each file's address and, for a local one, its signature."""
+        found: dict[str, str] = {}
+        for path in self.paths:
+            if not is_remote(path):
+                found |= _local_files(path)
+            elif "*" in redacted(path):
+                try:
+                    options = fsspec_options(path, self.reader.access.storage_options)
+                    files, pattern = fsspec.url_to_fs(path, **options)
+                    files.invalidate_cache()
+                    found |= dict.fromkeys(map(files.unstrip_protocol, files.glob(pattern)), "")
+                except Exception as error:
+                    reason = without_secrets(str(error), path)
+                    raise InputError(f"{redacted(path)} cannot be listed ({reason}).") from None
+            else:
+                found[path] = ""
+        return found
+
+    def _look_into(self, address: str, signature: str, known: list[Any] | None) -> list[Any]:
+        """A source's signature, its days and, if it is a local zarr store, each day's signature."""
+        shown = redacted(address)
+        if not (is_remote(address) or self.reader.options):
+            with NETCDF_LOCK:
+                if (stamp := daily_stamp(address)) is not None:
+                    return [signature, [stamp // 86400]]
+        with self.reader.opened(address, known[0] if known else "") as (dataset, stated):
+            if dataset is None and known is not None:
+                return known
+            assert dataset is not None
+            dataset = with_time(dataset, shown)
+            days = stamps_of(dataset["time"].values, shown) // 86400
+        if not len(days):
+            raise InputError(f"{shown} has no time step. Download it again, or remove it.")
+        if len(np.unique(days)) < len(days):
+            raise InputError(several_steps(shown))
+        by_step = (
+            _step_signatures(Path(address), dataset) if signature and is_zarr(Path(address)) else []
+        )
+        return [signature or stated, days.tolist(), *[by_step] * bool(by_step)]
+
+
+def _step_signatures(store: Path, dataset: xr.Dataset) -> list[str]:
+    """What changes with each step's chunks, so that appending does not make old days suspect."""
+    steps = np.arange(dataset.sizes["time"])
+    totals = np.zeros(len(steps), np.uint64)
+    for name, array in dataset.data_vars.items():
+        chunks = array.encoding.get("shards") or array.encoding.get("chunks")
+        if array.ndim > 2 and not (chunks and array.dims[0] == "time"):
+            return []
+        if not (chunks and array.ndim > 2):
+            continue
+        folder, by_chunk = store / str(name), np.zeros(len(steps) // chunks[0] + 1, np.uint64)
+        for path in folder.rglob("*"):
+            number = re.match(r"(?:c\W)?(\d+)", str(path.relative_to(folder)))
+            if number and path.is_file() and int(number[1]) < len(by_chunk):
+                by_chunk[[int(number[1])]] += np.uint64(path.stat().st_mtime_ns)
+        totals += by_chunk[steps // chunks[0]]
+    return [f"{step}-{total}" for step, total in enumerate(totals.tolist())] if totals.any() else []
+
+
+def has_changed(before: Held, name: str, signature: str) -> bool:
+    if before.source != name:
+        # A final version stays when only the preliminary file is left.
+        return is_preliminary(before.source) or not is_preliminary(name)
+    return before.signature != signature if signature else before.preliminary
+
+
+def local_path(address: str) -> Path:
+    return Path(re.sub(r"^(file|local)://", "", address)).expanduser().absolute()
+
+
+def _age_order(address: str) -> tuple[float, str]:
+    """By the time of change, and then by name, which is all that a remote file has."""
+    with suppress(OSError):
+        return Path(address).stat().st_mtime, address
+    return 0, address
+
+
+def _folder_of(pattern: str) -> Path:
+    """The folder that a pattern or a file's name looks in, or the one that is named."""
+    path = local_path(pattern)
+    if "*" in pattern:
+        return local_path(pattern.partition("*")[0] + "_").parent
+    return path.parent if path.suffix.lower() in SUFFIXES or _WILDCARD.search(path.name) else path
+
+
+def _local_files(pattern: str) -> dict[str, str]:
+    path = local_path(pattern)
+    if path.is_dir() and not is_zarr(path):
+        suffixes = tuple(SUFFIXES)
+        entries = [each for each in os.scandir(path) if each.name.lower().endswith(suffixes)]
+    elif path.exists():
+        return {str(path): signature_of(path)}
+    elif path.parent.is_dir() and _WILDCARD.search(path.name):
+        # The usual case, at a third of the cost of glob and stat.
+        matches = re.compile(fnmatch.translate(path.name)).match
+        entries = [each for each in os.scandir(path.parent) if matches(each.name)]
+    else:
+        names = glob.glob(str(path), recursive=True)  # noqa: PTH207
+        return {name: signature_of(Path(name)) for name in names}
+    return {each.path: signature_of(each) for each in entries if not each.name.startswith(".")}
+
+
+def signature_of(path: Path | os.DirEntry[str]) -> str:
+    try:
+        if not path.is_dir():
+            state = path.stat()
+            return f"{state.st_size}-{state.st_mtime_ns}"
+        states = [each.stat() for each in Path(path).rglob("*") if each.is_file()]
+    except OSError:
+        # It vanished or is a broken link. Opening it will say so.
+        return ""
+    return f"{sum(s.st_size for s in states)}-{sum(s.st_mtime_ns for s in states)}"

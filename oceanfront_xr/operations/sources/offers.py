@@ -1,0 +1,190 @@
+"""Read the days that a feed offers. A day that cannot be read does not stop the others."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.time import date_of
+from oceanfront_xr._io.datasets import open_file, with_dates
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.settings import Settings
+from oceanfront_xr.operations.sources.cutting import read_field, stamps_of, with_time
+from oceanfront_xr.operations.sources.download import (
+    Absent,
+    Access,
+    fetched,
+    fsspec_options,
+    is_remote,
+    redacted,
+    unreadable,
+)
+from oceanfront_xr.operations.sources.opendap import OpendapStore
+from oceanfront_xr.operations.sources.stacking import Raw, alike, read_raw, stacked
+
+Protocol = Literal["file", "erddap", "opendap", "zarr"]
+# The NetCDF library is not safe on threads, and xarray does not guard every call to it.
+NETCDF_LOCK = threading.RLock()
+_DOWNLOADS_AT_ONCE = 3
+
+
+class Offer(NamedTuple):
+    """Where a day is. A ``signature`` changes when the source does; an empty one says nothing.
+
+    ``fallback`` is a preliminary version, to which the signature then belongs. ``rest`` is the
+    part of a cut that lies past the grid's edge.
+    """
+
+    day: int
+    address: str
+    signature: str = ""
+    preliminary: bool = False
+    fallback: str = ""
+    rest: str = ""
+
+
+class Found(NamedTuple):
+    """Days as they were read: ``scenes`` is None if their signature is still the known one."""
+
+    offers: list[Offer]
+    stamps: list[int]
+    scenes: xr.DataArray | None
+
+
+class Failure(NamedTuple):
+    day: int
+    error: Exception
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How to read a feed's offers. It travels to the workers."""
+
+    settings: Settings
+    access: Access
+    protocol: Protocol = "file"
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def read(self, offers: list[Offer]) -> Iterator[Found | Failure]:
+        groups = [list(group) for _, group in groupby(offers, lambda offer: offer.address)]
+        if not is_remote(offers[0].address):
+            # Batches that took turns file by file would all be ready at the end, and none sooner.
+            with NETCDF_LOCK:
+                results = list(self._read_local(groups))
+            yield from results
+            return
+        with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+            for some in pool.map(self._read_or_fail, groups):
+                yield from some
+
+    def _read_local(self, groups: list[list[Offer]]) -> Iterator[Found | Failure]:
+        def raw_of(offers: list[Offer]) -> Raw | None:
+            raw = None if self.options or offers[1:] else read_raw(offers[0].address)
+            return raw if raw and raw.stamp // 86400 == offers[0].day else None
+
+        for files in alike((group, raw_of(group)) for group in groups):
+            raws, scenes = [raw for _, raw in files if raw], None
+            # Whatever is wrong shows again below, with the file's name.
+            with suppress(Exception):
+                if raws:
+                    scenes = read_field(with_time(stacked(raws), ""), self.settings)
+            if scenes is not None:
+                yield Found([group[0] for group, _ in files], [raw.stamp for raw in raws], scenes)
+                continue
+            for group, _ in files:
+                yield from self._read_or_fail(group)
+
+    def _read_or_fail(self, offers: list[Offer]) -> list[Found | Failure]:
+        first = offers[0]
+        try:
+            return [self._read(offers)]
+        except Absent as error:
+            if first.fallback:
+                other = first._replace(address=first.fallback, fallback="", preliminary=True)
+                return self._read_or_fail([other])
+            return [Failure(offer.day, error) for offer in offers]
+        except Exception as error:
+            if offers[1:] and not (isinstance(error, InputError) or is_remote(first.address)):
+                # One damaged chunk need not cost the file's other days.
+                halves = offers[: len(offers) // 2], offers[len(offers) // 2 :]
+                return [each for half in halves for each in self._read_or_fail(half)]
+            return [Failure(offer.day, unreadable(first.address, error)) for offer in offers]
+
+    def _read(self, offers: list[Offer]) -> Found:
+        first = offers[0]
+        shown = redacted(first.address)
+        known = "" if first.fallback else first.signature
+        with self.opened(first.address, known, first.rest) as (dataset, signature):
+            if is_remote(first.address):
+                offers = [offer._replace(signature=signature) for offer in offers]
+            if dataset is None:
+                return Found(offers, [], None)
+            dataset = with_time(dataset, shown)
+            stamps = stamps_of(dataset["time"].values, shown)
+            steps = _steps(stamps // 86400, [offer.day for offer in offers], shown, self.protocol)
+            scenes = read_field(dataset.isel(time=steps), self.settings)
+        return Found(offers, stamps[steps].tolist(), scenes)
+
+    @contextmanager
+    def opened(
+        self, address: str, known: str = "", rest: str = ""
+    ) -> Iterator[tuple[xr.Dataset | None, str]]:
+        """An address's lazy Dataset and signature, with the NetCDF library to ourselves."""
+        if is_remote(address) and self.protocol in ("opendap", "zarr"):
+            with self._on_server(address) as dataset:
+                yield with_dates(dataset), ""
+            return
+        with ExitStack() as stack:
+            copies: list[tuple[Path | None, str]] = [(Path(address), "")]
+            if is_remote(address):
+                parts = filter(None, (address, rest))
+                copies = [stack.enter_context(fetched(each, self.access, known)) for each in parts]
+            # ERDDAP stamps every reply as new.
+            signature = "" if self.protocol == "erddap" else copies[0][1]
+            stack.enter_context(NETCDF_LOCK)
+            pieces = [stack.enter_context(self._open(path, address)) for path, _ in copies if path]
+            if len(pieces) > 1:
+                pieces = [xr.concat(pieces, "longitude", data_vars="minimal", join="exact")]
+            yield (pieces[0] if pieces else None), signature
+
+    def _open(self, path: Path, address: str) -> xr.Dataset:
+        try:
+            return open_file(path, **self.options)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), redacted(address))) from None
+
+    def _on_server(self, address: str) -> xr.Dataset:
+        options: dict[str, Any] = self.options | {"decode_times": False, "decode_timedelta": False}
+        if self.protocol == "opendap":
+            return xr.open_dataset(OpendapStore(address, self.access), **options)
+        storage = fsspec_options(address, self.access.storage_options) or None
+        return xr.open_dataset(address, engine="zarr", storage_options=storage, **options)
+
+
+def _steps(held: np.ndarray, wanted: list[int], shown: str, protocol: Protocol) -> Any:
+    """Where each wanted day is among a source's days."""
+    days, steps, counts = np.unique(held, return_index=True, return_counts=True)
+    places = np.searchsorted(days, wanted).clip(max=len(days) - 1)
+    if not len(days) or (days[places] != wanted).any():
+        # ERDDAP answers for a day that it lacks with the nearest one.
+        kind = Absent if protocol == "erddap" else InputError
+        holds = date_of(days[0]) if len(days) == 1 else f"{len(days)} other days"
+        raise kind(f"{shown} holds {holds}, not the day that was asked for.")
+    if counts[places].max() > 1:
+        raise InputError(several_steps(shown))
+    steps = steps[places]
+    return slice(steps[0], steps[-1] + 1) if (np.diff(steps) == 1).all() else steps
+
+
+def several_steps(shown: str) -> str:
+    return (
+        f"{shown} has several time steps on one day, but a store holds one map a day. Choose one "
+        "or average them first: data.resample(time='1D').mean()."
+    )

@@ -1,0 +1,1 @@
+"""Writing a store, and what it derives from its maps."""

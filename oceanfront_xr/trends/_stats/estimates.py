@@ -1,0 +1,233 @@
+"""The decadal analysis of monthly series held as the rows of an array."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.trends._stats import null
+from oceanfront_xr.trends._stats.least_squares import fit_lines
+from oceanfront_xr.trends._stats.noise import (
+    TABLE_SHAPE,
+    Fit,
+    Part,
+    is_mostly_floor,
+    score_series,
+    without_season,
+)
+from oceanfront_xr.trends._stats.ranks import normal_p_value, pettitt_p_value, present
+from oceanfront_xr.trends._stats.slopes import slope_interval
+from oceanfront_xr.trends.monthly import yearly_smoothing
+
+LEAST_MONTHS = 60
+MODELS = "none", "trend", "step"
+# Columns with a value for each of the four lines of ``Fit``, then those with one a series.
+PER_LINE = "slope", "slope_low", "slope_high", "relative_slope", "p_value", "mean", "months"
+PER_SERIES = "change_index", "change_k", "change_p_value", "model", "autocorrelation"
+LINES = Fit.WHOLE, Fit.BEFORE, Fit.AFTER, Fit.ADJUSTED
+# A step is also free to choose its date, so it must fit better by this much: about Schwarz's price
+# for one more parameter, and where simulated steps and trends are mistaken equally often.
+_STEP_PENALTY = 5.0
+_LEAST_YEARS_OF_A_MONTH = 3
+
+
+class Settings(NamedTuple):
+    """The record's first month (since 1970), and the indices of the months with known steps."""
+
+    first_month: int
+    breaks: tuple[int, ...]
+    paper: bool
+    alpha: float
+    is_frequency: bool
+
+
+def column(name: str, line: Fit = Fit.WHOLE) -> int:
+    """Where ``analyse`` puts a figure."""
+    if name in PER_LINE:
+        return PER_LINE.index(name) * len(LINES) + line
+    return len(PER_LINE) * len(LINES) + PER_SERIES.index(name)
+
+
+WIDTH = column(PER_SERIES[-1]) + 1
+
+
+def curves(monthly: np.ndarray, counted: np.ndarray, settings: Settings) -> np.ndarray:
+    """Side by side: each series, the same without its seasons, and its 12-month mean."""
+    anomalies = _without_seasons(monthly, settings.first_month, np.empty(0, np.int64))
+    if settings.paper:
+        return np.hstack([monthly, anomalies, yearly_smoothing(monthly, counted)])
+    return np.hstack(
+        [monthly, anomalies, yearly_smoothing(anomalies, np.isfinite(anomalies), least=3)]
+    )
+
+
+def analyse(monthly: np.ndarray, counted: np.ndarray, settings: Settings) -> np.ndarray:
+    """Series x ``WIDTH`` figures. Series too short to judge have only their count of months."""
+    breaks = np.array(settings.breaks, np.int64)
+    values = adjusted = anomalies = _without_seasons(monthly, settings.first_month, breaks[:0])
+    if settings.paper:
+        values = adjusted = yearly_smoothing(monthly, counted)
+    elif breaks.size:
+        adjusted = _without_seasons(monthly, settings.first_month, breaks)
+    count = np.minimum(np.isfinite(values).sum(axis=1), np.isfinite(anomalies).sum(axis=1))
+    judged = (count >= null.LEAST_VALUES) & (_span(monthly) >= LEAST_MONTHS)
+    result = np.full((len(monthly), WIDTH), np.nan)
+    result[:, column("months")] = count
+    if judged.any():
+        result[judged] = _judge(
+            monthly[judged], values[judged], adjusted[judged], anomalies[judged], settings
+        )
+    # A share of the mean says nothing about a quantity that can be negative.
+    relative = [column("relative_slope", line) for line in LINES]
+    result[np.ix_(((monthly < 0) & np.isfinite(monthly)).any(axis=1), relative)] = np.nan
+    return result
+
+
+def _span(rows: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(rows)
+    return rows.shape[1] - finite.argmax(axis=1) - finite[:, ::-1].argmax(axis=1)
+
+
+def _judge(
+    monthly: np.ndarray,
+    values: np.ndarray,
+    adjusted: np.ndarray,
+    anomalies: np.ndarray,
+    settings: Settings,
+) -> np.ndarray:
+    count = np.isfinite(values).sum(axis=1)
+    breaks = np.array(settings.breaks, np.int64)
+    table, step_gain = _score_rows(values, adjusted, breaks, null.waves(count), not settings.paper)
+    change, slope = table[:, Fit.CHANGE], table[:, : len(LINES), Part.ESTIMATE]
+    splits = change[:, Part.ESTIMATE].astype(np.int64)
+    # The standard errors of the slopes that are by least squares.
+    error = np.full(slope.shape, np.nan)
+    if settings.paper:
+        # Smoothing turns a step into a ramp, so the two are told apart without it.
+        step_gain = _score_rows(anomalies, anomalies, breaks[:0], null.waves(count), True)[1]
+        table[..., Part.INFLATION] = 1
+        p_values = normal_p_value(null.standardised(table))
+        p_values[:, Fit.CHANGE] = pettitt_p_value(change[:, Part.SCORE], count)
+        critical = np.full(p_values.shape, -special.ndtri(settings.alpha / 2))
+    else:
+        scores, persistence = null.standardised(table), table[..., Part.PERSISTENCE]
+        tied = [settings.is_frequency or is_mostly_floor(row[np.isfinite(row)]) for row in monthly]
+        fits = _fit_rows(values, adjusted, breaks, splits, tied)
+        fitted = np.nonzero(np.isfinite(slope + fits[..., 1]))
+        slope[fitted], error[fitted], persistence[fitted] = fits[fitted].T
+        scores[fitted] = np.abs(slope[fitted]) / np.maximum(error[fitted], 1e-100)
+        shares = tuple((breaks / values.shape[1]).tolist())
+        p_values, critical = null.calibrate(scores, persistence, count, shares, settings.alpha)
+    reach = critical * np.sqrt(table[..., Part.VARIANCE] * table[..., Part.INFLATION])
+    margin = critical[:, : len(LINES)] * error
+    reach[np.nonzero(np.isfinite(error))] = np.nan
+    (low, high, mean, months), change_index = _describe_lines(
+        values, adjusted, breaks, splits, reach
+    )
+
+    trend, step = (p_values[:, fit] < settings.alpha for fit in (Fit.WHOLE, Fit.CHANGE))
+    step &= ~trend | (step_gain > _STEP_PENALTY)
+    figures = {
+        "slope": slope,
+        "slope_low": np.where(np.isnan(error), low, slope - margin),
+        "slope_high": np.where(np.isnan(error), high, slope + margin),
+        "relative_slope": 100 * slope / np.where(mean > 0, mean, np.nan),
+        "p_value": p_values[:, : len(LINES)],
+        "mean": mean,
+        "months": months,
+        "change_index": change_index,
+        "change_k": change[:, Part.SCORE],
+        "change_p_value": p_values[:, Fit.CHANGE],
+        "model": np.where(step, MODELS.index("step"), trend * MODELS.index("trend")),
+        "autocorrelation": table[:, Fit.WHOLE, Part.PERSISTENCE],
+    }
+    return np.column_stack([figures[name] for name in PER_LINE + PER_SERIES])
+
+
+def _fit_rows(
+    rows: np.ndarray,
+    adjusted: np.ndarray,
+    breaks: np.ndarray,
+    splits: np.ndarray,
+    chosen: list[bool],
+) -> np.ndarray:
+    """The tables of ``fit_lines`` for the chosen series, and NaN for the rest."""
+    tables = np.full((len(rows), len(LINES), 3), np.nan)
+    for row in np.flatnonzero(chosen):
+        months, _, values, edges = _in_decades(rows[row], breaks)
+        its_adjusted, waves = adjusted[row, months], int(null.waves(len(values)))
+        fit_lines(months, values, its_adjusted, edges, splits[row], waves, tables[row])
+    return tables
+
+
+@kernel
+def _in_decades(row: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A series' months, times and values without its gaps, and the edges of its known steps."""
+    indices, times, values = present(np.arange(len(row)) / 120, row)
+    edges = np.zeros(len(breaks) + 2, np.int64)
+    for which in range(len(breaks)):
+        edges[which + 1] = (indices < breaks[which]).sum()
+    edges[-1] = len(indices)
+    return indices, times, values, edges
+
+
+@kernel
+def _without_seasons(rows: np.ndarray, first_month: int, breaks: np.ndarray) -> np.ndarray:
+    result = rows.copy()
+    for row in range(len(rows)):
+        # A calendar month seen once or twice cannot be told from the seasonal cycle.
+        for month in range(12):
+            years = 0
+            for index in range(month, rows.shape[1], 12):
+                years += np.isfinite(rows[row, index])
+            for index in range(month, rows.shape[1], 12):
+                if years < _LEAST_YEARS_OF_A_MONTH or np.isinf(rows[row, index]):
+                    result[row, index] = np.nan
+        indices, times, values, edges = _in_decades(result[row], breaks)
+        if len(values):
+            values = without_season(times, values, (indices + first_month) % 12, edges)
+            for position in range(len(values)):
+                result[row, indices[position]] = values[position]
+    return result
+
+
+@kernel
+def _score_rows(
+    rows: np.ndarray, adjusted: np.ndarray, breaks: np.ndarray, waves: np.ndarray, refine: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    tables, step_gain = np.empty((len(rows), *TABLE_SHAPE)), np.empty(len(rows))
+    for row in range(len(rows)):
+        _, times, values, edges = _in_decades(rows[row], breaks)
+        its_adjusted = _in_decades(adjusted[row], breaks)[2]
+        step_gain[row] = score_series(
+            times, values, its_adjusted, edges, waves[row], refine, tables[row]
+        )
+    return tables, step_gain
+
+
+@kernel
+def _describe_lines(
+    rows: np.ndarray,
+    adjusted: np.ndarray,
+    breaks: np.ndarray,
+    splits: np.ndarray,
+    reach: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each line's interval, mean and count, and the month of each change."""
+    figures = np.full((4, len(rows), len(LINES)), np.nan)
+    change_index = np.full(len(rows), np.nan)
+    for row in range(len(rows)):
+        indices, times, values, edges = _in_decades(rows[row], breaks)
+        count, split = len(values), splits[row]
+        if split:
+            change_index[row] = indices[split]
+        for line, (start, stop) in enumerate(((0, count), (0, split), (split, count), (0, count))):
+            ends = np.array([0, stop - start])
+            if line == Fit.ADJUSTED.value:
+                values, ends = _in_decades(adjusted[row], breaks)[2], edges
+            if split or line in (Fit.WHOLE.value, Fit.ADJUSTED.value):
+                out, part = figures[:, row, line], values[start:stop]
+                out[0], out[1] = slope_interval(times[start:stop], part, ends, reach[row, line])
+                out[2], out[3] = part.mean(), len(part)
+    return figures, change_index

@@ -1,0 +1,282 @@
+"""Kernels that part one monthly series into season, trend and noise, and score it on the noise."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.trends._stats.ranks import kendall, kendall_within, pettitt_split
+from oceanfront_xr.trends._stats.slopes import median_slope
+
+LEAST_SEGMENT = 24
+MOST_PERSISTENCE = 0.95
+_ROUNDING = 1e-9
+
+
+class Fit(IntEnum):
+    """The rows of ``score_series``."""
+
+    WHOLE = 0
+    BEFORE = 1
+    AFTER = 2
+    ADJUSTED = 3
+    CHANGE = 4
+
+
+class Part(IntEnum):
+    """Its columns. The variance is the score's for independent values; noise inflates it."""
+
+    ESTIMATE = 0
+    SCORE = 1
+    VARIANCE = 2
+    INFLATION = 3
+    PERSISTENCE = 4
+
+
+TABLE_SHAPE = len(Fit), len(Part)
+
+
+@kernel
+def is_mostly_floor(values: np.ndarray) -> bool:
+    """Whether over half of the values are the lowest, as where fronts are rare."""
+    return 2 * (values == values.min()).sum() > len(values)
+
+
+@kernel
+def without_season(
+    times: np.ndarray, values: np.ndarray, months: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """The values less their seasonal cycle, with their own mean."""
+    if is_mostly_floor(values):
+        season = _median_season(values, months)
+    else:
+        season = _fitted_season(times, values, months, edges)
+    result = values - season[months]
+    result += values.mean() - result.mean()
+    # Ranks would find a trend in the rounding errors of a pure cycle.
+    if result.max() - result.min() <= _ROUNDING * np.abs(values).max():
+        result[:] = result[0]
+    return result
+
+
+@kernel
+def _median_season(values: np.ndarray, months: np.ndarray) -> np.ndarray:
+    """For a series mostly at its floor, whose zeros monthly means would untie."""
+    season = np.zeros(12)
+    for month in range(12):
+        own = values[months == month]
+        if len(own):
+            season[month] = _ranked(own, (len(own) - 1) // 2)
+    return season
+
+
+@kernel
+def _ranked(values: np.ndarray, rank: int) -> float:
+    return np.partition(values, rank)[rank]
+
+
+@kernel
+def _fitted_season(
+    times: np.ndarray, values: np.ndarray, months: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """The mean cycle, fitted in turns with a line and its known steps so that no trend leaks in.
+
+    Residuals are clipped, so that one wild month does not shift that month in every year.
+    """
+    count = len(values)
+    residuals = values - values.mean()
+    season, years, limit = np.zeros(12), np.zeros(12), np.inf
+    for month in months:
+        years[month] += 1
+    for _ in range(8):
+        shift = np.zeros(12)
+        for index in range(count):
+            shift[months[index]] += min(max(residuals[index], -limit), limit)
+        shift /= np.maximum(years, 1)
+        season += shift
+        for index in range(count):
+            residuals[index] -= shift[months[index]]
+        _remove_line(times, residuals, edges, limit)
+        limit = 4 * np.abs(residuals).mean()
+    return season
+
+
+@kernel
+def _remove_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray, limit: float) -> None:
+    """Subtract the clipped values' least-squares line, with a level between each two edges."""
+    offsets = np.empty(len(values))
+    rise = run = 0.0
+    for part in range(len(edges) - 1):
+        start, stop = edges[part], edges[part + 1]
+        level = centre = 0.0
+        for index in range(start, stop):
+            level += min(max(values[index], -limit), limit)
+            centre += times[index]
+        level, centre = level / max(stop - start, 1), centre / max(stop - start, 1)
+        for index in range(start, stop):
+            offsets[index] = times[index] - centre
+            rise += offsets[index] * min(max(values[index], -limit), limit)
+            run += offsets[index] ** 2
+            values[index] -= level
+    values -= offsets * (rise / run if run else 0.0)
+
+
+@kernel
+def score_series(
+    times: np.ndarray,
+    values: np.ndarray,
+    adjusted: np.ndarray,
+    edges: np.ndarray,
+    waves: int,
+    refine: bool,
+    table: np.ndarray,
+) -> float:
+    """Fill in each ``Part`` of each ``Fit``. Returns twice the log odds of a step over a line.
+
+    ``adjusted`` is the series for the test that allows for steps at the inner ``edges``.
+    ``refine`` moves the change from Pettitt's date to the one that best parts its two levels.
+    """
+    count = len(values)
+    table[:] = np.nan
+    cosines = slow_cosines(count, waves)
+    whole = np.array([0, count])
+    score, variance, _, ranks = kendall(values)
+    slope, off_line = _off_line(times, values, whole)
+    _record(
+        table[Fit.WHOLE.value], slope, score, variance, slow_memory(kendall(off_line)[3], cosines)
+    )
+
+    statistic, split = pettitt_split(ranks)
+    halves = np.array([0, split, count])
+    # The step is taken out, or it would pass for memory and hide itself.
+    memory = slow_memory(off_levels(ranks, halves), cosines)
+    if refine and split:
+        halves[1] = split = _refined_split(values, split)
+    spread = 4 * count * (ranks**2).mean()
+    _record(table[Fit.CHANGE.value], split, statistic, spread, memory)
+
+    slopes, off_lines = np.empty(2), np.empty(count)
+    for side in range(2):
+        part = slice(halves[side], halves[side + 1])
+        ends = halves[side : side + 2] - halves[side]
+        slopes[side], off_lines[part] = _off_line(times[part], values[part], ends)
+    # One side alone is too short to show its noise.
+    memory = slow_memory(kendall(off_lines)[3], cosines)
+    for side in range(2):
+        if split and halves[side + 1] - halves[side] >= LEAST_SEGMENT:
+            score, variance = kendall_within(values, halves[side : side + 2])
+            _record(table[Fit.BEFORE.value + side], slopes[side], score, variance, memory)
+
+    if len(edges) > 2:
+        slope, off_steps = _off_line(times, adjusted, edges)
+        score, variance = kendall_within(adjusted, edges)
+        _record(
+            table[Fit.ADJUSTED.value],
+            slope,
+            score,
+            variance,
+            slow_memory(kendall(off_steps)[3], cosines),
+        )
+    misfits = _innovation(off_line), _innovation(off_levels(values, halves))
+    return count * (np.log(misfits[0]) - np.log(misfits[1]))
+
+
+@kernel
+def _refined_split(values: np.ndarray, split: int) -> int:
+    """Pettitt's date leans to the middle of the record, by months even for a clean step."""
+    # A few wild months must move neither the levels nor the date.
+    tail = len(values) // 40 + 1
+    low, high = _ranked(values, tail), _ranked(values, len(values) - 1 - tail)
+    tamed = np.minimum(np.maximum(values, low), high)
+    for _ in range(2):
+        before, after = tamed[:split].mean(), tamed[split:].mean()
+        total = least = 0.0
+        for index in range(len(values) - 1):
+            total += (tamed[index] - (before + after) / 2) * (after - before)
+            if total < least:
+                least, split = total, index + 1
+    return split
+
+
+@kernel
+def _record(
+    row: np.ndarray, estimate: float, score: float, variance: float, memory: tuple[float, float]
+) -> None:
+    row[0], row[1], row[2], row[3], row[4] = estimate, score, variance, memory[0], memory[1]
+
+
+@kernel
+def _off_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tuple[float, np.ndarray]:
+    """The Theil-Sen slope and the residuals from it."""
+    slope = median_slope(times, values, edges)
+    if np.isnan(slope):
+        return slope, np.zeros(len(values))
+    residuals = off_levels(values - slope * times, edges)
+    # The pair that gives the slope ties, as does all of an exact line: rounding must not rank them.
+    unit = _ROUNDING * np.abs(values).max() + 1e-300
+    return slope, np.rint(residuals / unit) * unit
+
+
+@kernel
+def off_levels(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    residuals = values.copy()
+    for part in range(len(edges) - 1):
+        if edges[part + 1] > edges[part]:
+            stretch = residuals[edges[part] : edges[part + 1]]
+            stretch -= stretch.mean()
+    return residuals
+
+
+@kernel
+def _lag_one(residuals: np.ndarray) -> tuple[float, float]:
+    """The mean square and the correlation of neighbours."""
+    squares, products = residuals[0] ** 2, 0.0
+    for index in range(1, len(residuals)):
+        squares += residuals[index] ** 2
+        products += residuals[index] * residuals[index - 1]
+    return squares / len(residuals), products / squares if squares else 0.0
+
+
+@kernel
+def _innovation(residuals: np.ndarray) -> float:
+    variance, correlation = _lag_one(residuals)
+    return max(variance * (1 - correlation**2), 1e-300)
+
+
+@kernel
+def slow_cosines(count: int, waves: int) -> np.ndarray:
+    """The slowest cosines after the half wave, which a trend or a step takes for itself."""
+    cosines = np.empty((waves + 2, count))
+    for index in range(count):
+        cosines[0, index], cosines[1, index] = 1.0, np.cos(np.pi * (index + 0.5) / count)
+    for wave in range(2, waves + 2):
+        half, last, before, this = cosines[1], cosines[wave - 1], cosines[wave - 2], cosines[wave]
+        for index in range(count):
+            this[index] = 2 * half[index] * last[index] - before[index]
+    return cosines[2:]
+
+
+@kernel(fastmath={"reassoc"})
+def slow_memory(residuals: np.ndarray, cosines: np.ndarray) -> tuple[float, float]:
+    """How many times memory inflates the variance of a long sum, and the lag-one correlation.
+
+    The inflation is the power of the slowest waves. A fitted AR(1) would miss a weak, slow swing
+    under monthly noise; here it only carries each wave's power on to zero frequency.
+    """
+    count = len(residuals)
+    variance, correlation = _lag_one(residuals)
+    if variance == 0:
+        return 1.0, 0.0
+    # A fitted line and a finite record both bias the correlation low.
+    persistence = min(max(correlation + (2 + 4 * correlation) / count, 0.0), MOST_PERSISTENCE)
+    # The correlation a season apart shows memory that white noise hides at lag one.
+    distant = (residuals[4:] * residuals[:-4]).sum() / count / variance
+    slow = min(max(persistence, max(distant, 0.0) ** 0.25), MOST_PERSISTENCE)
+    power = 0.0
+    for wave in range(len(cosines)):
+        cosine, amplitude = cosines[wave], 0.0
+        for index in range(count):
+            amplitude += cosine[index] * residuals[index]
+        fall = 4 * slow * np.sin(np.pi * (wave + 2) / (2 * count)) ** 2
+        power += 2 * amplitude**2 / count * (1 + fall / (1 - slow) ** 2)
+    return power / len(cosines) / variance, persistence

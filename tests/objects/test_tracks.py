@@ -1,0 +1,171 @@
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+from seas import sea, turbulence, with_clouds
+from shapes import as_fronts, band, regular, ring, rotated
+
+from oceanfront_xr import InputError
+from oceanfront_xr.objects import export, read_objects
+from oceanfront_xr.objects.shapes import paths_of
+from oceanfront_xr.objects.tracking.footprints import footprints, overlaps
+
+LON, LAT = regular()
+FIRST = "20200101-1"
+
+
+def assert_same(found, expected):
+    pd.testing.assert_frame_equal(found, expected.reset_index(drop=True), check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def record():
+    """Cloudy, evolving turbulence across the antimeridian, with absent days and a quiet one."""
+    values = ndimage.gaussian_filter1d(turbulence((20, 50, 60), grain=4, strength=11), 2, axis=0)
+    values[5], values[12] = with_clouds(values[5]), 20
+    fronts = sea(values, west=178.525).front.detect("threshold").drop_isel(time=[8, 15, 16])
+    return fronts, fronts.front.track()
+
+
+@pytest.mark.parametrize("grid", [regular, rotated])
+def test_a_drifting_ring_keeps_its_identity_and_shows_its_drift(grid):
+    lon, lat = grid(177.5, 30)
+    days = [ring(lon, lat, (179.6 + 0.1 * n, 31.8 + 0.05 * n), 90) for n in range(8)]
+    tracks = as_fronts(days).front.track()
+    assert tracks.track_id.tolist() == [FIRST] * 8
+    assert tracks.age_days.tolist() == list(range(8))
+    np.testing.assert_allclose(tracks.drift_km_per_day[1:], np.hypot(9.43, 5.56), rtol=0.05)
+    np.testing.assert_allclose(tracks.drift_direction[1:], 59.5, atol=3)
+    assert np.isnan(tracks.drift_km_per_day[0])
+
+
+def test_a_thin_line_that_moves_further_than_its_width_is_followed():
+    tracks = as_fronts([band(LON, LAT, 33.025 - 0.15 * n, width=3) for n in range(6)]).front.track()
+    assert tracks.track_id.tolist() == [FIRST] * 6
+    np.testing.assert_allclose(tracks.drift_km_per_day[1:], 16.68, rtol=0.02)
+    np.testing.assert_allclose(tracks.drift_direction[1:], 180, atol=1)
+
+
+def test_a_track_survives_a_short_gap_but_not_a_long_one():
+    front = band(LON, LAT, 32)
+    cloud, calm = front * np.nan, front * 0
+    fronts = as_fronts([front, cloud, calm, front, calm, calm, calm, front])
+    tracks = fronts.front.track()
+    assert tracks.track_id.tolist() == [FIRST, FIRST, "20200108-1"]
+    assert tracks.age_days.tolist() == [0, 3, 0]
+    assert tracks.intensity_change.isna().all()
+    assert_same(fronts.isel(time=[0, 3, 4, 7]).front.track(), tracks)
+    assert fronts.front.track(max_gap=3).track_id.nunique() == 1
+
+
+def test_the_larger_part_keeps_the_identity_through_a_split_and_a_merge():
+    whole = band(LON, LAT, 32)
+    parts = whole * (abs(LON - 123.5) > 0.3)
+    tracks = as_fronts([whole, parts, parts, whole, parts]).front.track()
+    small = "20200102-1"
+    assert tracks.track_id.tolist() == [FIRST, FIRST, small, FIRST, small, FIRST, FIRST, small]
+    assert tracks.split_from.tolist() == ["", "", FIRST, "", "", "", "", FIRST]
+    assert tracks.merged_from.tolist() == ["", "", "", "", "", small, "", ""]
+    assert tracks.drift_km_per_day.max() < 0.5
+
+
+def test_each_front_has_the_trend_labels_of_its_own_series(record):
+    tracks = record[1]
+    days = pd.date_range("2020-01-01", periods=20)
+    assert set(tracks.trend) == {-1, 0, 1}
+    checked = 0
+    for _, rows in tracks.groupby("track_id"):
+        if len(rows) > 2 and (rows.unobserved_edge == 0).all():
+            series = rows.set_index("time").intensity.reindex(days).rename_axis("time").to_xarray()
+            labels = series.front.trend_labels().sel(time=rows.time.values)
+            np.testing.assert_array_equal(rows.trend, labels)
+            checked += 1
+    assert checked > 1
+
+
+def test_a_cloud_over_the_strong_part_is_no_weakening():
+    front = band(LON, LAT, 32)
+    tracks = as_fronts([front, front.where((LAT < 31.92) | (LON < 121))]).front.track()
+    assert tracks.intensity.diff().iloc[1] < -0.5
+    assert tracks.trend.tolist() == [0, 0]
+
+
+def test_continuing_from_any_date_or_from_a_short_tail_gives_the_whole_table(record):
+    fronts, whole = record
+    assert (whole.split_from != "").any() and (whole.merged_from != "").any()
+    for step, date in enumerate(fronts.time.values[1:], 1):
+        later = fronts.isel(time=slice(step, None))
+        earlier = fronts.isel(time=slice(step)).front.track()
+        assert_same(later.front.track(after=earlier), whole)
+        start = earlier.time.max() - pd.Timedelta(days=3)
+        tail = whole[(whole.time >= start) & (whole.time < date)].sample(frac=1, random_state=0)
+        assert_same(later.front.track(after=tail), whole[whole.time >= start])
+        settled = earlier.time <= earlier.time.max() - pd.Timedelta(days=2)
+        assert_same(earlier[settled], whole[: settled.sum()])
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+@pytest.mark.parametrize("suffix", [".gpkg", ".csv"])
+def test_tracks_continue_from_a_file(record, tmp_path, suffix, calendar):
+    days = xr.date_range("2020-02-25 09:00", periods=8, calendar=calendar)
+    fronts = record[0].isel(time=slice(8)).assign_coords(time=days)
+    export(fronts.isel(time=slice(6)).front.track(), path := tmp_path / f"tracks{suffix}")
+    whole = fronts.front.track()
+    assert_same(fronts.isel(time=slice(6, None)).front.track(after=path), whole)
+    assert (
+        read_objects(path).centre_line.tolist() == whole.centre_line[whole.time < days[6]].tolist()
+    )
+
+
+def test_monthly_and_hourly_records_are_tracked():
+    fronts = as_fronts([band(LON, LAT, 31), *(band(LON, LAT, 33, peak=p) for p in (9, 10, 11))])
+    monthly = fronts.assign_coords(time=xr.date_range("2020-01-01", periods=4, freq="MS"))
+    assert monthly.front.track().age_days.tolist() == [0, 0, 29, 60]
+    assert monthly.front.track().trend.tolist() == [0, 0, 1, 1]
+    hourly = fronts.assign_coords(time=xr.date_range("2020-01-01", periods=4, freq="h"))
+    tracks = hourly.isel(time=slice(1, None)).front.track(after=hourly.isel(time=0).front.track())
+    assert tracks.track_id.tolist() == [FIRST, *["20200101-2"] * 3]
+
+
+def test_overlapping_or_foreign_tables_are_refused(record):
+    fronts, whole = record
+    with pytest.raises(InputError, match="run to 2020-01-20"):
+        fronts.front.track(after=whole)
+    with pytest.raises(InputError, match="track_id"):
+        fronts.front.track(after=fronts.front.objects())
+    with pytest.raises(InputError, match="twice"):
+        fronts.isel(time=[0, 0, 1]).front.track()
+
+
+@given(st.floats(-179, 185), st.floats(-60, 60), st.floats(0, 1.5), st.floats(0, 1))
+def test_footprints_overlap_as_their_shapes_do(lon, lat, east, north):
+    one = shapely.Point(lon, lat).buffer(1.5) - shapely.Point(lon, lat).buffer(0.4)
+    other = shapely.box(lon + east - 1, lat + north - 1, lon + east + 1, lat + north)
+    turned = shapely.transform(other, lambda xy: xy - (360, 0))
+    runs = [footprints(paths_of(np.array([shape])), 0.01, 1)[0] for shape in (one, turned)]
+    assert overlaps(runs[0], *runs)[3].sum() * 0.01**2 == pytest.approx(
+        (one & other).area, abs=0.06
+    )
+
+
+def test_the_gulf_stream_is_one_track_along_the_navy_wall(data):
+    from objects import gulf_stream, wall_distances
+
+    tracks = gulf_stream(data)
+    assert len(tracks) == 115 and tracks.age_days.max() == 114
+    assert np.median(wall_distances(data, tracks)) < 12
+
+
+def test_continuing_keeps_the_columns_that_a_user_added():
+    fronts = as_fronts([band(*regular(), 32)] * 3)
+    earlier = fronts.isel(time=[0, 1]).front.track().assign(name="shelf")
+    whole = fronts.isel(time=[2]).front.track(after=earlier)
+    assert whole.name.fillna("").tolist() == ["shelf", "shelf", ""]
+    pd.testing.assert_frame_equal(whole.drop(columns="name"), fronts.front.track())
+    for date in ("2019-02-30", "01/02/2019"):
+        with pytest.raises(InputError, match=rf"{date}.*calendar"):
+            fronts.front.track(after=earlier.assign(time=date))

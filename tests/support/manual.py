@@ -1,0 +1,58 @@
+"""Runs the examples of a page, such as "docs/analysis.md", in the current folder."""
+
+import re
+import shlex
+from pathlib import Path
+
+from typer.testing import CliRunner
+
+from oceanfront_xr.cli import app
+
+ROOT = Path(__file__).parents[2]
+_FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page, *languages):
+    """The page's fenced blocks in order: all, or those of some languages ("" for none named)."""
+    found = _FENCED.findall((ROOT / page).read_text("utf-8"))
+    return [text for language, text in found if not languages or language in languages]
+
+
+def commands(page):
+    """The page's ``oceanfront ...`` lines, with or without a ``$`` prompt."""
+    text = "".join(blocks(page, "", "sh", "bash", "console", "text")).replace("\\\n", " ")
+    return re.findall(r"^(?:\$ )?(oceanfront .*)", text, re.MULTILINE)
+
+
+def run_python(page, names=None, *, skip=(), replace=None):
+    """Run the Python blocks in one namespace, which starts as ``names``, and return it.
+
+    A block that holds a text in ``skip`` is left out. ``replace`` maps texts to their stand-ins.
+    """
+    names = dict(names or {})
+    for block in _chosen(blocks(page, "python"), skip, replace):
+        exec(compile(block, f"<{page}>", "exec"), names)
+    return names
+
+
+def run_commands(page, *, skip=(), replace=None):
+    """Run the ``oceanfront`` lines, as ``run_python`` does blocks; return what each printed."""
+    return [run_command(line) for line in _chosen(commands(page), skip, replace)]
+
+
+def run_command(line, status=0):
+    """Run one ``oceanfront`` line in this process, check its status and return what it printed."""
+    arguments = shlex.split(line, comments=True)[1:]
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == status, f"{line}\n{result.output}"
+    return result.output
+
+
+def _chosen(examples, skip, replace):
+    for text in [*skip, *(replace or {})]:
+        assert any(text in example for example in examples), f"No example holds {text!r}."
+    chosen = [example for example in examples if not any(text in example for text in skip)]
+    assert chosen, "The page has no such example."
+    for old, new in (replace or {}).items():
+        chosen = [example.replace(old, new) for example in chosen]
+    return chosen
