@@ -83,7 +83,7 @@ class Model(NamedTuple):
 
 def build(architecture: str, settings: dict[str, Any]) -> Network:
     module, name = _ARCHITECTURES[architecture]
-    return getattr(import_module(f"oceanfront_xr.networks.{module}"), name)(**settings)
+    return getattr(import_module(f"oceanfront_xr.networks.architectures.{module}"), name)(**settings)
 
 
 def write_tensors(tensors: dict[str, torch.Tensor], header: dict[str, Any], path: Path) -> None:
