@@ -3,3 +3,8 @@
 
 class InputError(ValueError):
     """Input that cannot be analysed. The message names the cause and the fix."""
+
+
+def check_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise InputError(f"{name} is a share from 0 to 1, not {value}.")

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import Kernel, Tile, map_tiles
+from oceanfront_xr._core.chunks import CELLS_PER_TASK
 from oceanfront_xr._core.metadata import history, inherited
+from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._grid.coordinates import grid_mapping
-from oceanfront_xr._kernels.sobel import Part, filled_sobel
+from oceanfront_xr._grid.longitude import east_of
+from oceanfront_xr._kernels.sobel import Part, sobel
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, Reading, prepare
-
-_CELLS_PER_TILE = 2**20
 
 
 def gradient(
@@ -39,21 +39,26 @@ def gradient(
     DataArray, or a Dataset with ``components``
         float32, NaN where the field is missing.
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
     Examples
     --------
     >>> from oceanfront_xr.simulation import simulate_coastal_sea
     >>> simulate_coastal_sea(days=2).front.gradient().attrs["units"]
     'K/(100 km)'
     """
-    if not components:
-        return gradient_magnitude(prepare(data, variable))
     field = prepare(data, variable)
+    if not components:
+        return gradient_magnitude(field)
     if field.is_gradient:
         raise InputError("A gradient's magnitude has no components. Pass the field itself.")
 
     magnitude, east, north = _in_tiles(field, _fill_parts, (np.float32,) * len(Part))
     units = field.quantity.gradient_units
-    direction = (xr.ufuncs.degrees(xr.ufuncs.arctan2(east, north)) % 360).where(magnitude > 0)
+    direction = east_of(xr.ufuncs.degrees(xr.ufuncs.arctan2(east, north)), 0).where(magnitude > 0)
     return xr.Dataset(
         {
             "gradient": label_gradient(magnitude, field),
@@ -82,9 +87,9 @@ def from_magnitude(field: Field, finish: Callable[..., Any], *dtypes: type) -> l
 
 def fill_magnitude(tile: Tile, reading: Reading, output: int = 0) -> None:
     if reading.is_gradient:
-        tile.output(output)[...] = tile.own_values()
+        tile.output(output)[...] = tile.own_input()
     else:
-        filled_sobel(tile, reading.grid, reading.screen, Part.MAGNITUDE, output)
+        _fill_part(tile, reading, Part.MAGNITUDE, output)
 
 
 def label_gradient(magnitude: xr.DataArray, field: Field) -> xr.DataArray:
@@ -107,19 +112,34 @@ def _in_tiles(
     field: Field, fill: Callable[..., None], dtypes: tuple[type, ...]
 ) -> list[xr.DataArray]:
     width, halo = field.grid.x.size, 0 if field.is_gradient else 1
-    kernel = Kernel(
+    tiling = Tiling(
         partial(fill, reading=field.reading),
         dtypes,
         halo=(halo, halo),
-        tile_shape=(_CELLS_PER_TILE // width, width),
-        cells_per_tile=_CELLS_PER_TILE,
+        tile_shape=(CELLS_PER_TASK // width, width),
+        cells_per_tile=CELLS_PER_TASK,
     )
-    return map_tiles(kernel, field.values, field.grid)
+    return map_tiles(tiling, field.grid, field.values)
+
+
+def _fill_part(tile: Tile, reading: Reading, part: Part, output: int) -> None:
+    grid = reading.grid
+    sobel(
+        tile.values,
+        tile.origin,
+        (tile.rows.start, tile.rows.stop, tile.columns.start, tile.columns.stop),
+        grid.x.size if grid.x.periodic else 0,
+        reading.screen.limits(tile.values.dtype),
+        *grid.metrics,
+        int(part),
+        tile.outputs[output],
+        tile.output_origin,
+    )
 
 
 def _fill_parts(tile: Tile, reading: Reading) -> None:
     for part in Part:
-        filled_sobel(tile, reading.grid, reading.screen, part, output=part)
+        _fill_part(tile, reading, part, output=part)
 
 
 def _fill_and_finish(tile: Tile, reading: Reading, finish: Callable[..., Any]) -> None:

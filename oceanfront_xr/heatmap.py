@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import CELLS_IN_CACHE, even_parts, run_on_threads
+from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
+from oceanfront_xr._core.chunks import CELLS_IN_CACHE
 from oceanfront_xr._core.metadata import history
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import prepare
@@ -17,6 +18,11 @@ def normalize(data: xr.DataArray | xr.Dataset, vmin: float = 0, vmax: float = 20
     """The gradient scaled to 0-1 between fixed bounds, and clipped there.
 
     The bounds, in the gradient's units, stay in the attributes, so ``detect`` can undo the scaling.
+
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
 
     Examples
     --------
@@ -42,6 +48,11 @@ def heatmap(data: xr.DataArray | xr.Dataset, cmap: str = "jet") -> xr.DataArray:
 
     Input that is not normalized yet gets ``normalize``'s default bounds.
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
     Examples
     --------
     >>> from oceanfront_xr.simulation import simulate_coastal_sea
@@ -55,19 +66,16 @@ def heatmap(data: xr.DataArray | xr.Dataset, cmap: str = "jet") -> xr.DataArray:
     colours = colormaps[cmap].with_extremes(bad="white")
     is_scaled = isinstance(data, xr.DataArray) and "normalized_range" in data.attrs
     scaled = data if is_scaled else normalize(data)
-    image = xr.apply_ufunc(
-        partial(_coloured, colours),
-        scaled,
-        output_core_dims=[["rgb"]],
-        dask="parallelized",
-        output_dtypes=[np.uint8],
-        dask_gufunc_kwargs={"output_sizes": {"rgb": 3}},
+    colours(0)  # A colour map fills its table on first use, which threads must not race to do.
+    (rgba,) = map_blocks(
+        partial(_colour, colours),
+        [scaled.data],
+        [Output(np.uint8, (4,))],
+        Plan(cells=CELLS_IN_CACHE),
     )
-    image.attrs = {
-        "long_name": "gradient heatmap",
-        "history": history(scaled, "heatmap", cmap=cmap),
-    }
-    return image.rename("heatmap").assign_coords(rgb=["red", "green", "blue"])
+    attrs = {"long_name": "gradient heatmap", "history": history(scaled, "heatmap", cmap=cmap)}
+    image = xr.DataArray(rgba[..., :3], scaled.coords, (*scaled.dims, "rgb"), "heatmap", attrs)
+    return image.assign_coords(rgb=["red", "green", "blue"])
 
 
 def _scale(vmin: float, vmax: float, gradient: np.ndarray) -> None:
@@ -76,12 +84,6 @@ def _scale(vmin: float, vmax: float, gradient: np.ndarray) -> None:
     gradient.clip(0, 1, out=gradient)
 
 
-def _coloured(colours: Callable[..., np.ndarray], scaled: np.ndarray) -> np.ndarray:
-    cells, image = scaled.ravel(), np.empty((scaled.size, 4), np.uint8)
-
-    def colour(part: range) -> None:
-        image[part.start : part.stop] = colours(cells[part.start : part.stop], bytes=True)
-
-    colours(0)  # A colour map fills its table on first use, which threads must not race to do.
-    run_on_threads(colour, even_parts(range(len(cells)), CELLS_IN_CACHE))
-    return image.reshape(*scaled.shape, 4)[..., :3]
+def _colour(colours: Callable[..., np.ndarray], block: Block) -> None:
+    (scaled,), (image,) = block.own_inputs(), block.own_outputs()
+    image[...] = colours(scaled, bytes=True)

@@ -1,29 +1,22 @@
 """Front intensity over time, with what a mean inside a mask hides."""
 
-import re
-from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.chunks import chunked_if_large
-from oceanfront_xr._core.metadata import history, inherited
-from oceanfront_xr._core.result import class_names, in_time_order, judged_gradient
-from oceanfront_xr._core.scale import TAU, gain
-from oceanfront_xr._grid.regions import feature_table, named_regions, region_mask
-from oceanfront_xr._kernels.intensity_sums import Area, Sum, front_sums
-from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import Field
+from oceanfront_xr._core.region_sums import is_front_name, region_sums
+from oceanfront_xr._core.result import ONLY_STEP, Result, read_result
+from oceanfront_xr._grid.regions import feature_table, named_regions
+from oceanfront_xr._kernels.intensity_sums import Sum
+from oceanfront_xr.errors import check_share
 
 # A change under clouds counts if two steps share this much of the front, and it exceeds its
 # sampling error, which is this many tau when they share half.
 _LEAST_SHARED = 0.25
 _SAMPLING_ERROR = 0.4
-_STEP = "only_step"
 _COLUMNS = "intensity", "front_area", "mean_gradient", "observed_share", "cloud_effect", "coverage"
 
 
@@ -58,6 +51,11 @@ def intensity(
         of the change since the last step that comes from seeing other cells (NaN where clouds
         leave the change in doubt).
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
     Examples
     --------
     >>> from oceanfront_xr.simulation import simulate_coastal_sea
@@ -72,89 +70,21 @@ def intensity_and_coverage(
     fronts: xr.Dataset, region: Any, weighted: bool = True, min_observed: float = 0.25
 ) -> tuple[xr.DataArray, xr.Variable]:
     """``intensity``, and the share of the observed sea that is front."""
-    fronts, time = in_time_order(fronts, "intensity()")
-    if not 0 <= min_observed <= 1:
-        raise InputError(f"min_observed is a share from 0 to 1, not {min_observed}.")
-    field = judged_gradient(fronts)
-    step_dim: Hashable | None = "time" if "time" in field.values.dims else None
-    if time is not None and time.ndim:
-        step_dim = time.dims[0]
-    tau = TAU / gain(field.quantity, float(fronts.attrs.get("scale_km", field.grid.spacing_km)))
-    if isinstance(region, str | Path) and not _is_name(region):
+    result = read_result(fronts, "intensity()", one_series=False)
+    check_share("min_observed", min_observed)
+    if isinstance(region, str | Path) and not is_front_name(region):
         region = feature_table(region)
-    regions = None if _is_name(region) else named_regions(region)
-    parts = []
-    for each in [region] if regions is None else regions.values():
-        mask = named_mask(fronts, field, each if _is_name(each) else None)
-        sums = region_sums(field, mask, step_dim, None if _is_name(each) else each, weighted)
-        parts.append(region_means(*sums, min_observed, tau))
+    regions = None if is_front_name(region) else named_regions(region)
+    parts = [
+        region_means(*region_sums(result, each, weighted), min_observed, result.tau)
+        for each in ([region] if regions is None else regions.values())
+    ]
     table = parts[0]
     if regions is not None:
         table = xr.concat(parts, "region").assign_coords(region=list(regions))
         table = table.transpose(..., "region")
-    table = table if step_dim else table.isel({_STEP: 0})
-    series = _described(table.drop_vars("coverage"), field, fronts, weighted, tau)
-    return series, table["coverage"].variable
-
-
-def _is_name(region: Any) -> bool:
-    return isinstance(region, str) and not Path(region).suffix and not Path(region).is_file()
-
-
-def named_mask(fronts: xr.Dataset, field: Field, name: str | None) -> xr.Variable:
-    """The cells of every front, or of the one with this name."""
-    mask = chunked_if_large(fronts["front_mask"]).variable
-    mask = mask if mask.dtype == bool else mask > 0
-    if name is not None:
-        names = class_names(fronts["front_class"]) if "front_class" in fronts else {}
-        wanted = re.sub(r"[\s_-]+", "_", name.strip().lower())
-        number = next((number for number in names if names[number].lower() == wanted), None)
-        if number is None:
-            known = f"Use one of {list(names.values())}" if names else "Detect with 'china-seas'"
-            raise InputError(
-                f"There is no region file and no front named {name!r}. {known}, or give a GeoJSON "
-                "file or a box."
-            )
-        mask = mask & (chunked_if_large(fronts["front_class"]).variable == number)
-    if not set(mask.dims) <= set(field.values.dims):
-        raise InputError(
-            f"front_mask has dimensions {mask.dims}; gradient has {field.values.dims}."
-        )
-    return mask.set_dims(dict(field.values.sizes))
-
-
-def region_sums(
-    field: Field, mask: xr.Variable, step_dim: Hashable | None, region: Any, weighted: bool
-) -> tuple[xr.Variable, xr.Variable]:
-    """A region's sums, as (..., time, sum), and the area of its sea."""
-    grid = field.grid
-    window, inside = (slice(0, None), slice(0, None)), None
-    if region is not None:
-        inside = region_mask(region, grid, field.values)
-        window = _extent(inside.any(axis=1), False), _extent(inside.any(axis=0), grid.x.periodic)
-        inside = inside[window]
-    wraps = grid.x.periodic and window[1] == slice(0, None)
-    area = Area(grid.metrics, (window[0].start, window[1].start), inside, wraps, weighted)
-
-    steps = step_dim or _STEP
-    cubes = [grid.arrange(array)[(..., *window)] for array in (field.values.variable, mask)]
-    cubes = [cube if step_dim else cube.set_dims((steps, *cube.dims)) for cube in cubes]
-    cubes = [cube.transpose(..., steps, *grid.dims) for cube in cubes]
-    arrays = [cube.data for cube in cubes]
-    if any(isinstance(array, da.Array) for array in arrays):
-        arrays = [da.asarray(array) for array in arrays]
-    sums, sea_area = front_sums(arrays[0], arrays[1], area)
-
-    dims = cubes[0].dims[:-2]
-    return xr.Variable((*dims, "sum"), sums), xr.Variable(dims[:-1], sea_area)
-
-
-def _extent(used: Any, periodic: bool) -> slice:
-    """The indices in use and one more each side, where a cloud may lie."""
-    first, last = np.flatnonzero(used)[[0, -1]].tolist()
-    if periodic and (first == 0 or last == len(used) - 1):
-        return slice(0, None)
-    return slice(max(first - 1, 0), last + 2)
+    table = table if result.dim else table.isel({ONLY_STEP: 0})
+    return _described(table.drop_vars("coverage"), result, weighted), table["coverage"].variable
 
 
 def region_means(
@@ -211,10 +141,8 @@ def _means(sums: np.ndarray, sea_area: np.ndarray, min_observed: float, tau: flo
     return np.stack([columns[name] for name in _COLUMNS], axis=-1)
 
 
-def _described(
-    table: xr.Dataset, field: Field, fronts: xr.Dataset, weighted: bool, tau: float
-) -> xr.DataArray:
-    units, grid = field.quantity.gradient_units, field.grid
+def _described(table: xr.Dataset, result: Result, weighted: bool) -> xr.DataArray:
+    units = result.quantity.gradient_units
     companions = {
         "front_area": ("area of the fronts", "km2"),
         "mean_gradient": ("sea's mean gradient", units),
@@ -223,19 +151,12 @@ def _described(
     }
     for name, (long_name, its_units) in companions.items():
         table[name].attrs = {"long_name": long_name, "units": its_units}
-    off_map = {
-        name: coordinate
-        for name, coordinate in field.source.coords.variables.items()
-        if not set(coordinate.dims) & set(grid.dims) and name not in table.variables
-    }
-    series = table.set_coords(list(companions)).assign_coords(off_map)["intensity"]
-    series.attrs = {
+    attrs = {
         "long_name": "front intensity",
         "units": units,
-        "quantity": field.quantity.name,
+        "quantity": result.quantity.name,
         "cell_methods": "area: mean",
-        "default_tau": tau,
-        **inherited(field.source),
-        "history": history(fronts, "intensity", weighted=weighted),
+        "default_tau": result.tau,
     }
-    return series
+    series = result.described(table["intensity"].variable, "intensity", attrs, weighted=weighted)
+    return series.assign_coords({name: table[name] for name in companions})

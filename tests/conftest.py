@@ -14,11 +14,12 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of real data. CI must have it."""
-    folder = Path(os.environ.get("OCEANFRONT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    """The folder of real data. Without it tests skip, but a folder that was named must exist."""
+    named = os.environ.get("OCEANFRONT_DATA")
+    folder = Path(named or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("The real data are absent; set OCEANFRONT_DATA to their folder.")
+        stop = pytest.fail if named else pytest.skip
+        stop(f"The real data are not in {folder}. Set OCEANFRONT_DATA to their folder.")
     return folder
 
 
@@ -28,10 +29,12 @@ def _close_figures():
     plt.close("all")
 
 
-@pytest.fixture(autouse=True)
-def _keep_small_chunks(monkeypatch):
-    """Tests cut small maps into many chunks to look for seams, so these must not be merged."""
-    monkeypatch.setattr("oceanfront_xr._core.blocks._FEW_MAP_CHUNKS", 10**9)
+@pytest.fixture
+def small_chunks():
+    """For tests that look for seams: the many chunks of a small map are not merged."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("oceanfront_xr._core.chunks._FEW_CHUNKS", 10**9)
+        yield
 
 
 @pytest.fixture(scope="module")

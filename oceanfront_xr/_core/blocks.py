@@ -1,279 +1,385 @@
-"""Run a local kernel over maps in tiles: on threads for NumPy, lazily for dask."""
+"""The one block runner: a function over pieces of arrays, on threads for NumPy, lazily for dask.
+
+A NumPy array is one chunk, whose blocks run on all cores. Each chunk of a dask array is one task,
+which runs its blocks in turn. So the function sees the same thing either way.
+"""
 
 import math
 import operator
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise, product
+from functools import partial, reduce
+from itertools import product
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
-import xarray as xr
 from dask.array.overlap import ensure_minimum_chunksize, overlap
-from dask.system import CPU_COUNT
+from dask.highlevelgraph import HighLevelGraph
 
-from oceanfront_xr._core.runtime import allocate, reuse_freed_memory
-from oceanfront_xr._grid import Axis, Grid
+from oceanfront_xr._core.chunks import (
+    CELLS_AT_ONCE,
+    CELLS_IN_CACHE,
+    CELLS_PER_TASK,
+    even_parts,
+    longest_sides,
+    with_whole_axes,
+)
+from oceanfront_xr._core.runtime import allocate, prepare_worker, thread_pool
 
 Index = tuple[int, ...]
-_CELLS_PER_CHUNK = 2**20
-CELLS_IN_CACHE = 2**17
-CELLS_PER_TASK = 2**20
-CELLS_AT_ONCE = 2**23
-_FEW_CHUNKS = _FEW_MAP_CHUNKS = 64
+Part = tuple[range, ...]
 
 
-class Tile(NamedTuple):
-    """One piece of work: fill ``rows`` x ``columns`` of ``outputs`` from ``values``.
+class Block(NamedTuple):
+    """One piece of work, which answers for the indices ``own`` along the axes that may be cut.
 
-    Arrays are C-contiguous, scenes x rows x columns. ``rows`` and ``columns`` are indices of the
-    whole grid, and so are the positions of the arrays' first cells, ``origin`` and
-    ``output_origin``. ``values`` holds at least the halo, wherever the grid has one.
+    ``inputs`` and ``outputs`` are its whole chunk's, and their first cells lie at ``origin`` and
+    ``output_origin``. The inputs reach at least a halo past ``own``, wherever the arrays do.
     """
 
-    values: np.ndarray
+    own: Part
+    inputs: Sequence[np.ndarray]
     origin: Index
-    rows: range
-    columns: range
-    outputs: tuple[np.ndarray, ...]
-    output_origin: Index
+    outputs: Sequence[np.ndarray] = ()
+    output_origin: Index = ()
+    maps: Sequence[np.ndarray] = ()
 
-    def output(self, index: int) -> np.ndarray:
-        """The part of an output that this tile fills."""
-        return self._own(self.outputs[index], self.output_origin)
+    def own_inputs(self) -> list[np.ndarray]:
+        return [array[_slices(self.own, self.origin)] for array in self.inputs]
 
-    def own_values(self) -> np.ndarray:
-        """The values without the halo."""
-        return self._own(self.values, self.origin)
+    def own_outputs(self) -> list[np.ndarray]:
+        return [array[_slices(self.own, self.output_origin)] for array in self.outputs]
 
-    def corner(self, origin: Index) -> tuple[int, int]:
-        """Where the tile starts in an array whose first cell is at ``origin``."""
-        return self.rows.start - origin[0], self.columns.start - origin[1]
+    def own_maps(self) -> list[np.ndarray]:
+        """The ``maps`` that were given to ``map_blocks``, at this block's steps."""
+        place = _slices(self.own, self.origin)
+        return [array[place[: array.ndim - 2]] for array in self.maps]
 
-    def _own(self, array: np.ndarray, origin: Index) -> np.ndarray:
-        top, left = self.corner(origin)
-        return array[:, top : top + len(self.rows), left : left + len(self.columns)]
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """A function of tiles, with the halo it needs and the size of tile it works best on."""
-
-    fill: Callable[[Tile], None]
-    dtypes: tuple[type, ...]
-    halo: tuple[int, int]
-    tile_shape: tuple[int, int]
-    cells_per_tile: int
-
-
-@dataclass(frozen=True)
-class Halo:
-    """Where the blocks of ``with_halo`` lie: their chunks without the halo, and its depths."""
-
-    chunks: tuple[Index, ...]
-    depths: Index
-    periodic: bool
-
-    def locate(self, block_id: Index) -> tuple[Index, tuple[range, ...]]:
-        """The index of a block's first cell, and the ranges that it answers for."""
-        own = tuple(
-            range(sum(sizes[:i]), sum(sizes[: i + 1]))
-            for sizes, i in zip(self.chunks, block_id, strict=True)
+    def around(self, *halo: int) -> tuple[list[np.ndarray], Index]:
+        """The inputs with a halo along the last axes of ``own``, and where they start."""
+        depths = (0,) * (len(self.own) - len(halo)) + halo
+        held = tuple(
+            range(max(part.start - depth, first), part.stop + depth)
+            for part, depth, first in zip(self.own, depths, self.origin, strict=True)
         )
-        starts = [part.start - depth for part, depth in zip(own, self.depths, strict=True)]
-        last = starts[-1] if self.periodic else max(starts[-1], 0)
-        return (*(max(start, 0) for start in starts[:-1]), last), own
+        return self._replace(own=held).own_inputs(), _starts(held)
 
 
-def with_halo(array: da.Array, depths: Sequence[int], periodic: bool) -> tuple[da.Array, Halo]:
-    """Give each chunk its neighbours' rims; ``periodic`` joins the ends of the last dimension."""
-    chunks = tuple(
-        ensure_minimum_chunksize(min(max(depth, 1), sum(sizes)), sizes)
-        for depth, sizes in zip(depths, array.chunks, strict=True)
+class Output(NamedTuple):
+    """An array to make. ``tail`` takes the place of the axes that stay whole, if it is given.
+
+    For ``sum_blocks``, ``over`` names the axes that are summed over.
+    """
+
+    dtype: Any
+    tail: Index | None = None
+    over: Index = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How arrays may be cut.
+
+    The last ``whole`` axes never are, and only there may the arrays' shapes differ. ``halo`` gives
+    the depths along the last axes that may be cut, of which the very last may be ``periodic``. A
+    chunk is cut into blocks of ``cells``, or by ``split``.
+    """
+
+    whole: int = 0
+    halo: Index = ()
+    periodic: bool = False
+    cells: int = CELLS_PER_TASK
+    split: Callable[[Part], list[Part]] | None = None
+    contiguous: bool = False
+
+    def parts(self, own: Part, like: np.ndarray) -> list[Part]:
+        if self.split:
+            return self.split(own)
+        return cut_up(own, self.cells // max(math.prod(like.shape[len(own) :]), 1))
+
+
+def map_blocks(
+    fill: Callable[[Block], Any],
+    arrays: Sequence[Any],
+    outputs: Sequence[Output],
+    plan: Plan,
+    maps: Sequence[Any] = (),
+) -> list[Any]:
+    """The outputs, once ``fill`` has written each block's part; lazy if any array is.
+
+    ``maps`` may be on any grid, and every block sees them whole. Their leading axes, if they have
+    any, are those of the arrays.
+    """
+    job = partial(_fill_chunk, fill, outputs, plan)
+    if not _is_lazy(arrays):
+        chunk = _as_one_chunk(arrays, plan)._replace(maps=[np.asarray(each) for each in maps])
+        return list(job(chunk, run_on_threads))
+    results = _on_chunks(job, arrays, plan, maps)
+    return [_unpacked(results, index, output, plan) for index, output in enumerate(outputs)]
+
+
+def sum_blocks(
+    function: Callable[[Block], Sequence[np.ndarray]],
+    arrays: Sequence[Any],
+    outputs: Sequence[Output],
+    plan: Plan,
+    along: int,
+) -> list[Any]:
+    """Sums of what ``function`` gives for each block, in which summed axes have a length of 1.
+
+    A sum of booleans says if any is true. Dask works through the chunks in order ``along`` an axis.
+    """
+    job = partial(_sum_chunk, function, outputs, plan)
+    if not _is_lazy(arrays):
+        totals = job(_as_one_chunk(arrays, plan), run_on_threads)
+        return [total.squeeze(output.over) for total, output in zip(totals, outputs, strict=True)]
+    results = _on_chunks(job, arrays, plan)
+    # Joined in pairs, chunks are worked through in order. After any wider join dask hops about the
+    # record, and holds every neighbour that it computed for a halo on the way.
+    join = partial(_join, outputs, along)
+    joined = da.reduction(
+        results,
+        join,
+        join,
+        along,
+        True,
+        float,
+        split_every=2,
+        concatenate=False,
+        meta=results._meta,
     )
-    needed = tuple(
-        depth if len(sizes) > 1 else 0 for depth, sizes in zip(depths, chunks, strict=True)
-    )
-    array = array.rechunk(chunks)
-    if any(needed):
-        boundary = dict.fromkeys(range(array.ndim), "none")
-        if periodic and needed[-1]:
-            boundary[array.ndim - 1] = "periodic"
-        array = overlap(array, dict(enumerate(needed)), boundary, allow_rechunk=False)
-    return array, Halo(chunks, needed, periodic)
+    sums = []
+    for index, output in enumerate(outputs):
+        chunks = [*joined.chunks[:along], (results.shape[along],), *joined.chunks[along + 1 :]]
+        for axis in output.over:
+            chunks[axis] = (1,) * joined.numblocks[axis]
+        parts = _unpacked(joined, index, output, plan, chunks)
+        sums.append(parts.sum(output.over, output.dtype))
+    return sums
 
 
-def with_fewer_chunks(array: da.Array) -> da.Array:
-    """Merge many tiny chunks, whose tasks and halos would cost more than their work."""
-    room = int(_CELLS_PER_CHUNK // max(math.prod(array.chunksize), 1))
-    *others, rows, columns = array.numblocks
-    together = {}
-    if array.npartitions > _FEW_MAP_CHUNKS:
-        rows = max(min(rows, max(math.isqrt(room), room // columns)), 1)
-        together = {array.ndim - 2: rows, array.ndim - 1: max(min(columns, room // rows), 1)}
-    if max(others, default=0) > _FEW_CHUNKS:
-        together[int(np.argmax(others))] = room // math.prod(together.values())
-    sizes = {axis: array.chunksize[axis] * count for axis, count in together.items() if count > 1}
-    return array.rechunk(sizes) if sizes else array
+def each_block(function: Callable[[Block], Any], arrays: Sequence[Any], plan: Plan) -> list[Any]:
+    """What ``function`` gives for each block, in order, computed now."""
+    job = partial(_call_on_chunk, function, plan)
+    if not _is_lazy(arrays):
+        return job(_as_one_chunk(arrays, plan), run_on_threads)
+    chunks = dask.compute(*_on_chunks(job, arrays, plan).to_delayed().ravel())
+    return [each for chunk in chunks for each in chunk]
 
 
-def as_floats(array: np.ndarray) -> np.ndarray:
-    """A C-contiguous float array, without a copy if it is one."""
-    return np.ascontiguousarray(array, _float_type(array))
+def scan_blocks(
+    function: Callable[..., tuple[np.ndarray, Any]], arrays: Sequence[Any], dtype: Any
+) -> Any:
+    """An array made in order along the first axis, where each chunk hands a state to the next.
+
+    ``function(state, first index, *chunks)`` gives its part and the new state, at first None.
+    """
+    if not _is_lazy(arrays):
+        return function(None, 0, *arrays)[0]
+    arrays = _aligned(arrays, 0)
+    like, name = arrays[0], f"scan-{dask.base.tokenize(function, *arrays)}"
+    starts = np.cumsum((0, *like.chunks[0])).tolist()
+    # One layer for the whole chain: a layer for each link takes quadratic time to build.
+    graph: dict[Any, Any] = {}
+    for step, *place in np.ndindex(like.numblocks):
+        pair, state = (f"pair-{name}", step, *place), (f"state-{name}", step, *place)
+        before = (state[0], step - 1, *place) if step else None
+        graph[pair] = function, before, starts[step], *((a.name, step, *place) for a in arrays)
+        graph[(name, step, *place)] = operator.getitem, pair, 0
+        graph[state] = operator.getitem, pair, 1
+    return da.Array(HighLevelGraph.from_collections(name, graph, arrays), name, like.chunks, dtype)
+
+
+def in_batches(cubes: Sequence[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """The first step and the maps of each part of a record, in memory and in turn."""
+    most = max(CELLS_AT_ONCE // math.prod(cubes[0].shape[1:]), 1)
+    edges = [part.start for part in even_parts(range(len(cubes[0])), most)]
+    if _is_lazy(cubes):
+        # Batches end where chunks do, and hold several, so that all cores work and none twice.
+        cubes = _aligned(cubes, 2)
+        starts = np.cumsum((0, *cubes[0].chunks[0][:-1]))
+        edges = starts[np.unique(starts // (2 * most), return_index=True)[1]].tolist()
+    for start, stop in zip(edges, [*edges[1:], None], strict=True):
+        yield start, list(dask.compute(*(cube[start:stop] for cube in cubes)))
 
 
 def run_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """Map a function that releases the GIL over items, on all cores."""
-    if len(items) < 2:
-        return [function(item) for item in items]
-    pool = _pool(os.getpid(), dask.config.get("num_workers", None) or CPU_COUNT)
-    return list(pool.map(function, items))
+    return _in_turn(function, items) if len(items) < 2 else list(thread_pool().map(function, items))
 
 
-@cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, "oceanfront")
+def cut_up(own: Part, cells: int) -> list[Part]:
+    """Contiguous pieces of at most so many cells."""
+    return list(product(*map(even_parts, own, longest_sides(_lengths(own), cells))))
 
 
-def map_tiles(kernel: Kernel, data: xr.DataArray, grid: Grid) -> list[xr.DataArray]:
-    """The kernel's outputs for every scene, each with the input's coordinates and order."""
-    arranged = grid.arrange(data.variable)
-    array = arranged.data
-    outputs: Sequence[Any]
-    if isinstance(array, da.Array):
-        outputs = _map_blocks(kernel, array, grid.x)
-    else:
-        whole = range(grid.y.size), range(grid.x.size)
-        outputs, tiles = _plan(kernel, _floats_on_threads(array), (0, 0), whole, grid.x)
-        run_on_threads(kernel.fill, tiles)
-    return [grid.restore(xr.Variable(arranged.dims, output), data) for output in outputs]
+# What is done with one chunk. ``run`` maps a function over its blocks.
 
 
-def even_parts(whole: range, longest: int) -> list[range]:
-    """A range cut into the fewest parts of nearly equal length that are no longer than this."""
-    count = max(1, math.ceil(len(whole) / max(longest, 1)))
-    edges = [whole.start + len(whole) * part // count for part in range(count + 1)]
-    return [range(*pair) for pair in pairwise(edges)]
+def _call_on_chunk(function: Callable[..., Any], plan: Plan, chunk: Block, run: Any) -> list[Any]:
+    parts = plan.parts(chunk.own, chunk.inputs[0])
+    return run(function, [chunk._replace(own=part) for part in parts if all(part)])
 
 
-def _float_type(array: np.ndarray) -> type:
-    return np.float64 if array.dtype.itemsize == 8 else np.float32
+def _fill_chunk(
+    fill: Callable[..., Any], outputs: Sequence[Output], plan: Plan, chunk: Block, run: Any
+) -> tuple[np.ndarray, ...]:
+    arrays = tuple(allocate(_shape(output, chunk), output.dtype) for output in outputs)
+    _call_on_chunk(
+        fill, plan, chunk._replace(outputs=arrays, output_origin=_starts(chunk.own)), run
+    )
+    return arrays
 
 
-def _floats_on_threads(array: np.ndarray) -> np.ndarray:
-    """``as_floats`` in bands of rows, each of which stays in cache while it is transposed."""
-    if array.flags.c_contiguous and array.dtype == _float_type(array):
+def _sum_chunk(
+    function: Callable[..., Any], outputs: Sequence[Output], plan: Plan, chunk: Block, run: Any
+) -> tuple[np.ndarray, ...]:
+    totals = tuple(np.zeros(_shape(output, chunk), output.dtype) for output in outputs)
+    for own, parts in _call_on_chunk(lambda block: (block.own, function(block)), plan, chunk, run):
+        place = _slices(own, _starts(chunk.own))
+        for total, part, output in zip(totals, parts, outputs, strict=True):
+            total[tuple(slice(1) if i in output.over else s for i, s in enumerate(place))] += part
+    return totals
+
+
+def _in_turn(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return [function(item) for item in items]
+
+
+def _shape(output: Output, chunk: Block) -> Index:
+    leading = [1 if axis in output.over else len(part) for axis, part in enumerate(chunk.own)]
+    tail = chunk.inputs[0].shape[len(leading) :] if output.tail is None else output.tail
+    return *leading, *tail
+
+
+def _starts(part: Part) -> Index:
+    return tuple(each.start for each in part)
+
+
+def _lengths(part: Part) -> Index:
+    return tuple(map(len, part))
+
+
+def _slices(part: Part, origin: Index) -> tuple[Any, ...]:
+    return *(slice(p.start - at, p.stop - at) for p, at in zip(part, origin, strict=True)), ...
+
+
+# NumPy arrays.
+
+
+def _as_one_chunk(arrays: Sequence[np.ndarray], plan: Plan) -> Block:
+    own = tuple(map(range, arrays[0].shape[: arrays[0].ndim - plan.whole]))
+    return Block(own, [_contiguous(a) for a in arrays] if plan.contiguous else arrays, _starts(own))
+
+
+def _contiguous(array: np.ndarray) -> np.ndarray:
+    """Maps are copied in bands of rows, each of which stays in cache while it is transposed."""
+    if array.flags.c_contiguous:
         return array
-    floats = allocate(array.shape, _float_type(array))
+    result, rows = allocate(array.shape, array.dtype), array.shape[-2]
 
-    def copy(rows: range) -> None:
-        floats[..., rows.start : rows.stop, :] = array[..., rows.start : rows.stop, :]
+    def copy(band: range) -> None:
+        result[..., band.start : band.stop, :] = array[..., band.start : band.stop, :]
 
-    rows = array.shape[-2]
     run_on_threads(copy, even_parts(range(rows), CELLS_IN_CACHE * rows // array.size))
-    return floats
+    return result
 
 
-def _map_blocks(kernel: Kernel, array: da.Array, x: Axis) -> list[da.Array]:
-    array = with_fewer_chunks(array)
-    blocks, halo = with_halo(array, (0,) * (array.ndim - 2) + kernel.halo, x.periodic)
-    # One key for the kernel, so that its grid travels to each worker once, not with each task.
-    shared = dask.delayed((kernel, halo, x), pure=True, traverse=False)
-    results = da.map_blocks(
-        _fill_block,
-        blocks,
+# Dask arrays.
+
+
+def _is_lazy(arrays: Sequence[Any]) -> bool:
+    return any(isinstance(array, da.Array) for array in arrays)
+
+
+def _aligned(arrays: Sequence[Any], whole: int) -> list[da.Array]:
+    """Every array with the chunks of the first lazy one, and its last axes whole."""
+    like = with_whole_axes(next(a for a in arrays if isinstance(a, da.Array)), whole)
+    leading = like.chunks[: like.ndim - whole]
+    chunks = [(*leading, *array.shape[len(leading) :]) for array in arrays]
+    return [
+        array.rechunk(sizes) if isinstance(array, da.Array) else da.from_array(array, sizes)
+        for array, sizes in zip(arrays, chunks, strict=True)
+    ]
+
+
+def _on_chunks(
+    job: Callable[..., Any], arrays: Sequence[Any], plan: Plan, maps: Sequence[Any] = ()
+) -> da.Array:
+    """An array whose chunks are whatever the job gives for them."""
+    arrays = _aligned(arrays, plan.whole)
+    like, cut = arrays[0], arrays[0].ndim - plan.whole
+    wanted = (0,) * (cut - len(plan.halo)) + plan.halo
+    # A halo can come from the next chunk only, so none may be thinner than it.
+    chunks = [
+        ensure_minimum_chunksize(min(max(depth, 1), sum(sizes)), sizes)
+        for depth, sizes in zip(wanted, like.chunks, strict=False)
+    ]
+    depths = [depth if len(sizes) > 1 else 0 for depth, sizes in zip(wanted, chunks, strict=True)]
+    arrays = [array.rechunk(dict(enumerate(chunks))) for array in arrays]
+    if any(depths):
+        ends = dict.fromkeys(range(like.ndim), "none")
+        if plan.periodic and depths[-1]:
+            ends[cut - 1] = "periodic"
+        arrays = [overlap(a, dict(enumerate(depths)), ends, allow_rechunk=False) for a in arrays]
+    edges = [np.cumsum((0, *sizes)).tolist() for sizes in chunks]
+    # One key for the job, so that its grid travels to each worker once, not with each task.
+    shared = dask.delayed((job, plan, edges, depths, len(arrays)), pure=True, traverse=False)
+    return da.map_blocks(
+        _run_chunk,
         shared,
-        chunks=halo.chunks,
-        meta=np.empty((0,) * array.ndim),
+        *arrays,
+        *(da.asarray(each).rechunk((*chunks[: each.ndim - 2], -1, -1)) for each in maps),
+        chunks=(*chunks, *like.chunks[cut:]),
+        meta=np.empty((0,) * like.ndim),
         token="fronts",
     )
-    return unpacked(results, kernel.dtypes)
 
 
-def unpacked(tuples: da.Array, dtypes: Sequence[type]) -> list[da.Array]:
-    """An array for each of the first items of blocks that are tuples of arrays."""
-    return [
-        tuples.map_blocks(operator.itemgetter(index), meta=np.empty((0,) * tuples.ndim, dtype))
-        for index, dtype in enumerate(dtypes)
-    ]
+def _run_chunk(shared: tuple[Any, ...], *given: Any, block_id: Index = ()) -> Any:
+    job, plan, edges, depths, count = shared
+    inputs, maps = given[:count], given[count:]
+    prepare_worker()
+    own = tuple(range(each[i], each[i + 1]) for each, i in zip(edges, block_id, strict=False))
+    origin = [max(part.start - depth, 0) for part, depth in zip(own, depths, strict=True)]
+    if plan.periodic:
+        origin[-1] = own[-1].start - depths[-1]
+    arrays = [np.ascontiguousarray(each) for each in inputs] if plan.contiguous else inputs
+    return job(Block(own, arrays, tuple(origin), maps=maps), _in_turn)
 
 
-def _fill_block(
-    block: np.ndarray, shared: tuple[Kernel, Halo, Axis], block_id: Index = ()
-) -> tuple[np.ndarray, ...]:
-    kernel, halo, x = shared
-    origin, own = halo.locate(block_id)
-    outputs, tiles = _plan(kernel, block, origin[-2:], own[-2:], x)
-    for tile in tiles:
-        kernel.fill(tile)
-    return outputs
-
-
-def _plan(
-    kernel: Kernel, block: np.ndarray, origin: Index, own: tuple[range, ...], x: Axis
-) -> tuple[tuple[np.ndarray, ...], list[Tile]]:
-    """Empty outputs for a block's own rows and columns, and the tiles that fill them."""
-    reuse_freed_memory()
-    rows, columns = own
-    shape = (len(rows), len(columns))
-    scenes = as_floats(block).reshape(-1, *block.shape[-2:])
-    outputs = [allocate((len(scenes), *shape), dtype) for dtype in kernel.dtypes]
-    row_parts = even_parts(rows, kernel.tile_shape[0])
-    column_parts = [
-        part
-        for side in _split_at_seam(columns, x)
-        for part in even_parts(side, kernel.tile_shape[1])
-    ]
-    batch = kernel.cells_per_tile // (len(row_parts[0]) * max(map(len, column_parts)))
-    tiles = [
-        Tile(
-            scenes[days.start : days.stop],
-            origin,
-            tile_rows,
-            tile_columns,
-            tuple(output[days.start : days.stop] for output in outputs),
-            (rows.start, columns.start),
-        )
-        for days, tile_rows, tile_columns in product(
-            even_parts(range(len(scenes)), batch), row_parts, column_parts
-        )
-        if days
-    ]
-    return tuple(output.reshape(*block.shape[:-2], *shape) for output in outputs), tiles
-
-
-def _split_at_seam(columns: range, x: Axis) -> Iterator[range]:
-    """No tile crosses longitude zero on a global grid, where windows start counting again."""
-    if x.periodic and columns.start < x.seam < columns.stop:
-        yield range(columns.start, x.seam)
-        yield range(x.seam, columns.stop)
-    else:
-        yield columns
-
-
-def with_whole_maps(cubes: list[da.Array]) -> list[da.Array]:
-    """Chunks that hold whole maps, and no more of them than a task should."""
-    rows, columns = cubes[0].shape[1:]
-    most = max(2**24 // (rows * columns), 1)
-    steps = tuple(
-        len(part) for size in cubes[0].chunks[0] for part in even_parts(range(size), most)
+def _unpacked(
+    tuples: da.Array, index: int, output: Output, plan: Plan, chunks: Any = None
+) -> da.Array:
+    """The array of one item of chunks that are tuples."""
+    axes = tuple(range(tuples.ndim))
+    kept = axes if output.tail is None else axes[: tuples.ndim - plan.whole]
+    tail = {-1 - axis: size for axis, size in enumerate(output.tail or ())}
+    return da.blockwise(
+        partial(_item, index),
+        (*kept, *tail),
+        tuples,
+        axes,
+        new_axes=tail,
+        adjust_chunks=dict(zip(kept, chunks or (), strict=False)),
+        meta=np.empty((0,) * (len(kept) + len(tail)), output.dtype),
+        token="fronts-part",
     )
-    return [cube.rechunk((steps, rows, columns)) for cube in cubes]
 
 
-def in_batches(cubes: list[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
-    """The first step and the maps of each part of the record, in turn."""
-    most = max(2**24 // (cubes[0].shape[1] * cubes[0].shape[2]), 1)
-    edges = [part.start for part in even_parts(range(len(cubes[0])), most)]
-    if dask.is_dask_collection(cubes[0]):
-        cubes = with_whole_maps(cubes)
-        starts = np.cumsum((0, *cubes[0].chunks[0][:-1]))
-        edges = starts[np.unique(starts // most, return_index=True)[1]].tolist()
-    for start, stop in zip(edges, [*edges[1:], None], strict=True):
-        yield start, list(dask.compute(*(cube[start:stop] for cube in cubes)))
+def _item(index: int, chunk: Any) -> np.ndarray:
+    while isinstance(chunk, list):  # Dask wraps it once for each axis that is dropped.
+        (chunk,) = chunk
+    return chunk[index]
+
+
+def _join(outputs: Sequence[Output], along: int, chunks: Any, **_: Any) -> tuple[np.ndarray, ...]:
+    """Consecutive chunks' totals as one."""
+    if not isinstance(chunks, list):
+        return chunks
+    return tuple(
+        reduce(np.add, parts) if along in output.over else np.concatenate(parts, along)
+        for output, parts in zip(outputs, zip(*chunks, strict=True), strict=True)
+    )

@@ -17,8 +17,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import with_fewer_chunks
-from oceanfront_xr._core.chunks import chunked_if_large
+from oceanfront_xr._core.chunks import chunked_if_large, with_fewer_chunks
 from oceanfront_xr._core.metadata import history, inherited
 from oceanfront_xr._core.quantities import Quantity, gradient_per_100_km, quantity_of, unpacked
 from oceanfront_xr._core.scale import TAU, gain

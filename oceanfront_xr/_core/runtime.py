@@ -1,18 +1,39 @@
-"""Memory for kernels, with as few page faults as can be."""
+"""The process that the work runs in: its threads and its memory."""
 
 import ctypes
 import math
+import os
 import platform
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from typing import Any
 
+import dask
 import numpy as np
+from dask.system import CPU_COUNT
 
 _HUGE_PAGE = 2**21
 _LARGEST_REUSED = 2**25
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def allocate(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+def thread_count() -> int:
+    return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+def thread_pool() -> ThreadPoolExecutor:
+    return _pool(os.getpid(), thread_count())
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(threads, "oceanfront")
+
+
+def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """``np.empty`` on whole huge pages: page faults were a quarter of the gradient's time."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if size < _LARGEST_REUSED:
@@ -24,12 +45,20 @@ def allocate(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 @cache
 def reuse_freed_memory() -> None:
-    """Have glibc keep a kernel's scratch memory between tiles, and not fault it in anew.
+    """Have glibc keep a kernel's scratch memory between tasks, and not fault it in anew.
 
-    These are the limits that it reaches by itself in time, but never on a dask worker, which
-    starts with a fixed trim threshold.
+    These are the limits that glibc reaches by itself in time. The setting holds for the whole
+    process, so it is made only in our own commands and on dask's workers.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)
         mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_REUSED)
+
+
+def prepare_worker() -> None:
+    """Undo the low trim threshold that a nanny starts its worker with, which halves our speed."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # This thread is no worker's.
+            if distributed.get_worker().nanny:
+                reuse_freed_memory()

@@ -53,3 +53,13 @@ def _screen_all(values: np.ndarray, limits: tuple[float, ...]) -> np.ndarray:
     for i in range(len(values)):
         result[i] = screened(values[i], limits)
     return result
+
+
+def float_type(dtype: np.dtype) -> type:
+    """The type that kernels read such values as."""
+    return np.float64 if dtype.itemsize == 8 else np.float32
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """A C-contiguous float array, without a copy if it is one."""
+    return np.ascontiguousarray(array, float_type(array.dtype))

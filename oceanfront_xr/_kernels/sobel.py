@@ -1,16 +1,15 @@
 """The Sobel stencil on the sphere, as a serial kernel that releases the GIL."""
 
 from enum import IntEnum
+from typing import Any
 
 import numba
 import numpy as np
 
-from oceanfront_xr._core.blocks import Index, Tile
-from oceanfront_xr._grid import Grid
-from oceanfront_xr._grid.metrics import Metrics
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.screen import Screen, screened
 
+Index = tuple[int, ...]
 Triple = tuple[float, float, float]
 Patch = tuple[Triple, Triple, Triple]
 Pair = tuple[np.float32, np.float32]
@@ -25,29 +24,14 @@ class Part(IntEnum):
     NORTHWARD = 2
 
 
-def filled_sobel(tile: Tile, grid: Grid, screen: Screen, part: Part, output: int) -> None:
-    """Write the papers' gradient, in which a missing neighbour takes the centre's value."""
-    _sobel(
-        tile.values,
-        tile.origin,
-        (tile.rows.start, tile.rows.stop, tile.columns.start, tile.columns.stop),
-        grid.x.size if grid.x.periodic else 0,
-        screen.limits(tile.values.dtype),
-        *grid.metrics,
-        int(part),
-        tile.outputs[output],
-        tile.output_origin,
-    )
-
-
 def scene_gradients(
-    scenes: np.ndarray, metrics: Metrics, part: Part = Part.MAGNITUDE
+    scenes: np.ndarray, metrics: tuple[Any, ...], part: Part = Part.MAGNITUDE
 ) -> np.ndarray:
-    """The same gradient for whole scenes that need no screen and do not wrap."""
+    """``sobel`` for whole scenes that need no screen and do not wrap, with a grid's metrics."""
     magnitude = np.empty(scenes.shape, np.float32)
     window = (0, scenes.shape[1], 0, scenes.shape[2])
     limits = Screen().limits(scenes.dtype)
-    _sobel(scenes, (0, 0), window, 0, limits, *metrics, int(part), magnitude, (0, 0))
+    sobel(scenes, (0, 0), window, 0, limits, *metrics, int(part), magnitude, (0, 0))
     return magnitude
 
 
@@ -57,6 +41,7 @@ _index = numba.uintp
 
 @numba.njit(inline="always")
 def _rise(to: float, start: float) -> np.float32:
+    """A missing neighbour rises by nothing, which is to give it the centre's value."""
     difference = np.float32(to - start)
     return difference if difference == difference else _ZERO
 
@@ -86,11 +71,12 @@ def _filled(patch: Patch) -> Pair:
 def _part(east: np.float32, north: np.float32, part: int) -> np.float32:
     if part == 0:
         return np.sqrt(east * east + north * north)
+    # A component is NaN wherever either is, as the magnitude is.
     return (east if part == 1 else north) + _ZERO * (east + north)
 
 
 @kernel(error_model="numpy")
-def _sobel(
+def sobel(
     scenes: np.ndarray,
     origin: Index,
     window: tuple[int, int, int, int],
@@ -103,7 +89,11 @@ def _sobel(
     output: np.ndarray,
     output_origin: Index,
 ) -> None:
-    """Numba drops the branches on ``by_cell`` at compile time, which leaves one plain loop."""
+    """Write the filled Sobel gradient of a window (top, bottom, left, right) of the scenes.
+
+    A missing neighbour takes the centre's value. ``period`` is the grid's width if it wraps, else
+    0. Numba drops the branches on ``by_cell`` at compile time, which leaves one plain loop.
+    """
     top, bottom, left, right = window
     count, rows, columns = scenes.shape
     width, first = right - left, left - origin[1]
@@ -116,6 +106,7 @@ def _sobel(
     above, here, below = 0, pitch, 2 * pitch
     for t in range(count):
         for i in range(top - 2, bottom):
+            # Read one row ahead, over the row that is no longer needed.
             above, here, below = here, below, above
             row = i + 1 - origin[0]
             if 0 <= row < rows:
@@ -130,6 +121,7 @@ def _sobel(
                     ring[_index(below + j)] = _NAN
             if i < top:
                 continue
+            # The stencil gives differences per cell, which the metrics turn into slopes.
             secant, per_row = (by_row[0, i], by_row[1, i]) if by_cell is None else (_ZERO, _ZERO)
             for j in range(width):
                 patch = _three(ring, above + j), _three(ring, here + j), _three(ring, below + j)

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.result import SCALE, TRAINED_REGION
 from oceanfront_xr._core.scale import BEST_THRESHOLD, REFERENCE_KM, gain
 from oceanfront_xr._grid.coordinates import grid_mapping
 from oceanfront_xr.detectors.classical import DETECTORS
@@ -96,7 +97,18 @@ def detect(
         there). Networks add ``front_probability``, ``"china-seas"`` also ``front_class``, and
         ``"unet3d"`` also ``trend`` and ``trend_probability``. ``"belkin-oreilly"`` adds
         ``filtered_gradient``, and ``"heterogeneity"`` adds ``heterogeneity_index``. The attributes
-        record every parameter.
+        record every parameter. The coordinate ``scale_km`` says that the grid was averaged, and
+        ``trained_region`` marks the cells that a regional network answers for.
+
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
+    SQNet: Simple and Fast Model for Ocean Front Identification (2023). Remote Sensing 15, 2339.
+    https://doi.org/10.3390/rs15092339
+
+    ``docs/methods.md`` gives the paper of each classical detector.
 
     Examples
     --------
@@ -185,7 +197,13 @@ def _described(
         **parameters,
         "history": history(field.source, "detect", **call),
     }
-    return xr.Dataset({key: array.variable for key, array in variables.items()}, mask.coords, attrs)
+    # The input may be an earlier result's gradient.
+    coords = mask.drop_vars([SCALE, TRAINED_REGION], errors="ignore").coords
+    result = xr.Dataset({key: array.variable for key, array in variables.items()}, coords, attrs)
+    if SCALE in parameters and abs(parameters[SCALE] - field.grid.spacing_km) > 1e-3:
+        about = {"long_name": "size of the cells that the method saw", "units": "km"}
+        result = result.assign_coords({SCALE: ((), parameters[SCALE], about)})
+    return result.set_coords(TRAINED_REGION) if TRAINED_REGION in variables else result
 
 
 def _by_threshold(

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from oceanfront_xr._core.blocks import Tile
+from oceanfront_xr._core.tiles import Tile
 from oceanfront_xr._grid import Axis, Grid
 from oceanfront_xr._grid.averaging import Taps, average, gather, interpolate
 from oceanfront_xr._grid.metrics import Metrics

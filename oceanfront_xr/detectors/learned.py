@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.result import TRAINED_REGION
+from oceanfront_xr._core.result import SCALE, TRAINED_REGION
 from oceanfront_xr._core.scale import (
     REFERENCE_KM,
     averaging_steps,
@@ -70,7 +70,7 @@ def by_network(
             stacklevel=3,
         )
     parameters = {
-        "scale_km": round(seen_km, 3),
+        SCALE: round(seen_km, 3),
         "gradient_floor": processing.floor / factor,
         "precision": precision,
         "weights_sha256": checkpoint.sha256,
@@ -109,6 +109,7 @@ def _attributes(field: Field, classes: tuple[tuple[int, str], ...]) -> dict[str,
     strengthening = "probability that the front strengthened since the day before"
     return {
         "front_probability": {"long_name": "front probability", "units": "1", **mapping},
+        TRAINED_REGION: {"long_name": "the sea that the network answers for"},
         "front_class": {
             "long_name": "named front",
             "flag_values": np.array([0, *(value for value, _ in classes)], np.uint8),

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import Kernel, Tile, map_tiles
+from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.sobel import scene_gradients
 from oceanfront_xr.detectors.lattice import Frame, halo
@@ -79,14 +79,14 @@ def detect_in_tiles(
     # A short grid gets longer tiles, and so fewer halos.
     columns = max(columns, rows * columns // field.grid.y.size)
     batch = _CPU_BATCH if here == "cpu" else _GPU_BATCH
-    kernel = Kernel(
+    tiling = Tiling(
         _NetworkTiles(field.reading, checkpoint, settings),
         dtypes=(np.bool_, np.float32, np.float32),
         halo=halo(steps, network.reach, network.stride),
         tile_shape=(rows, columns),
         cells_per_tile=round(batch * min(math.prod(steps), _MOST_AVERAGED)),
     )
-    return map_tiles(kernel, field.values, field.grid)
+    return map_tiles(tiling, field.grid, field.values)
 
 
 @kernel

@@ -10,7 +10,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import as_floats
 from oceanfront_xr._core.chunks import chunked_if_large
 from oceanfront_xr._core.metadata import inherited
 from oceanfront_xr._core.quantities import (
@@ -26,7 +25,7 @@ from oceanfront_xr._core.quantities import (
 from oceanfront_xr._core.time import dated
 from oceanfront_xr._grid import Grid, find_grid
 from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
-from oceanfront_xr._kernels.screen import Screen
+from oceanfront_xr._kernels.screen import Screen, as_floats, float_type
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.flags import find_flags, is_wanted, warn_of_flags_left_behind
 from oceanfront_xr.fields.limits import VALID_RANGE, FlagSettings, value_screen
@@ -201,7 +200,7 @@ def _screened(values: xr.DataArray, screen: Screen) -> xr.DataArray:
         values,
         kwargs={"screen": screen},
         dask="parallelized",
-        output_dtypes=[as_floats(np.empty(0, values.dtype)).dtype],
+        output_dtypes=[float_type(values.dtype)],
     )
     screened.attrs = {k: v for k, v in values.attrs.items() if k not in _STALE_ATTRIBUTES}
     return screened

@@ -2,9 +2,10 @@
 
 from oceanfront_xr._io.vectors import read_objects
 from oceanfront_xr.objects.exporting import export
-from oceanfront_xr.objects.occurrence import frequency, persistence
+from oceanfront_xr.objects.occurrence import frequency
 from oceanfront_xr.objects.proximity import distance
 from oceanfront_xr.objects.sampling import sample
+from oceanfront_xr.objects.spells import persistence
 from oceanfront_xr.objects.table import objects
 from oceanfront_xr.objects.tracking.identity import track
 from oceanfront_xr.objects.transects import position

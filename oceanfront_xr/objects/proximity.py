@@ -2,23 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import dask
-import dask.array as da
 import numpy as np
 import xarray as xr
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from oceanfront_xr._core.blocks import run_on_threads, with_whole_maps
-from oceanfront_xr._core.result import TRAINED_REGION
+from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
+from oceanfront_xr._core.result import Result, is_regional, read_result
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._grid.regions import region_mask
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.objects.scenes import Scenes, scenes_of, step_slices
 
 _COLUMNS_AT_ONCE = 16
 
@@ -51,43 +49,33 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
     >>> float(away.where(~away.unobserved_nearer).min())
     0.0
     """
-    scenes = scenes_of(fronts, "distance()")
-    gradient, mask = scenes.layers()
-    ruler = Ruler.of(scenes.grid, edges)
-    water = known_sea(scenes, sea)
-    if isinstance(gradient, da.Array):
-        gradient, mask = with_whole_maps([gradient, mask])
-        water = da.asarray(np.isfinite(gradient).any(axis=0) if water is None else water)
-        shared = dask.delayed(ruler, traverse=False)
-        both = da.map_blocks(
-            _signed, gradient, mask, water.rechunk(-1), shared, meta=np.empty((0,) * 3, np.float32)
-        )
-    else:
-        water = np.isfinite(gradient).any(axis=0) if water is None else np.asarray(water)
-        both = np.empty(gradient.shape, np.float32)
-        run_on_threads(
-            lambda steps: _signed(gradient[steps], mask[steps], water, ruler, both[steps]),
-            step_slices(gradient),
-        )
-    km, marked = (
-        scenes.on_map(values, scenes.dims[:1]) for values in (np.abs(both), np.signbit(both))
+    result = read_result(fronts, "distance()")
+    gradient, mask = result.layers()
+    water = known_sea(result, sea)
+    found = map_blocks(
+        partial(_measure_block, Ruler.of(result.grid, edges)),
+        [gradient, mask],
+        [Output(np.float32), Output(bool)],
+        Plan(whole=2),
+        maps=[np.isfinite(gradient).any(axis=0) if water is None else water],
     )
+    km, marked = (result.on_map(values, result.dims[:1]) for values in found)
     marked.attrs = {"long_name": "unobserved sea is nearer than the nearest front"}
     attrs = {"long_name": "distance to the nearest front", "units": "km"}
-    return scenes.described(km, "distance", attrs, edges=edges).assign_coords(
+    return result.described(km, "distance", attrs, edges=edges).assign_coords(
         unobserved_nearer=marked
     )
 
 
-def known_sea(scenes: Scenes, sea: Any) -> Any:
+def known_sea(result: Result, sea: Any) -> Any:
     """The sea's cells, perhaps lazy, or None if they are those that the record observed."""
     if sea is not None:
-        return region_mask(sea, scenes.grid, scenes.field.values)
-    if scenes.field.values.sizes.get(scenes.dim, 1) == 1:
-        return np.isfinite(scenes.grid.latitude + scenes.grid.longitude)
-    if TRAINED_REGION in scenes.fronts.attrs:
+        return region_mask(sea, result.grid, result.gradient)
+    if result.steps == 1:
+        return np.isfinite(result.grid.latitude + result.grid.longitude)
+    if is_regional(result.dataset):
         # The sea goes on beyond a regional network's region, and may hold a nearer front.
-        return np.isfinite(scenes.cube(scenes.fronts["gradient"])).any(axis=0)
+        return np.isfinite(result.cube(result.dataset["gradient"])).any(axis=0)
     return None
 
 
@@ -130,6 +118,7 @@ class Ruler:
             longitude = np.radians(self.grid.longitude[turned][0])
             _on_regular(np.ascontiguousarray(targets[turned]), latitude, longitude, km)
             return km[turned]
+        # The nearest target always lies on the border of its patch, so the tree can be small.
         border = targets & ~ndimage.minimum_filter(targets, 3, mode="constant")
         tree = KDTree(self.points[border], 32, compact_nodes=False, balanced_tree=False)
         outside = wanted & ~targets
@@ -138,19 +127,10 @@ class Ruler:
         return km
 
 
-def _signed(
-    gradient: np.ndarray,
-    mask: np.ndarray,
-    sea: np.ndarray,
-    ruler: Ruler,
-    out: np.ndarray | None = None,
-) -> np.ndarray:
-    """Distances whose sign bit is the mark, so that one task gives both."""
-    out = np.empty(gradient.shape, np.float32) if out is None else out
-    for step, scene in enumerate(out):
-        km, marked = ruler.measure(gradient[step], mask[step], sea)
-        np.copysign(km, np.float32(0.5) - marked, out=scene)
-    return out
+def _measure_block(ruler: Ruler, block: Block) -> None:
+    (gradient, mask), (km, marked) = block.own_inputs(), block.own_outputs()
+    for step in range(len(gradient)):
+        km[step], marked[step] = ruler.measure(gradient[step], mask[step], *block.own_maps())
 
 
 @kernel
@@ -164,6 +144,7 @@ def _on_regular(
     """
     height, width = targets.shape
     nearest, rows, count = np.empty((height, width), np.int32), np.empty(height, np.int64), 0
+    # First, along each row that has targets: the nearest of them, either way round the Earth.
     for i in range(height):
         found = np.flatnonzero(targets[i])
         if not len(found):
@@ -189,6 +170,7 @@ def _on_regular(
                 apart = lon_cosine[j] * lon_cosine[other] + lon_sine[j] * lon_sine[other]
                 heights[c, n] = cosine[rows[n]] * apart
         for c in range(block):
+            # Each row's candidate is a point in the meridian's plane. Keep their upper hull.
             size = 0
             for n in range(count):
                 x, y = sine[rows[n]], heights[c, n]
@@ -198,6 +180,7 @@ def _on_regular(
                     size -= 1
                 xs[size], ys[size] = x, y
                 size += 1
+            # Going north, the nearest candidate only ever moves on along the hull.
             best = 0
             for i in range(height):
                 most = sine[i] * xs[best] + cosine[i] * ys[best]

@@ -13,21 +13,19 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr._core.blocks import in_batches, run_on_threads
-from oceanfront_xr._core.time import as_datetime64, table_times
+from oceanfront_xr._core.result import Result, read_result
+from oceanfront_xr._core.time import as_datetime64, table_times, usual_step
 from oceanfront_xr._grid.locate import cells_at, locate
 from oceanfront_xr._grid.regions import extent
 from oceanfront_xr._io.points import Names, find_points, read_points
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.objects.occurrence import (
-    SPELL_GAP,
     Period,
-    block_sums,
-    longest_gap,
+    occurrences,
     periods,
-    spells,
 )
 from oceanfront_xr.objects.proximity import Ruler, known_sea
-from oceanfront_xr.objects.scenes import Scenes, scenes_of
+from oceanfront_xr.objects.spells import SPELL_GAP, continue_spells, longest_gap
 
 _DAY = np.timedelta64(1, "D")
 
@@ -88,30 +86,30 @@ def sample(
     >>> fronts.front.sample(catches).front_status.tolist()
     ['ok', 'unobserved', 'off grid']
     """
-    scenes = scenes_of(fronts, "sample()")
+    result = read_result(fronts, "sample()")
     names = Names(longitude, latitude, time)
     table = read_points(points, names) if isinstance(points, str | PathLike) else points
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"points must be a DataFrame or a CSV file, not {type(points).__name__}.")
-    is_single = scenes.field.values.sizes.get(scenes.dim, 1) == 1
+    is_single = result.steps == 1
     lon, lat, dates = find_points(table, names, day_first, needs_dates=not is_single)
-    if is_single and scenes.time is None:
+    if is_single and result.time is None:
         steps, dates = np.zeros(1, "datetime64[s]"), None
     else:
-        stamps = scenes.time if is_single and scenes.time is not None else scenes.dates("sample()")
+        stamps = result.time if is_single and result.time is not None else result.dates("sample()")
         steps = as_datetime64(stamps).astype("datetime64[s]")
     dates = steps.repeat(len(table)) if dates is None else dates
 
-    index = locate(scenes.grid, lon, lat)
+    index = locate(result.grid, lon, lat)
     on_grid = np.isfinite(index[0])
     if np.isfinite(lon + lat).any() and not on_grid.any():
         warnings.warn(
-            f"No point lies on the grid, which spans {extent(scenes.grid)}. Check the signs, and "
+            f"No point lies on the grid, which spans {extent(result.grid)}. Check the signs, and "
             "that longitude and latitude are not swapped.",
             stacklevel=2,
         )
-    shape = scenes.grid.y.size, scenes.grid.x.size
-    cells = np.ravel_multi_index(cells_at(scenes.grid, *index[:, on_grid]), shape)
+    shape = result.grid.y.size, result.grid.x.size
+    cells = np.ravel_multi_index(cells_at(result.grid, *index[:, on_grid]), shape)
     matcher = _Matcher(steps, dates[on_grid], tolerance)
     if (dated := np.sort(matcher.dates[~np.isnat(matcher.dates)])).size and not any(
         matcher.first < matcher.stop
@@ -122,11 +120,11 @@ def sample(
             "{}. Check the dates, and the tolerance.".format(*spans),
             stacklevel=2,
         )
-    values, observed = _over_record(scenes, cells, matcher, by)
-    water = known_sea(scenes, sea)
-    ruler = Ruler.of(scenes.grid, edges)
+    values, observed = _over_record(result, cells, matcher, by)
+    water = known_sea(result, sea)
+    ruler = Ruler.of(result.grid, edges)
     water = observed if water is None else np.asarray(water)
-    values |= _distances(scenes, cells, matcher.best, ruler, water)
+    values |= _distances(result, cells, matcher.best, ruler, water)
 
     def spread(part: np.ndarray, fill: Any) -> np.ndarray:
         whole = np.full(len(table), fill, part.dtype)
@@ -143,7 +141,7 @@ def sample(
     }
     columns: dict[str, Any] = {
         "front_status": np.select(list(reasons.values()), list(reasons), "ok"),
-        "front_time": pd.Series(table_times(scenes.time, step)).where(step >= 0).values,
+        "front_time": pd.Series(table_times(result.time, step)).where(step >= 0).values,
     }
     for name in (
         "in_front",
@@ -168,11 +166,12 @@ class _Matcher:
         self.steps, self.dates = steps, dates
         days = steps.astype("datetime64[D]")
         gaps = np.diff(days) / _DAY if len(days) > 1 else np.ones(1)
+        step = usual_step((steps - steps[0]) / _DAY)
         # A daily or monthly product stands for its whole period, wherever in it the stamp lies.
-        is_monthly = gaps.min() >= 28 and np.median(gaps) <= 31
+        is_monthly = gaps.min() >= 28 and step <= 31
         unit = "M" if is_monthly else "D" if gaps.min() >= 1 else "s"
         if tolerance is None:
-            tolerance = 0 if is_monthly else max(np.median(gaps) / 2, 1)
+            tolerance = 0 if is_monthly else max(round(step) / 2, 1)
         reach = _duration(tolerance)
         steps, dates = (a.astype(f"datetime64[{unit}]").astype(a.dtype) for a in (steps, dates))
         self.periods = steps, dates
@@ -210,27 +209,30 @@ def _duration(tolerance: Any) -> np.timedelta64:
 
 
 def _over_record(
-    scenes: Scenes, cells: np.ndarray, matcher: _Matcher, by: Period | None
+    result: Result, cells: np.ndarray, matcher: _Matcher, by: Period | None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The points' values that need the whole record, and the cells that it ever observed."""
     used, which = np.unique(cells, return_inverse=True)
-    names, groups = periods(scenes, by)
+    names, groups = periods(result, by)
     days = (matcher.steps - matcher.steps[0]) / _DAY
     longest = longest_gap(days, SPELL_GAP)
-    sums, state = np.zeros((len(names) + 1, 3, len(used))), np.zeros((2, 1, len(used)))
-    observed = np.zeros((scenes.grid.y.size, scenes.grid.x.size), bool)
+    # The last group stays empty, for points in a period that the record lacks.
+    sums, state = np.zeros((len(names) + 1, 3, len(used))), None
+    observed = np.zeros((result.grid.y.size, result.grid.x.size), bool)
     picked = np.full((2, len(cells)), np.nan, np.float32)
     # Both ends of the points' windows rise with the date, so a step's points lie together.
     order = np.flatnonzero(matcher.first < matcher.stop)
     order = order[np.argsort(matcher.dates[order], kind="stable")]
     firsts, stops = matcher.first[order], matcher.stop[order]
-    for start, maps in in_batches(scenes.layers()):
+    for start, maps in in_batches(result.layers()):
         observed |= np.isfinite(maps[0]).any(axis=0)
         gradient, mask = (each.reshape(len(each), 1, -1).take(used, axis=2) for each in maps)
         own = slice(start, start + len(mask))
         for group in np.unique(groups[own]):
-            sums[group] += block_sums(gradient, mask, groups[own] == group)[0, :, 0]
-        spell, state = spells(gradient, mask, state, days[own], longest)
+            sums[group] += occurrences(gradient, mask, np.flatnonzero(groups[own] == group), 0, 1)[
+                :, 0
+            ]
+        spell, state = continue_spells(days, longest, state, start, gradient, mask)
         for n, step in enumerate(range(own.start, own.stop)):
             near = order[stops.searchsorted(step, "right") : firsts.searchsorted(step, "right")]
             near = matcher.offer(step, near[np.isfinite(gradient[n, 0, which[near]])])
@@ -252,7 +254,7 @@ def _over_record(
 
 
 def _distances(
-    scenes: Scenes, cells: np.ndarray, steps: np.ndarray, ruler: Ruler, sea: np.ndarray
+    result: Result, cells: np.ndarray, steps: np.ndarray, ruler: Ruler, sea: np.ndarray
 ) -> dict[str, np.ndarray]:
     found = np.full((2, len(cells)), np.nan, np.float32)
     points = pd.Series(steps).groupby(steps).indices
@@ -263,7 +265,7 @@ def _distances(
         wanted.flat[cells[own]] = True
         found[:, own] = [each.flat[cells[own]] for each in ruler.measure(*scene[1:], sea, wanted)]
 
-    cubes = scenes.layers()
+    cubes = result.layers()
     if not dask.is_dask_collection(cubes[0]):
         run_on_threads(measure, [(step, *(cube[step] for cube in cubes)) for step in needed])
     elif len(needed):

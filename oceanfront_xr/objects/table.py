@@ -9,19 +9,19 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr import fields
-from oceanfront_xr._core.blocks import as_floats
+from oceanfront_xr._core.blocks import Block, Plan, each_block
 from oceanfront_xr._core.metadata import history
 from oceanfront_xr._core.quantities import is_gradient, quantity_of
-from oceanfront_xr._core.result import class_names
+from oceanfront_xr._core.result import Result, class_names, read_result
 from oceanfront_xr._core.time import find_time, table_times
 from oceanfront_xr._grid import Grid, find_grid
 from oceanfront_xr._grid.longitude import wrapped
+from oceanfront_xr._kernels.screen import as_floats
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.objects import shapes
 from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
 from oceanfront_xr.objects.centre_lines import centre_lines
 from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
-from oceanfront_xr.objects.scenes import Scenes, over_blocks, scenes_of
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -78,28 +78,28 @@ def objects(
     >>> bool(coastal.length_km > 800 and coastal.warm_side > coastal.cold_side + 2)
     True
     """
-    return find_objects(scenes_of(fronts, "objects()"), field, min_length, min_area)
+    return find_objects(read_result(fronts, "objects()"), field, min_length, min_area)
 
 
-def find_objects(scenes: Scenes, field: Any, min_length: float, min_area: float) -> "GeoDataFrame":
+def find_objects(result: Result, field: Any, min_length: float, min_area: float) -> "GeoDataFrame":
     import geopandas
 
     if not (min_length >= 0 and min_area >= 0):
         raise InputError(
             f"min_length (km) and min_area (km²) are 0 or more, not {min_length} and {min_area}."
         )
-    extras = {"field": _field_for(scenes, field), "classes": scenes.fronts.get("front_class")}
+    extras = {"field": _field_for(result, field), "classes": result.dataset.get("front_class")}
     given = {name: array for name, array in extras.items() if array is not None}
-    finder = _Finder.of(scenes, tuple(given), min_length, min_area)
-    blocks = over_blocks(finder, scenes.layers(*given.values()))
+    finder = _Finder.of(result, tuple(given), min_length, min_area)
+    blocks = each_block(finder, result.layers(*given.values()), Plan(whole=2))
     found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
     order = np.lexsort((-found["area_km2"].round(1), found["step"]))
     found = {name: column[order] for name, column in found.items()}
     steps = found["step"]
-    columns: dict[Hashable, Any] = {"time": table_times(scenes.time, steps)}
-    if scenes.time is None and scenes.dim is not None:
-        columns[scenes.dim] = scenes.fronts[scenes.dim].values[steps]
+    columns: dict[Hashable, Any] = {"time": table_times(result.time, steps)}
+    if result.time is None and result.dim is not None:
+        columns[result.dim] = result.dataset[result.dim].values[steps]
     columns["front"] = np.arange(len(steps)) - np.searchsorted(steps, steps) + 1
     if "classes" in given:
         columns["front_class"] = _class_names(given["classes"], found["front_class"])
@@ -108,8 +108,8 @@ def find_objects(scenes: Scenes, field: Any, min_length: float, min_area: float)
         columns[name] = geopandas.array.from_shapely(found[name], crs=4326)
     table = geopandas.GeoDataFrame(columns)
     table.attrs = {
-        "gradient_units": scenes.field.quantity.gradient_units,
-        "history": history(scenes.fronts, "objects", min_length=min_length, min_area=min_area),
+        "gradient_units": result.quantity.gradient_units,
+        "history": history(result.dataset, "objects", min_length=min_length, min_area=min_area),
     }
     return table
 
@@ -119,9 +119,9 @@ def _class_names(classes: xr.DataArray, numbers: np.ndarray) -> pd.Series:
     return pd.Series([names.get(number, str(number)) for number in numbers.tolist()], dtype=str)
 
 
-def _field_for(scenes: Scenes, field: Any) -> xr.DataArray | None:
+def _field_for(result: Result, field: Any) -> xr.DataArray | None:
     """The field on the fronts' cells and dates."""
-    fronts, grid = scenes.fronts, scenes.grid
+    fronts, grid = result.dataset, result.grid
     if field is None:
         kept = [
             array
@@ -129,7 +129,7 @@ def _field_for(scenes: Scenes, field: Any) -> xr.DataArray | None:
             if array.dims == fronts["gradient"].dims
             and array.attrs.get("units", "1") != "1"
             and array.dtype.kind == "f"
-            and quantity_of(array) == scenes.field.quantity
+            and quantity_of(array) == result.quantity
             and not is_gradient(array)
         ]
         return kept[0] if len(kept) == 1 else None
@@ -142,10 +142,10 @@ def _field_for(scenes: Scenes, field: Any) -> xr.DataArray | None:
         shared = {dim: index for dim, index in fronts.indexes.items() if dim in field.indexes}
         field = field.sel({d: i for d, i in shared.items() if not i.equals(field.indexes[d])})
         time = find_time(field)
-        if scenes.time is not None and time is not None:
-            steps = pd.Index(np.atleast_1d(time.values)).get_indexer(scenes.time.values)
+        if result.time is not None and time is not None:
+            steps = pd.Index(np.atleast_1d(time.values)).get_indexer(result.time.values)
             if (steps < 0).any():
-                raise KeyError(scenes.time.values[steps.argmin()])
+                raise KeyError(result.time.values[steps.argmin()])
             if not np.array_equal(steps, np.arange(time.size)):
                 field = field.isel({time.dims[0]: steps})
         its = find_grid(field)
@@ -176,8 +176,8 @@ class _Finder:
     min_area: float
 
     @classmethod
-    def of(cls, scenes: Scenes, extras: tuple[str, ...], *limits: float) -> "_Finder":
-        grid = scenes.grid
+    def of(cls, result: Result, extras: tuple[str, ...], *limits: float) -> "_Finder":
+        grid = result.grid
         latitude, longitude, area = (
             _upright(each, grid)
             for each in (
@@ -186,14 +186,15 @@ class _Finder:
                 grid.metrics.area(slice(None), slice(None)),
             )
         )
-        scale = max(scenes.scale_km / grid.spacing_km, 1.0)
+        scale = max(result.scale_km / grid.spacing_km, 1.0)
         return cls(grid, latitude, longitude, area, scale, extras, *limits)
 
-    def __call__(self, first_step: int, *cubes: np.ndarray) -> dict[str, np.ndarray]:
+    def __call__(self, block: Block) -> dict[str, np.ndarray]:
         parts = [
             self._scene(gradient, mask, **dict(zip(self.extras, extras, strict=True)))
             for gradient, mask, *extras in (
-                [_upright(each, self.grid) for each in maps] for maps in zip(*cubes, strict=True)
+                [_upright(each, self.grid) for each in maps]
+                for maps in zip(*block.own_inputs(), strict=True)
             )
         ]
         counts = [len(part[0]) for part in parts]
@@ -201,7 +202,7 @@ class _Finder:
         rings, lines = (_joined([part[n] for part in parts], counts) for n in (2, 3))
         found = dict(zip((*_ZONE, *_LINE, "front_class"), measures.T, strict=True))
         found["front_class"] = found["front_class"].astype(int)
-        found["step"] = first_step + np.repeat(np.arange(len(parts)), counts)
+        found["step"] = block.own[0].start + np.repeat(np.arange(len(parts)), counts)
         found["width_km"] = found["area_km2"] / found["length_km"]
         kept = (found["length_km"] >= self.min_length) & (found["area_km2"] >= self.min_area)
         found = {name: column[kept] for name, column in found.items()}

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.result import read_result
 from oceanfront_xr._grid import KM_PER_DEGREE
 from oceanfront_xr._grid.locate import cells_at, chord_to_km, locate, unit_vectors
 from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr._grid.regions import extent
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.objects.scenes import scenes_of
 
 _SAMPLES_PER_CELL = 3
 _MOST_SAMPLES = 200_000
@@ -57,8 +57,8 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     """
     if not 0 <= min_observed <= 1:
         raise InputError(f"min_observed is a share from 0 to 1, not {min_observed}.")
-    scenes = scenes_of(fronts, "position()")
-    grid, corners = scenes.grid, transect_corners(transect)
+    result = read_result(fronts, "position()")
+    grid, corners = result.grid, transect_corners(transect)
     points, km = _samples(corners, grid.spacing_km / _SAMPLES_PER_CELL)
     index = locate(grid, *points.T)
     on_grid = np.flatnonzero(np.isfinite(index[0]))
@@ -81,7 +81,7 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     rows, columns = (xr.Variable("cell", each) for each in np.divmod(used, grid.x.size))
     found = xr.apply_ufunc(
         _crossings,
-        *(xr.Variable(scenes.dims, cube)[:, rows, columns] for cube in scenes.layers()),
+        *(xr.Variable(result.dims, cube)[:, rows, columns] for cube in result.layers()),
         kwargs={"line": (which, weights, np.c_[km, points]), "min_observed": min_observed},
         input_core_dims=[["cell"]] * 2,
         output_core_dims=[["part"]],
@@ -89,7 +89,7 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
         output_dtypes=[float],
         dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": {"part": 5}},
     )
-    found = found if scenes.dim else found[0]
+    found = found if result.dim else found[0]
     attrs = {
         "long_name": "position of the strongest front along the transect",
         "units": "km",
@@ -98,10 +98,10 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     companions = {
         "front_longitude": ("longitude of the front", "degree"),
         "front_latitude": ("latitude of the front", "degree"),
-        "peak_gradient": ("peak gradient of the front", scenes.field.quantity.gradient_units),
+        "peak_gradient": ("peak gradient of the front", result.quantity.gradient_units),
         "observed_share": ("share of the transect that was observed", "1"),
     }
-    series = scenes.described(found[..., 0], "position", attrs, min_observed=min_observed)
+    series = result.described(found[..., 0], "position", attrs, min_observed=min_observed)
     return series.assign_coords(
         {
             name: (series.dims, found[..., part].data, {"long_name": long_name, "units": units})

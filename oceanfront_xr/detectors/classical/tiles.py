@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import Kernel, Tile, map_tiles
 from oceanfront_xr._core.scale import REFERENCE_KM, averaging_steps, effective_scale, gain
+from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.coordinates import grid_mapping
 from oceanfront_xr._kernels.screen import Screen
@@ -35,12 +35,12 @@ def by_detector(
     steps, seen_km = averaging_steps(field.grid, scale), effective_scale(field.grid, scale)
     step_gain = sensitivity * field.quantity.gain
     seen = Scale(seen_km, step_gain, sensitivity * gain(field.quantity, seen_km))
-    detector, growth = detector.at(seen), growth and growth.at(seen)
+    detector, growth = detector.at(seen), growth.at(seen) if growth else None
     counts_per_unit = detector.counts_per_unit(seen_km)
     tiles = _DetectorTiles(field.reading, steps, counts_per_unit, detector, growth)
-    dtypes = (np.bool_, np.float32, *([np.float32] if detector.score else []))
+    dtypes = (np.bool_, np.float32, np.float32) if detector.score else (np.bool_, np.float32)
     mask, gradient, *scores = map_tiles(
-        _kernel(tiles, dtypes, steps, tiles.reach), field.values, field.grid
+        _tiling(tiles, dtypes, steps, tiles.reach), field.grid, field.values
     )
     variables = {"front_mask": mask, "gradient": gradient}
     if detector.score:
@@ -58,22 +58,18 @@ def thinned(
 ) -> xr.DataArray:
     """The lines of a mask of zones, at a scale in km or on the grid's own cells."""
     steps = (1.0, 1.0) if scale is None else averaging_steps(grid, scale)
-    # Tiles have one input, so the gradient's sign carries the mask.
-    signed = gradient.copy(
-        deep=False, data=gradient.variable.where(mask.variable, -gradient.variable).data
-    )
-    kernel = _kernel(
+    tiling = _tiling(
         _ThinningTiles(grid, steps, thinning), (np.bool_,), steps, thinning.reach() + 1
     )
-    return map_tiles(kernel, signed, grid)[0]
+    return map_tiles(tiling, grid, gradient, mask.astype(np.float32))[0]
 
 
-def _kernel(
+def _tiling(
     fill: Callable[[Tile], None], dtypes: tuple[type, ...], steps: tuple[float, float], reach: int
-) -> Kernel:
+) -> Tiling:
     rows, columns = (min(round(_TILE_SIDE * step), _LARGEST_TILE_SIDE) for step in steps)
     halo = lattice.halo(steps, reach)
-    return Kernel(fill, dtypes, halo, (rows, columns), _BATCH)
+    return Tiling(fill, dtypes, halo, (rows, columns), _BATCH)
 
 
 @dataclass(frozen=True)
@@ -89,7 +85,9 @@ class _DetectorTiles:
     @property
     def reach(self) -> int:
         detector = self.detector
-        tidying = (detector.min_cells or 0) + ONE_CELL_WIDE_REACH * (detector.form == "lines")
+        tidying = (detector.min_cells or 0) + (
+            ONE_CELL_WIDE_REACH if detector.form == "lines" else 0
+        )
         growing = self.growth.max_growth if self.growth else 0
         return detector.reach() + tidying + (growing or 0) + 1
 
@@ -112,14 +110,15 @@ class _DetectorTiles:
         else:
             mask = frame.zones_on_grid(mask, values)
         gradient = tile.output(1)
-        np.logical_and(mask, gradient == gradient, out=tile.output(0))
+        np.logical_and(mask, ~np.isnan(gradient), out=tile.output(0))
         if score is not None:
+            # Times zero, the gradient adds nothing but its gaps.
             np.add(frame.to_grid(score), gradient * 0, out=tile.output(2))
 
 
 @dataclass(frozen=True)
 class _ThinningTiles:
-    """Fills a tile's lines from gradients that are negative outside the zones."""
+    """Fills a tile's lines from its gradient and its zones."""
 
     grid: Grid
     steps: tuple[float, float]
@@ -130,10 +129,10 @@ class _ThinningTiles:
         frame = CountingFrame.of(
             tile, self.grid, self.steps, thinning.reach() + 1, thinning.margin()
         )
-        signed, gathered = frame.gather(tile.values, Screen())
-        strength = np.abs(signed)
-        inside = strength * 0 + ~np.signbit(signed)
+        strength, gathered = frame.gather(tile.values, Screen())
+        zones, _ = frame.gather(tile.inputs[1], Screen())
+        inside = np.where(np.isnan(strength), strength, zones)
         strength, inside = (gathered.to_lattice(each, Screen()) for each in (strength, inside))
         lines = frame.lines_on_grid(thinning.thin(inside > HALF, strength), tile)
-        own = tile.own_values()
-        np.logical_and(lines, (own == own) & ~np.signbit(own), out=tile.output(0))
+        in_zones = (tile.own_input(1) > 0) & ~np.isnan(tile.own_input(0))
+        np.logical_and(lines, in_zones, out=tile.output(0))

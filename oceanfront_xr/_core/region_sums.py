@@ -1,0 +1,111 @@
+"""Sum a result over a region, step by step: what an intensity series is made from."""
+
+from collections.abc import Hashable
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.blocks import Block, Output, Part, Plan, sum_blocks
+from oceanfront_xr._core.chunks import CELLS_PER_TASK, even_parts, with_fewer_chunks
+from oceanfront_xr._core.result import Result
+from oceanfront_xr._grid.metrics import Metrics
+from oceanfront_xr._grid.regions import region_mask
+from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS, Sum, accumulate, how_well_seen
+
+# Enough that the steps borrowed from either side add little work.
+_LEAST_STEPS = 16
+
+
+def is_front_name(region: Any) -> bool:
+    """Whether a region is the name of a front in ``front_class``, and not of a file."""
+    return isinstance(region, str) and not Path(region).suffix and not Path(region).is_file()
+
+
+def region_sums(result: Result, region: Any, weighted: bool) -> tuple[xr.Variable, xr.Variable]:
+    """Every ``Sum``, as (..., time, sum), and the area of the sea that any step observed.
+
+    ``region`` is one region, the name of a front, or None for the whole grid.
+    """
+    grid, is_named = result.grid, is_front_name(region)
+    mask = result.mask(region if is_named else None)
+    rows, columns, inside = slice(0, None), slice(0, None), None
+    if region is not None and not is_named:
+        inside = region_mask(region, grid, result.gradient)
+        rows, columns = _extent(inside.any(1), False), _extent(inside.any(0), grid.x.periodic)
+        inside = inside[rows, columns]
+    periodic = grid.x.periodic and columns == slice(0, None)
+    area = _Area(grid.metrics, (rows.start, columns.start), inside)
+
+    others: tuple[Hashable, ...] = tuple(d for d in result.gradient.dims if d not in result.dims)
+    cubes = [result.cube(each, others)[..., rows, columns] for each in (result.gradient, mask)]
+    cubes = [with_fewer_chunks(each) if isinstance(each, da.Array) else each for each in cubes]
+    time, y, x = range(len(others), len(others) + 3)
+    sums, seen = sum_blocks(
+        partial(_sum_block, area, weighted, grid.x.size if periodic else 0),
+        cubes,
+        [Output(np.float64, (len(Sum),), over=(y, x)), Output(bool, over=(time,))],
+        Plan(halo=(CLOUD_STEPS, 1, 1), periodic=periodic, split=_split),
+        along=time,
+    )
+    (sea,) = sum_blocks(
+        partial(_sum_sea, area), [seen], [Output(np.float64, over=(y - 1, x - 1))], Plan(), y - 1
+    )
+    return xr.Variable((*others, result.dims[0], "sum"), sums), xr.Variable(others, sea)
+
+
+class _Area(NamedTuple):
+    """The cells to sum: a window of the grid from ``origin``, and those ``inside`` it, or all."""
+
+    metrics: Metrics
+    origin: tuple[int, int]
+    inside: np.ndarray | None
+
+    def of(self, rows: range, columns: range) -> np.ndarray:
+        """Cell areas in a part of the window, zero outside the region."""
+        top, left = self.origin
+        area = self.metrics.area(
+            slice(top + rows.start, top + rows.stop),
+            slice(left + columns.start, left + columns.stop),
+        )
+        if self.inside is None:
+            return area
+        return area * self.inside[rows.start : rows.stop, columns.start : columns.stop]
+
+
+def _extent(used: Any, periodic: bool) -> slice:
+    """The indices in use and one more each side, where a cloud may lie."""
+    first, last = np.flatnonzero(used)[[0, -1]].tolist()
+    if periodic and (first == 0 or last == len(used) - 1):
+        return slice(0, None)
+    return slice(max(first - 1, 0), last + 2)
+
+
+def _split(own: Part) -> list[Part]:
+    """Stretches of time and bands of rows, of one series each."""
+    *others, steps, rows, columns = own
+    stretches = even_parts(steps, max(CELLS_PER_TASK // (len(rows) * len(columns)), _LEAST_STEPS))
+    bands = even_parts(rows, CELLS_PER_TASK // len(columns))
+    return list(product(*(even_parts(each, 1) for each in others), stretches, bands, [columns]))
+
+
+def _sum_block(area: _Area, weighted: bool, period: int, block: Block) -> list[np.ndarray]:
+    """The sums of a block's own steps and cells, and which of those cells any step observed."""
+    steps, rows, columns = own = block.own[-3:]
+    (gradient, mask), origin = block.around(CLOUD_STEPS, 1, 1)
+    gradient = np.ascontiguousarray(gradient, np.float32).reshape(gradient.shape[-3:])
+    mask = np.ascontiguousarray(mask).view(np.uint8).reshape(gradient.shape)
+    start = tuple(part.start - at for part, at in zip(own, origin[-3:], strict=True))
+    views, sums = how_well_seen(gradient, len(columns) == period), np.zeros((len(steps), len(Sum)))
+    accumulate(gradient, mask, views, start, area.of(rows, columns), weighted, sums)
+    inner = tuple(slice(at, at + len(part)) for at, part in zip(start, own, strict=True))
+    return [sums[:, None, None], views[inner].max(axis=0) > 0]
+
+
+def _sum_sea(area: _Area, block: Block) -> list[np.ndarray]:
+    (seen,) = block.own_inputs()
+    return [(seen * area.of(*block.own[-2:])).sum((-2, -1), np.float64, keepdims=True)]

@@ -1,0 +1,107 @@
+"""Run a local kernel over maps in tiles, whatever the order of their axes and cells."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.blocks import Block, Index, Output, Part, Plan, cut_up, map_blocks
+from oceanfront_xr._core.chunks import even_parts, with_fewer_chunks
+from oceanfront_xr._grid import Axis, Grid
+from oceanfront_xr._kernels.screen import float_type
+
+
+class Tile(NamedTuple):
+    """A block of maps: fill ``rows`` x ``columns`` of ``outputs`` from ``inputs``.
+
+    Arrays are C-contiguous, scenes x rows x columns. ``rows`` and ``columns`` are indices of the
+    whole grid, and so are the positions of the arrays' first cells, ``origin`` and
+    ``output_origin``. The inputs hold at least the halo, wherever the grid has one.
+    """
+
+    inputs: Sequence[np.ndarray]
+    origin: Index
+    rows: range
+    columns: range
+    outputs: Sequence[np.ndarray]
+    output_origin: Index
+
+    @property
+    def values(self) -> np.ndarray:
+        """The first input, which is of floats."""
+        return self.inputs[0]
+
+    def own_input(self, index: int = 0) -> np.ndarray:
+        """An input without the halo."""
+        return self._own(self.inputs[index], self.origin)
+
+    def output(self, index: int) -> np.ndarray:
+        """The part of an output that this tile fills."""
+        return self._own(self.outputs[index], self.output_origin)
+
+    def corner(self, origin: Index) -> tuple[int, int]:
+        """Where the tile starts in an array whose first cell is at ``origin``."""
+        return self.rows.start - origin[0], self.columns.start - origin[1]
+
+    def _own(self, array: np.ndarray, origin: Index) -> np.ndarray:
+        top, left = self.corner(origin)
+        return array[:, top : top + len(self.rows), left : left + len(self.columns)]
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A function of tiles, with the halo it needs and the size of tile it works best on."""
+
+    fill: Callable[[Tile], None]
+    dtypes: tuple[type, ...]
+    halo: tuple[int, int]
+    tile_shape: tuple[int, int]
+    cells_per_tile: int
+
+
+def map_tiles(
+    tiling: Tiling, grid: Grid, data: xr.DataArray, *more: xr.DataArray
+) -> list[xr.DataArray]:
+    """The outputs for every scene, each with the coordinates and order of ``data``."""
+    arranged = grid.arrange(data.variable)
+    values = arranged.data.astype(float_type(data.dtype), copy=False)
+    if isinstance(values, da.Array):
+        values = with_fewer_chunks(values)
+    split = partial(_tiles_of, tiling.tile_shape, tiling.cells_per_tile, grid.x)
+    outputs = map_blocks(
+        partial(_fill_tile, tiling.fill),
+        [values, *(grid.arrange(each.variable).data for each in more)],
+        [Output(dtype) for dtype in tiling.dtypes],
+        Plan(halo=tiling.halo, periodic=grid.x.periodic, split=split, contiguous=True),
+    )
+    return [grid.restore(xr.Variable(arranged.dims, output), data) for output in outputs]
+
+
+def _tiles_of(shape: tuple[int, int], cells: int, x: Axis, own: Part) -> list[Part]:
+    *scenes, rows, columns = own
+    sides = [columns]
+    # No tile crosses longitude zero on a global grid, where windows start counting again.
+    if x.periodic and columns.start < x.seam < columns.stop:
+        sides = [range(columns.start, x.seam), range(x.seam, columns.stop)]
+    row_parts = even_parts(rows, shape[0])
+    column_parts = [part for side in sides for part in even_parts(side, shape[1])]
+    batches = cut_up(tuple(scenes), cells // (len(row_parts[0]) * max(map(len, column_parts))))
+    return [(*batch, y, x) for batch, y, x in product(batches, row_parts, column_parts)]
+
+
+def _fill_tile(fill: Callable[[Tile], None], block: Block) -> None:
+    *scenes, rows, columns = block.own
+    origin, output_origin = block.origin[-2:], block.output_origin[-2:]
+    batch = Block(
+        tuple(scenes), block.inputs, block.origin[:-2], block.outputs, block.output_origin[:-2]
+    )
+    inputs, outputs = (
+        [array.reshape(-1, *array.shape[-2:]) for array in arrays]
+        for arrays in (batch.own_inputs(), batch.own_outputs())
+    )
+    fill(Tile(inputs, origin, rows, columns, outputs, output_origin))
