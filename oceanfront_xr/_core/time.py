@@ -100,8 +100,7 @@ class Steps(NamedTuple):
 
     def follows(self) -> np.ndarray:
         """Which steps after the first come directly after another."""
-        # Months differ in length and time stamps wander, but a step that is absent doubles the gap.
-        return np.diff(self.days) < 1.75 * usual_step(self.days)
+        return np.diff(self.days) < LONGEST_STEP * usual_step(self.days)
 
     def sort(self, array: xr.Variable) -> xr.Variable:
         """The array in order of time, with time last."""
@@ -135,12 +134,16 @@ def time_steps(series: xr.DataArray, purpose: str, *, dated: bool = False) -> St
 
 # The usual step ---------------------------------------------------------------------------------
 
+# In usual steps. Months differ in length and time stamps wander, but an absent scene doubles a gap.
+LONGEST_STEP = 1.75
 # As a share of a step, how far time stamps wander and months differ.
-_WANDER = 0.25
-# Composites start afresh each year, which leaves this share of odd gaps at most.
-_ODD_GAPS = 0.05
-# Scenes that are never closer than this many days are no daily record with absent days.
+_WANDER = 0.2
+# From this step up, scenes are as a rule composites, which start afresh each month or year.
 _SPARSE_DAYS = 3.5
+# The share of gaps that may be no whole number of steps, below that step and from it up.
+_ODD_GAPS, _ODD_SPARSE_GAPS = 0.05, 1 / 3
+# Fewer gaps of 2 or 3 days are more often a daily record with absent days.
+_LEAST_GAPS = 3
 
 
 def usual_step(days: np.ndarray) -> float:
@@ -155,17 +158,25 @@ def usual_step(days: np.ndarray) -> float:
     (3.0, 1.0)
     """
     gaps = np.diff(np.unique(days))
-    # Absent scenes only lengthen gaps, so a low quantile outlasts many of them.
-    common = float(np.quantile(gaps, 0.25, method="lower")) if gaps.size else 1.0
-    if abs(common - 1) < _WANDER:
+    if not gaps.size:
         return 1.0
-    if common < 1 or gaps.min() >= _SPARSE_DAYS:
-        return common
-    is_odd = np.abs(gaps / common - np.maximum(np.rint(gaps / common), 1)) > _WANDER
-    if len(gaps) >= 3 and is_odd.mean() <= _ODD_GAPS:
-        return common
-    whole_days = np.rint(gaps).astype(np.int64)
-    return float(np.gcd.reduce(whole_days)) if len(gaps) >= 3 else 1.0
+    # Absent scenes only lengthen gaps, so the step is among the short ones.
+    shortest, short = np.quantile(gaps, [_ODD_GAPS, 0.25], method="lower")
+    if abs(short - 1) <= _WANDER:
+        return 1.0
+    step = float(np.quantile(gaps[gaps < LONGEST_STEP * shortest], 0.5, method="higher"))
+    if round(step) and abs(step - round(step)) <= _WANDER:
+        step = float(round(step))
+    odd = np.mean(np.abs(gaps / step - np.maximum(np.rint(gaps / step), 1)) > _WANDER)
+    if step >= _SPARSE_DAYS and odd <= _ODD_SPARSE_GAPS:
+        return step
+    if short < 1:
+        # A satellite's passes keep to no step.
+        return step if odd <= _ODD_GAPS else float(short)
+    if len(gaps) < _LEAST_GAPS:
+        return 1.0
+    # If the shortest gaps are no step, no two neighbouring scenes may be left.
+    return step if odd <= _ODD_GAPS else float(np.gcd.reduce(np.rint(gaps).astype(np.int64)))
 
 
 # Dates as numbers -------------------------------------------------------------------------------
@@ -186,6 +197,15 @@ def day_numbers(time: xr.DataArray) -> np.ndarray:
         return as_days(dates)
     epoch = dates[0].replace(year=1970, month=1, day=1)
     return np.array([date.toordinal() for date in dates]) - epoch.toordinal()
+
+
+def milliseconds(dates: np.ndarray) -> np.ndarray:
+    """Since 1970-01-01 in the dates' own calendar: whole numbers, so that sums are exact."""
+    if dates.dtype.kind == "M" or not len(dates):
+        return dates.astype("datetime64[ms]").astype(np.int64)
+    codes, unique = pd.factorize(dates)
+    seconds = cftime.date2num(unique, "seconds since 1970-01-01", unique[0].calendar)
+    return 1000 * np.floor(seconds).astype(np.int64)[codes]
 
 
 def month_numbers(dates: xr.DataArray) -> np.ndarray:
@@ -253,52 +273,58 @@ def spans(dates: list[datetime.date]) -> list[str]:
 
 _PARTS = "year", "month", "day", "hour", "minute", "second"
 _LEAST, _MOST = (0, 1, 1, 0, 0, 0), (9999, 12, 31, 23, 59, 60)
-_CLOCK = r"(?:[T ]+(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?\s*(?:Z|UTC|\+00:?00)?)?"
+_CLOCK = r"(\d\d?)(?::?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?\s*(?:Z|UTC|\+00:?00)?"
 # Read here, and not by a library, because model calendars have days such as 30 February.
 _YEAR_FIRST = (
-    re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)(?:[-/. ](\d\d?){_CLOCK})?)?"),
-    re.compile(rf"(\d{{4}})(\d\d)(\d\d){_CLOCK}"),
+    re.compile(rf"(\d{{4}})(?:[-/. ](\d\d?)(?:[-/. ](\d\d?)(?:[T ]+{_CLOCK})?)?)?"),
+    re.compile(rf"(\d{{4}})(\d\d)(\d\d)(?:[T ]*(?=\d\d){_CLOCK})?"),
 )
+# 2016.5 may be May or the middle of the year, and of two dates a library reads one as a time.
+_AMBIGUOUS = re.compile(r"\d{4}\.\d|.*\d{4}\D.*\d{4}[-/.]\d.*")
+_QUARTER = re.compile(r"(\d{4})-?Q([1-4])", re.IGNORECASE)
 
 
-def parse_date(value: Any, name: str) -> tuple[int, ...]:
+def parse_date(value: Any, name: str, *, utc: bool = True) -> tuple[int, ...]:
     """The year, month, day, hour, minute and second of a date, as far as it gives them.
 
     Any spelling will do that can be read in one way only. ``name`` starts the error message.
+    A time with a zone is changed to UTC, unless ``utc`` is false.
 
     Examples
     --------
     >>> [parse_date(each, "The date") for each in ("2020-01", 20200131, "31 Jan 2020")]
     [(2020, 1), (2020, 1, 31), (2020, 1, 31)]
     """
-    text = str(value.values[()] if isinstance(value, xr.DataArray) else value).strip()
-    if match := next(filter(None, (form.fullmatch(text) for form in _YEAR_FIRST)), None):
+    value = value.values[()] if isinstance(value, xr.DataArray) else value
+    if isinstance(value, cftime.datetime):
+        return tuple(getattr(value, part) for part in _PARTS)
+    text = str(value).strip()
+    if match := _YEAR_FIRST[0].fullmatch(text) or _YEAR_FIRST[1].fullmatch(text):
         parts = tuple(int(part) for part in match.groups() if part is not None)
     else:
-        parts = _spelled_otherwise(text)
-    if not parts or not all(_LEAST[i] <= part <= _MOST[i] for i, part in enumerate(parts)):
+        parts = _spelled_otherwise(text, utc)
+    in_range = all(_LEAST[i] <= part <= _MOST[i] for i, part in enumerate(parts))
+    if not parts or not in_range or _AMBIGUOUS.fullmatch(text):
         raise _unreadable(text, name)
     return parts
 
 
-def _spelled_otherwise(text: str) -> tuple[int, ...]:
+def _spelled_otherwise(text: str, utc: bool) -> tuple[int, ...]:
     """Empty if the text is no date, lacks its century, or could have the day or the month first."""
-    if not re.search(r"(?<!\d)\d{4}(?!\d)", text):
+    if not re.search(r"(?<!\d)(\d{4}|\d{8})(?!\d)", text):
         return ()
-    # What the text leaves out comes from the default, and so differs between the two readings.
-    defaults = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3, 3, 3, 3)
-    day_first = [False] if re.match(r"\d{4}", text) else [False, True]
+    # What the text leaves out comes from the default, and so differs between two readings.
+    default, other_default = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3, 3, 3, 3)
     try:
-        readings = [
-            [parser.parse(text, default=d, dayfirst=f) for d in defaults] for f in day_first
-        ]
+        date, other = parser.parse(text, default=default), parser.parse(text, default=other_default)
+        if not text[:4].isdecimal() and parser.parse(text, default=default, dayfirst=True) != date:
+            return ()
     except (ValueError, OverflowError):
         return ()
-    first, second = readings[0]
-    if first != readings[-1][0]:
+    is_given = [getattr(date, part) == getattr(other, part) for part in _PARTS]
+    if not all(is_given[: sum(is_given)]):
         return ()
-    is_given = [getattr(first, part) == getattr(second, part) for part in _PARTS]
-    return tuple(first.utctimetuple()[: [*is_given, False].index(False)])
+    return tuple((date.utctimetuple() if utc else date.timetuple())[: sum(is_given)])
 
 
 def _unreadable(text: str, name: str) -> InputError:
@@ -309,14 +335,31 @@ def _unreadable(text: str, name: str) -> InputError:
 
 
 def parse_day(value: Any, name: str, *, last: bool = False) -> int:
-    """The first or last day of a date, a month or a year, counted from 1970-01-01."""
-    year, *rest = parse_date(value, name)
-    month = rest[0] if rest else 12 if last else 1
-    day = rest[1] if rest[1:] else calendar.monthrange(year, month)[1] if last else 1
+    """The first or last day of a date, a month, a quarter or a year, counted from 1970-01-01."""
+    if quarter := _QUARTER.fullmatch(str(value).strip()):
+        value = f"{quarter[1]}-{3 * int(quarter[2]) - (0 if last else 2)}"
+    parts = parse_date(value, name, utc=False)
+    if len(parts) == 1:
+        parts += (12 if last else 1,)
+    if len(parts) == 2:
+        parts += (calendar.monthrange(*parts)[1] if last else 1,)
     try:
-        return day_of(datetime.date(year, month, day))
+        return day_of(datetime.date(*parts[:3]))
     except ValueError:
         raise _unreadable(str(value), name) from None
+
+
+def parse_like(value: Any, like: cftime.datetime, name: str) -> cftime.datetime:
+    """A date in the model calendar of another."""
+    parts = parse_date(value, name)
+    changes: Any = dict(zip(_PARTS, parts + _LEAST[len(parts) :], strict=True))
+    try:
+        return like.replace(**changes, microsecond=0)
+    except ValueError:
+        raise InputError(
+            f"{name} is {value}, which is not a day of the data's calendar, {like.calendar}. "
+            "Give dates of the same record."
+        ) from None
 
 
 def day_range(start: Any, end: Any) -> tuple[int | None, int | None]:
