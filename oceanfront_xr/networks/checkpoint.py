@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import dataclass, field
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,17 +16,22 @@ from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import TREND_DAYS, Network
+from oceanfront_xr.networks.architectures.region_net import RegionNet
+from oceanfront_xr.networks.architectures.sqnet import SQNet
+from oceanfront_xr.networks.architectures.threshold_net import ThresholdNet
+from oceanfront_xr.networks.architectures.unet2d import LSENet, UNet
+from oceanfront_xr.networks.architectures.unet3d import UNet3D
 
 FORMAT_VERSION = 2
 _LARGEST_BYTES = 2**30
 _KEY = "oceanfront_xr"
-_ARCHITECTURES = {
-    "threshold-net": ("threshold_net", "ThresholdNet"),
-    "region-net": ("region_net", "RegionNet"),
-    "sqnet": ("sqnet", "SQNet"),
-    "unet": ("unet2d", "UNet"),
-    "lsenet": ("unet2d", "LSENet"),
-    "unet3d": ("unet3d", "UNet3D"),
+_ARCHITECTURES: dict[str, type[Network]] = {
+    "threshold-net": ThresholdNet,
+    "region-net": RegionNet,
+    "sqnet": SQNet,
+    "unet": UNet,
+    "lsenet": LSENet,
+    "unet3d": UNet3D,
 }
 
 
@@ -64,7 +68,7 @@ class Model(NamedTuple):
     @property
     def days_around(self) -> int:
         """How many days before and after a date can change its result."""
-        return self.network.days_around + TREND_DAYS * self.network.has_trend
+        return self.network.days_around + (TREND_DAYS if self.network.has_trend else 0)
 
     def save(self, path: Path, half: bool = False) -> None:
         """Write a checkpoint; with ``half``, its kernels in float16."""
@@ -82,8 +86,7 @@ class Model(NamedTuple):
 
 
 def build(architecture: str, settings: dict[str, Any]) -> Network:
-    module, name = _ARCHITECTURES[architecture]
-    return getattr(import_module(f"oceanfront_xr.networks.architectures.{module}"), name)(**settings)
+    return _ARCHITECTURES[architecture](**settings)
 
 
 def write_tensors(tensors: dict[str, torch.Tensor], header: dict[str, Any], path: Path) -> None:
@@ -128,7 +131,7 @@ class Checkpoint:
             network.load_state_dict(tensors, assign=True)
             processing = Processing(**header.get("processing", {}))
             processing = processing._replace(
-                canvas=processing.canvas and Canvas(*processing.canvas),
+                canvas=None if processing.canvas is None else Canvas(*processing.canvas),
                 classes=tuple((value, name) for value, name in processing.classes),
             )
         except (SafetensorError, KeyError, RuntimeError, TypeError, json.JSONDecodeError) as error:

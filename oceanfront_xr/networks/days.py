@@ -30,6 +30,11 @@ def clips(days: np.ndarray, length: int) -> np.ndarray:
     do not depend on where the record starts. One more is aligned to each end of a run of days. A
     run shorter than a clip repeats its last day.
 
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
     Examples
     --------
     >>> clips(np.arange(9), 6)[:, 0].tolist()

@@ -9,6 +9,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 # A global grid has tiles of about this many sizes.
 _SIZES_KEPT = 16
+# How a private function of torch fails in a release that has removed or changed it.
+PRIVATE_API_ERRORS = AttributeError, RuntimeError, TypeError
 
 
 def fuse(network: nn.Module, device: str) -> None:
@@ -22,11 +24,14 @@ def fuse(network: nn.Module, device: str) -> None:
         match list(module.children()):
             case [nn.Conv2d() as convolution, nn.BatchNorm2d() as norm, *rest]:
                 assert isinstance(module, nn.Sequential)
-                folded = fuse_conv_bn_eval(convolution, norm)
-                takes_relu = packs and bool(rest) and isinstance(rest[0], nn.ReLU)
-                module[0] = _Packed(folded, "relu") if takes_relu else folded
-                del module[1 : 2 + takes_relu]
-        for name, child in module.named_children() if packs else ():
+                module[0] = folded = fuse_conv_bn_eval(convolution, norm)
+                del module[1]
+                if packs and rest and isinstance(rest[0], nn.ReLU):
+                    module[0] = _Packed(folded, "relu")
+                    del module[1]
+        if not packs:
+            continue
+        for name, child in module.named_children():
             if isinstance(child, nn.Conv2d):
                 module.add_module(name, _Packed(child, "none"))
             elif isinstance(child, nn.ConvTranspose2d) and child.kernel_size == child.stride:
@@ -37,15 +42,26 @@ class _Packed(nn.Module):
     """A convolution whose weights are laid out for oneDNN once, not at each call.
 
     These are the operators that ``torch.compile`` emits, which itself would need a C++ compiler.
+    They are private to torch, so once they are missing or fail, the plain layer runs.
     """
 
     def __init__(self, layer: nn.Conv2d, activation: str) -> None:
         super().__init__()
+        self.layer, self.activation = layer, activation
         self.geometry = layer.padding, layer.stride, layer.dilation, layer.groups
-        self.activation = activation
         self.packed = lru_cache(_SIZES_KEPT)(partial(_pack, layer, self.geometry))
+        self.packing_works = True
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
+        if self.packing_works:
+            try:
+                return self._packed_forward(features)
+            except PRIVATE_API_ERRORS:
+                self.packing_works = False
+        result = self.layer(features)
+        return result.relu_() if self.activation == "relu" else result
+
+    def _packed_forward(self, features: torch.Tensor) -> torch.Tensor:
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         weight, bias = self.packed(dtype, features.shape[1:])
         return torch.ops.mkldnn._convolution_pointwise.default(

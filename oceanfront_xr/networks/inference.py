@@ -12,11 +12,10 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from oceanfront_xr._core.runtime import reuse_freed_memory
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import Inputs, Network
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
-from oceanfront_xr.networks.fusion import fuse
+from oceanfront_xr.networks.fusion import PRIVATE_API_ERRORS, fuse
 
 _loading = threading.Lock()
 _GPU_STREAMS = 4
@@ -45,7 +44,10 @@ def mixed_precision(device: str, wanted: bool = True) -> AbstractContextManager[
 def has_bfloat16(kind: str) -> bool:
     if kind == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    try:
+        return kind == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    except PRIVATE_API_ERRORS:
+        return False
 
 
 def shared_model(checkpoint: Checkpoint, device: str) -> Model:
@@ -103,14 +105,6 @@ def predict(
         )
 
 
-def with_cutoff(probability: np.ndarray, cutoff: float) -> np.ndarray:
-    """Probabilities with their odds scaled so that ``cutoff`` becomes one half."""
-    if cutoff == 0.5:
-        return probability
-    raised = probability * np.float32(1 - cutoff)
-    return raised / (raised + (1 - probability) * np.float32(cutoff))
-
-
 @contextmanager
 def _own_stream(device: str) -> Iterator[None]:
     """On a GPU, one of a few streams: copies overlap arithmetic, and threads cannot fill it up."""
@@ -138,7 +132,6 @@ def _streams(device: str) -> SimpleQueue[torch.cuda.Stream]:
 
 @lru_cache(maxsize=8)
 def _load(checkpoint: Checkpoint, device: str) -> Model:
-    reuse_freed_memory()
     model = checkpoint.model()
     fuse(model.network, device)
     to_device(model.network, device)

@@ -8,8 +8,9 @@ from scipy import ndimage
 
 from oceanfront_xr._core.scale import BEST_THRESHOLD
 from oceanfront_xr.networks.architectures.base import TREND_DAYS, RegionalNetwork
-from oceanfront_xr.networks.checkpoint import Model
-from oceanfront_xr.networks.inference import predict, with_cutoff
+from oceanfront_xr.networks.checkpoint import Model, Processing
+from oceanfront_xr.networks.cutoff import apply_cutoff
+from oceanfront_xr.networks.inference import predict
 
 # In cells of a batch. A CPU is fastest on batches that stay in cache, a GPU on large ones.
 _CPU_BATCH = 2**19
@@ -59,12 +60,12 @@ def predict_record(
 def _averaged(
     model: Model, record: Record, device: str, reduced: bool, wanted: slice
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    network, processing = model.network, model.processing
+    network = model.network
     count, rows, columns = record.gradient.shape
-    gradient, judged = record.gradient, np.array(True)
+    gradient, labelled = record.gradient, np.array(True)
     if isinstance(network, RegionalNetwork):
         gradient = as_trained(gradient, network.observed.cpu().numpy())
-        judged = network.judged.cpu().numpy()
+        labelled = network.judged.cpu().numpy()
     # A scene without any data is an absent day.
     present = np.flatnonzero(np.isfinite(gradient).any(axis=(1, 2)))
     windows = present[network.windows(record.days[present])]
@@ -94,18 +95,24 @@ def _averaged(
             np.add.at(trends, batch[:, 1:][changes], 1)
 
     probability = total[wanted]
-    for scene, strength, times in zip(
-        probability, record.gradient[wanted], answers[wanted], strict=True
-    ):
-        scene[...] = with_cutoff(scene / max(times, 1), processing.cutoff)
-        scene *= strength >= processing.floor
-        scene[~(np.isfinite(strength) & judged)] = np.nan
-        if processing.smallest_front > 1:
-            pieces, _ = ndimage.label(scene > 0.5)
-            is_speck = np.bincount(pieces.ravel()) < processing.smallest_front
-            scene[is_speck[pieces] & (pieces > 0)] = 0.5
+    probability /= answers[wanted, None, None].clip(min=1)
+    for scene, strength in zip(probability, record.gradient[wanted], strict=True):
+        _finish(scene, strength, labelled, model.processing)
     trend = np.divide(trend, trends, out=np.full_like(trend, np.nan), where=trends > 0)
     return probability, classes[wanted], trend[wanted]
+
+
+def _finish(
+    probability: np.ndarray, gradient: np.ndarray, labelled: np.ndarray, processing: Processing
+) -> None:
+    """Apply the cutoff, the floor and the smallest size of a front to one scene, in place."""
+    apply_cutoff(probability, processing.cutoff)
+    probability *= gradient >= processing.floor
+    probability[~(np.isfinite(gradient) & labelled)] = np.nan
+    if processing.smallest_front > 1:
+        pieces, _ = ndimage.label(probability > 0.5)
+        is_speck = np.bincount(pieces.ravel()) < processing.smallest_front
+        probability[is_speck[pieces] & (pieces > 0)] = 0.5
 
 
 def as_trained(gradient: np.ndarray, observed: np.ndarray) -> np.ndarray:

@@ -22,6 +22,11 @@ def strengthening(gradient: np.ndarray, probability: np.ndarray, days: np.ndarra
 
     Intensity is weighted by the front probability, so it does not jump when a piece of the mask
     comes or goes. The rule then votes on copies of the changes with errors added.
+
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
     """
     weight = np.nan_to_num(probability)
     total = weight.sum(axis=(1, 2), dtype=float)

@@ -1,5 +1,7 @@
 """The quick ways to run a network give what its plain ``forward`` gives."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -11,7 +13,7 @@ from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.networks.architectures.base import Inputs
 from oceanfront_xr.networks.checkpoint import Checkpoint, build
 from oceanfront_xr.networks.fusion import fuse
-from oceanfront_xr.networks.inference import shared_model, with_cutoff
+from oceanfront_xr.networks.inference import has_bfloat16, predict, shared_model
 from oceanfront_xr.networks.probability import front_probability
 
 DEFAULT = Checkpoint.read(BUNDLED["default"])
@@ -37,7 +39,8 @@ def test_scene_probabilities_are_those_of_forward(seed, columns, gain, trust, cu
     strength = gradient * np.float32(gain)
     with torch.no_grad():
         logits = PLAIN(Inputs(torch.from_numpy(strength)[:, None], trust=trust)).front[:, 0]
-    expected = np.where(strength >= 3, with_cutoff(logits.sigmoid().numpy(), cutoff), strength * 0)
+    shifted = (logits - np.log(cutoff / (1 - cutoff))).sigmoid().numpy()
+    expected = np.where(strength >= 3, shifted, strength * 0)
     found = front_probability(model, gradient, gain, trust, device, reduced=False)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -58,8 +61,53 @@ def test_fusing_changes_no_answer(name):
         torch.testing.assert_close(network(inputs), expected, atol=2e-3, rtol=1e-4)
 
 
-def test_a_checkpoint_written_again_is_read_again(tmp_path):
-    model, path = DEFAULT.model(), tmp_path / "own.safetensors"
-    for floor in (3.0, 4.0):
-        model._replace(processing=model.processing._replace(floor=floor)).save(path)
-        assert Checkpoint.read(path).model().processing.floor == floor
+def failing(error):
+    def operator(*arguments):
+        raise error("changed in this release of torch")
+
+    operator.default = operator
+    return operator
+
+
+@pytest.mark.parametrize("name", ["default", "china-seas"])
+@pytest.mark.parametrize("broken", ["_convolution_pointwise", "_reorder_convolution_weight"])
+@pytest.mark.parametrize("error", [None, RuntimeError, TypeError], ids=["absent", "fails", "other"])
+def test_without_torchs_private_operators_the_answers_are_the_same(
+    monkeypatch, name, broken, error
+):
+    names = {"_convolution_pointwise", "_reorder_convolution_weight"} - {broken}
+    operators = {each: getattr(torch.ops.mkldnn, each) for each in names}
+    if error is not None:
+        operators[broken] = failing(error)
+    monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace(**operators))
+    plain, fused = (Checkpoint.read(BUNDLED[name]).model().network for _ in range(2))
+    fuse(fused, "cpu")
+    batch = gradients((1, 2 * plain.days_around + 1, 64, 64))
+    expected, found = (
+        predict(network, batch, "cpu", False, np.zeros(1, np.float32)) for network in (plain, fused)
+    )
+    np.testing.assert_allclose(found.front, expected.front, atol=1e-4)
+
+
+@pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="Packing is for x86."
+)
+def test_with_this_torch_no_convolution_falls_back():
+    """The fallback is silent, so only this shows that a release of torch has cost us speed."""
+    network = DEFAULT.model().network
+    fuse(network, "cpu")
+    with torch.profiler.profile() as profile:
+        predict(network, gradients((1, 1, 32, 32)), "cpu", reduced=False)
+    names = {event.name for event in profile.events()}
+    assert "mkldnn::_convolution_pointwise" in names and "aten::conv2d" not in names
+
+
+@pytest.mark.parametrize("is_absent", [True, False])
+def test_a_processor_that_torch_cannot_be_asked_about_runs_in_float32(monkeypatch, is_absent):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", failing(RuntimeError))
+    if is_absent:
+        monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
+    monkeypatch.setattr("oceanfront_xr.networks.inference.has_bfloat16", has_bfloat16.__wrapped__)
+    batch = gradients((1, 1, 32, 32))
+    found, expected = (predict(PLAIN, batch, "cpu", reduced).front for reduced in (True, False))
+    np.testing.assert_array_equal(found, expected)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from matplotlib import colormaps
 from torch import nn
 
 from oceanfront_xr.networks.architectures.base import Inputs
@@ -16,6 +15,9 @@ class Colours(nn.Module):
     table: torch.Tensor
 
     def __init__(self, name: str, vmax: float) -> None:
+        # Slow to import, and our own networks do without it.
+        from matplotlib import colormaps
+
         super().__init__()
         self.vmax = vmax
         self.channels = 1 if name == "gray" else 3

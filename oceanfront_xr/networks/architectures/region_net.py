@@ -21,7 +21,16 @@ _ATLAS_CELL = 16
 
 
 class RegionNet(RegionalNetwork):
-    """The mean of ``members`` small U-Nets, each of which sets a threshold for each cell."""
+    """The mean of ``members`` small U-Nets, each of which sets a threshold for each cell.
+
+    References
+    ----------
+    Ronneberger, O., Fischer, P. and Brox, T. (2015). U-Net: convolutional networks for biomedical
+    image segmentation. MICCAI 2015, 234-241. https://arxiv.org/abs/1505.04597
+
+    He, K., Zhang, X., Ren, S. and Sun, J. (2016). Deep residual learning for image recognition.
+    CVPR 2016, 770-778. https://arxiv.org/abs/1512.03385
+    """
 
     def __init__(
         self,
@@ -42,17 +51,22 @@ class RegionNet(RegionalNetwork):
 
     def forward(self, inputs: Inputs) -> Outputs:
         count = len(self.members)
-        shares = [inputs] * count
         if self.training:
             # Members that learn from different samples make different errors.
-            shares = [
-                Inputs(*(x.tensor_split(count)[i] if torch.is_tensor(x) else x for x in inputs))  # type: ignore[arg-type]
-                for i in range(count)
-            ]
-        answers = [member(share) for member, share in zip(self.members, shares, strict=True)]
-        join = torch.cat if self.training else lambda parts: sum(parts[1:], parts[0]) / count
+            answers = [member(_share(inputs, i, count)) for i, member in enumerate(self.members)]
+        else:
+            answers = [member(inputs) for member in self.members]
         front, classes, _ = zip(*answers, strict=True)
-        return Outputs(join(front), None if classes[0] is None else join(classes))
+        return Outputs(self._joined(front), None if classes[0] is None else self._joined(classes))
+
+    def _joined(self, parts: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        return torch.cat(parts) if self.training else sum(parts[1:], parts[0]) / len(parts)
+
+
+def _share(inputs: Inputs, index: int, count: int) -> Inputs:
+    """One of ``count`` nearly equal parts of a batch."""
+    parts = (x.tensor_split(count)[index] if isinstance(x, torch.Tensor) else x for x in inputs)
+    return Inputs._make(parts)
 
 
 class _Residual(nn.Module):
@@ -105,6 +119,7 @@ class _Member(nn.Module):
     def forward(self, inputs: Inputs) -> Outputs:
         shown = inputs.gradient.clamp(max=STRONGEST_SEEN)
         today = shown[:, self.today, None]
+        # The last channel is 1 where today was observed, and 0 elsewhere.
         image = torch.cat([shown * 0.25, today * 0 + 1], 1).nan_to_num_(0.0)
         features = self.stem(image.contiguous(memory_format=torch.channels_last))
         features = features + self.place(self._place(inputs, features))
@@ -123,7 +138,10 @@ class _Member(nn.Module):
         return Outputs(front, None if self.naming is None else self.naming(features))
 
     def _place(self, inputs: Inputs, like: torch.Tensor) -> torch.Tensor:
-        place = places(inputs, like)[: 1 if inputs.view is None else None]
+        place = places(inputs, like)
+        if inputs.view is None:
+            # All samples show the same place, so one will do.
+            place = place[:1]
         atlas = self.atlas.expand(len(place), -1, -1, -1)
         learned = nn.functional.grid_sample(atlas, place, "bilinear", "border", False)
         context = torch.cat([learned, place.movedim(-1, 1)], 1)

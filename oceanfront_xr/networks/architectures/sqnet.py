@@ -33,7 +33,13 @@ class _Block(nn.Module):
 
 
 class SQNet(RegionalNetwork):
-    """The paper gives no widths. ``kernels=(3, 3, 3)`` is its control."""
+    """The paper gives no widths. ``kernels=(3, 3, 3)`` is its control.
+
+    References
+    ----------
+    SQNet: simple and fast model for ocean front identification (2023). Remote Sensing 15, 2339.
+    https://doi.org/10.3390/rs15092339
+    """
 
     stride = 4
 

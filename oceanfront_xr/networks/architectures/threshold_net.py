@@ -30,6 +30,11 @@ class ThresholdNet(Network):
     All convolutions run at a quarter of the resolution or less, which is what makes it fast. Rows
     and columns must be multiples of ``stride``. A block of that size depends on no cell more than
     ``reach`` - 1 away from it.
+
+    References
+    ----------
+    Ronneberger, O., Fischer, P. and Brox, T. (2015). U-Net: convolutional networks for biomedical
+    image segmentation. MICCAI 2015, 234-241. https://arxiv.org/abs/1505.04597
     """
 
     reach = 64

@@ -42,7 +42,13 @@ class _Level(nn.Module):
 
 
 class UNet(RegionalNetwork):
-    """Five levels, from ``width`` to 16 times that."""
+    """Five levels, from ``width`` to 16 times that.
+
+    References
+    ----------
+    Ronneberger, O., Fischer, P. and Brox, T. (2015). U-Net: convolutional networks for biomedical
+    image segmentation. MICCAI 2015, 234-241. https://arxiv.org/abs/1505.04597
+    """
 
     def __init__(
         self, shape: tuple[int, int], classes: int, width: int, colours: str, vmax: float
@@ -81,7 +87,16 @@ class UNet(RegionalNetwork):
 
 
 class LSENet(UNet):
-    """Xie et al.'s network, as the SQNet paper describes it."""
+    """Xie et al.'s network, as the SQNet paper describes it.
+
+    References
+    ----------
+    Xie, C. et al. (2021). LSENet: location and seasonality enhanced network for multi-class ocean
+    front detection. https://arxiv.org/abs/2108.02455
+
+    SQNet: simple and fast model for ocean front identification (2023). Remote Sensing 15, 2339.
+    https://doi.org/10.3390/rs15092339
+    """
 
     needs_season = True
 

@@ -77,6 +77,14 @@ class UNet3D(RegionalNetwork):
 
     A cascade holds a finished ``mask`` network, whose masks its trend network sees as one more
     channel. ``mask_growth`` dilates those masks by so many cells, or erodes them if negative.
+
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
+    Qiu, Z., Yao, T. and Mei, T. (2017). Learning spatio-temporal representation with pseudo-3D
+    residual networks. ICCV 2017. https://arxiv.org/abs/1711.10305
     """
 
     stride = 8
@@ -108,7 +116,8 @@ class UNet3D(RegionalNetwork):
         self.head_at = STAGES.index(head)
         count = len(STAGES) if has_masks else STAGES.index(head) + 1
         widths = [width * factor for factor in (1, 2, 4, 8, 4, 2, 1)][:count]
-        inputs = [self.colours.channels + (task == "cascade"), *widths]
+        mask_channels = 1 if task == "cascade" else 0
+        inputs = [self.colours.channels + mask_channels, *widths]
         self.down = nn.ModuleList(
             _stage(block, above, each // 2, each)
             for above, each in zip(inputs, widths[:4], strict=False)
@@ -151,5 +160,6 @@ class UNet3D(RegionalNetwork):
 
 
 def _grown(mask: torch.Tensor, cells: int) -> torch.Tensor:
+    """Dilation is the maximum in a window, and erosion that of the negated mask."""
     sign = 1 if cells >= 0 else -1
     return sign * nn.functional.max_pool2d(sign * mask, 2 * abs(cells) + 1, 1, abs(cells))
