@@ -1,9 +1,9 @@
 """Train a network on labelled fronts, and score any method against them."""
 
-from oceanfront_xr.training.evaluation import evaluate
+from oceanfront_xr.training.data.lsenet_folder import open_lsenet_folder
+from oceanfront_xr.training.evaluation.comparison import evaluate
+from oceanfront_xr.training.evaluation.metrics import front_iou
 from oceanfront_xr.training.loop import train
-from oceanfront_xr.training.lsenet_folder import open_lsenet_folder
-from oceanfront_xr.training.metrics import front_iou
 from oceanfront_xr.training.recipe import Recipe, load_recipe
 
 __all__ = ["Recipe", "evaluate", "front_iou", "load_recipe", "open_lsenet_folder", "train"]

@@ -7,7 +7,7 @@ imitates one year's style on new data. These offsets take that job from it.
 import torch
 from torch import nn
 
-from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.data.splits import Split
 
 _AREA_CELLS = 64
 # They must learn faster than the network does.
@@ -19,7 +19,7 @@ class Habits(nn.Module):
 
     period: torch.Tensor
 
-    def __init__(self, scenes: Scenes, days: int) -> None:
+    def __init__(self, scenes: Split, days: int) -> None:
         super().__init__()
         elapsed = torch.from_numpy(scenes.days - scenes.days[0])
         periods, period = (elapsed // days).unique(return_inverse=True)

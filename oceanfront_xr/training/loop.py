@@ -17,12 +17,12 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import Network, RegionalNetwork
 from oceanfront_xr.networks.inference import choose_device, to_device
 from oceanfront_xr.training.curves import write_curves
-from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.data.splits import Split
+from oceanfront_xr.training.evaluation.validation import validate
 from oceanfront_xr.training.objectives import objective
 from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Recipe
-from oceanfront_xr.training.resume import Run, state_path
-from oceanfront_xr.training.validation import validate
+from oceanfront_xr.training.resume import RunState, state_path
 
 _WARM_UP = 0.1
 _OUR_RATE, _GENTLE_RATE = 6e-3, 1e-3
@@ -96,7 +96,7 @@ def train(
     loss, random, learners = objective(network, training, recipe, device)
     parameters = [each for each in learners.parameters() if each.requires_grad]
     optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
-    run = Run(_identity(recipe, training), learners, optimizer, random)
+    run = RunState(_identity(recipe, training), learners, optimizer, random)
     # Without its best checkpoint so far, a run could end with none.
     continues = state.exists() and checkpoint.exists() and not overwrite
     done = run.restore(state) if continues else []
@@ -114,8 +114,9 @@ def train(
         optimizer.zero_grad()
         # Batches keep their shape, so it pays to let cuDNN search for its fastest kernels.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            losses.append((latest := loss()).detach())
+            latest = loss()
             latest.backward()
+        losses.append(latest.detach())
         optimizer.step()
         if on_step is not None:
             on_step(step)
@@ -169,7 +170,13 @@ def _resume_learning(network: Network, recipe: Recipe) -> None:
 
 
 def _schedule(recipe: Recipe, step: int) -> dict[str, object]:
-    """One cycle: the rate rises and falls along cosines, and the momentum does the opposite."""
+    """One cycle: the rate rises and falls along cosines, and the momentum does the opposite.
+
+    References
+    ----------
+    Smith, L. N. and Topin, N. (2017). Super-convergence: very fast training of neural networks
+    using large learning rates. https://arxiv.org/abs/1708.07120
+    """
     is_ours = recipe.network.architecture in ("threshold-net", "region-net")
     peak = recipe.learning_rate or (
         _OUR_RATE if is_ours and not recipe.start_from else _GENTLE_RATE
@@ -181,7 +188,7 @@ def _schedule(recipe: Recipe, step: int) -> dict[str, object]:
     return {"lr": peak * (least + (1 - least) * height), "betas": (0.95 - 0.1 * height, 0.999)}
 
 
-def _identity(recipe: Recipe, scenes: Scenes) -> str:
+def _identity(recipe: Recipe, scenes: Split) -> str:
     checksum = 0
     for array in scenes:
         checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)

@@ -17,12 +17,24 @@ def front_loss(logits: torch.Tensor, front: torch.Tensor, weight: torch.Tensor) 
 
 
 def cross_entropy(logits: torch.Tensor, front: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """SQNet's, whose 3:1 ratio is in the weights."""
+    """SQNet's, whose 3:1 ratio is in the weights.
+
+    References
+    ----------
+    SQNet: simple and fast model for ocean front identification (2023). Remote Sensing 15, 2339.
+    https://doi.org/10.3390/rs15092339
+    """
     return functional.binary_cross_entropy_with_logits(logits, front, weight)
 
 
 def balanced_dice(logits: torch.Tensor, front: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    """The 3D U-Net paper's: cross-entropy with the batch's two classes balanced, plus Dice."""
+    """The 3D U-Net paper's: cross-entropy with the batch's two classes balanced, plus Dice.
+
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+    """
     counted = weight > 0
     positives, cells = (front * counted).sum(), counted.sum()
     balance = (cells - positives) / (positives + _EPSILON)
@@ -59,7 +71,13 @@ def class_loss(
 
 
 def trend_loss(logits: torch.Tensor, trend: torch.Tensor, rising_share: float) -> torch.Tensor:
-    """Cross-entropy on the resolved days, weighted by the training days' class counts."""
+    """Cross-entropy on the resolved days, weighted by the training days' class counts.
+
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+    """
     weight = (trend > 0) / (2 * rising_share) + (trend < 0) / (2 * (1 - rising_share))
     losses = functional.binary_cross_entropy_with_logits(
         logits, (trend > 0).float(), weight, reduction="sum"

@@ -9,11 +9,11 @@ import torch
 from oceanfront_xr.networks.architectures.base import Inputs, Network, RegionalNetwork
 from oceanfront_xr.networks.inference import mixed_precision
 from oceanfront_xr.training import losses
-from oceanfront_xr.training.augmentation import Crops, hidden
-from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.data.splits import Split
 from oceanfront_xr.training.habits import Habits
 from oceanfront_xr.training.recipe import Recipe
-from oceanfront_xr.training.views import Views
+from oceanfront_xr.training.sampling.crops import Crops, hidden
+from oceanfront_xr.training.sampling.views import Views
 
 _MASK_LOSSES = {
     "iou": losses.front_loss,
@@ -33,7 +33,7 @@ class Objective(NamedTuple):
     learners: torch.nn.Module
 
 
-def objective(network: Network, scenes: Scenes, recipe: Recipe, device: str) -> Objective:
+def objective(network: Network, scenes: Split, recipe: Recipe, device: str) -> Objective:
     architecture = recipe.network.architecture
     kind = recipe.loss or _USUAL_LOSS.get(architecture, "cross-entropy")
     usual_weight = _SQNET_FRONT_WEIGHT if architecture == "sqnet" else 1.0
@@ -44,7 +44,7 @@ def objective(network: Network, scenes: Scenes, recipe: Recipe, device: str) -> 
 
 
 def _for_any_sea(
-    network: Network, scenes: Scenes, recipe: Recipe, device: str, kind: str, front_weight: float
+    network: Network, scenes: Split, recipe: Recipe, device: str, kind: str, front_weight: float
 ) -> Objective:
     crops = Crops(scenes, recipe.crop or _CROP, recipe.augmentation, front_weight, recipe.seed)
     # The shrunk crops are shown again, cut to a small scene, and must get the same answer: context
@@ -66,22 +66,25 @@ def _for_any_sea(
 
 def _for_one_region(
     network: RegionalNetwork,
-    scenes: Scenes,
+    scenes: Split,
     recipe: Recipe,
     device: str,
     kind: str,
     front_weight: float,
 ) -> Objective:
     views = Views(scenes, network, recipe, device)
-    habits = [Habits(scenes, recipe.habit_days).to(device)] if recipe.habit_days else []
+    learners, habits = torch.nn.ModuleList([network]), None
+    if recipe.habit_days:
+        habits = Habits(scenes, recipe.habit_days).to(device)
+        learners.append(habits)
     rising_share = float(np.sum(scenes.trend > 0)) / max(float(np.sum(scenes.trend != 0)), 1)
 
     def loss() -> torch.Tensor:
         inputs, (label, counted, trend, cells) = views.batch()
         with mixed_precision(device):
             outputs = network(inputs)
-        for habit in habits:
-            outputs = outputs._replace(front=outputs.front + habit(cells, views.label.shape[1:]))
+        if habits is not None:
+            outputs = outputs._replace(front=outputs.front + habits(cells, views.label.shape[1:]))
         terms = []
         if outputs.front is not None and outputs.front.requires_grad:
             front = (label > 0).float()
@@ -90,15 +93,13 @@ def _for_one_region(
         if outputs.classes is not None:
             step = label.shape[-1] // outputs.classes.shape[-1]
             centres = np.s_[:, 0, step // 2 :: step, step // 2 :: step]
-            terms.append(
-                losses.class_loss(
-                    outputs.front[centres], outputs.classes, label[centres], counted[centres]
-                )
-                if kind == "iou"
-                else losses.class_cross_entropy(outputs.classes, label[centres])
-            )
+            if kind == "iou":
+                logits, known = outputs.front[centres], counted[centres]
+                terms.append(losses.class_loss(logits, outputs.classes, label[centres], known))
+            else:
+                terms.append(losses.class_cross_entropy(outputs.classes, label[centres]))
         if outputs.trend is not None:
             terms.append(losses.trend_loss(outputs.trend, trend, rising_share))
         return sum(terms[1:], terms[0])
 
-    return Objective(loss, views.random, torch.nn.ModuleList([network, *habits]))
+    return Objective(loss, views.random, learners)

@@ -1,9 +1,6 @@
 """A recipe: everything that a training run depends on, as a YAML file."""
 
 import math
-import re
-from contextlib import suppress
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -20,45 +17,25 @@ from pydantic import (
 )
 
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.training.periods import Period
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Factor = Annotated[float, Field(ge=1)]
 Width = Annotated[int, Field(ge=1, le=1024)]
-Period = tuple[date, date]
 Section = TypeVar("Section", bound=BaseModel)
 _LARGEST_BYTES = 2**20
 # These make crops of any sea, which is no use to a network that learns one place; and the reverse.
-_FOR_ANY_SEA = {"shrink", "shrink_factors", "noise", "clouds"}
-_FOR_ONE_REGION = {
-    "warp",
-    "turn",
-    "zoom",
-    "bend",
-    "flip",
-    "gain",
-    "splice",
-    "habit_days",
-    "smallest_front",
-}
-_ONLY_FOR = {
-    "absent_days": ["region-net"],
-    "tint": ["sqnet", "unet", "lsenet", "unet3d"],
-}
-
-
-def as_day(value: Any) -> date:
-    """The day of a date or time, or of text that starts with the year."""
-    if match := re.match(r"(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))(?!\d)", str(value)):
-        with suppress(ValueError):
-            return date(*map(int, filter(None, match.groups())))
-    raise InputError(f"Cannot read the day {str(value)!r}. Write it as 2020-01-31")
+_FOR_ANY_SEA = {"shrink", "shrink_factors", "noise", "clouds", "consistency"}
+_WARPS = {"warp", "turn", "zoom", "bend", "flip"}
+_FOR_ONE_REGION = _WARPS | {"gain", "splice", "habit_days", "smallest_front"}
+_ONLY_FOR = {"absent_days": ["region-net"], "tint": ["sqnet", "unet", "lsenet", "unet3d"]}
 
 
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-class _Loader(yaml.SafeLoader):
+class _RecipeLoader(yaml.SafeLoader):
     """PyYAML keeps the last of two equal keys, which could drop a split without a word."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
@@ -68,6 +45,10 @@ class _Loader(yaml.SafeLoader):
                 raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}.")
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+# Dates stay text, as YAML's own have no 30 February.
+_RecipeLoader.add_constructor("tag:yaml.org,2002:timestamp", _RecipeLoader.construct_scalar)
 
 
 class _Section(BaseModel):
@@ -100,7 +81,7 @@ class Data(_Section):
     def _from_home(cls, value: Any) -> Any:
         if isinstance(value, list):
             return [path.expanduser() for path in value]
-        return value and value.expanduser()
+        return None if value is None else value.expanduser()
 
     @field_validator("region", mode="before")
     @classmethod
@@ -115,32 +96,25 @@ class Data(_Section):
     def _days(cls, value: Any) -> Any:
         if value is not None and (not isinstance(value, list | tuple) or len(value) != 2):
             raise ValueError("a period is its first and last day, as [2020-01-01, 2020-12-31]")
-        return value and tuple(map(as_day, value))
+        return None if value is None else Period.of(*value)
 
     @model_validator(mode="after")
     def _splits_are_apart(self) -> Self:
-        for period in filter(None, (self.training, self.validation)):
-            if period[0] > period[1]:
-                raise ValueError(f"the period {period[0]} to {period[1]} ends before it starts")
-        if self.training and self.validation:
-            first, last = (
-                max(self.training[0], self.validation[0]),
-                min(self.training[1], self.validation[1]),
+        both = self.training.overlap(self.validation) if self.training and self.validation else None
+        if both:
+            raise ValueError(
+                f"training and validation overlap from {both}, which would inflate the score. "
+                "End one before the other starts"
             )
-            if first <= last:
-                raise ValueError(
-                    f"training and validation overlap from {first} to {last}, which would inflate "
-                    "the score. End one before the other starts"
-                )
         return self
 
 
-class ThresholdNet(_Section):
+class ThresholdNetOptions(_Section):
     architecture: Literal["threshold-net"] = "threshold-net"
     widths: tuple[Width, Width, Width] = (16, 32, 64)
 
 
-class RegionNet(_Section):
+class RegionNetOptions(_Section):
     architecture: Literal["region-net"]
     widths: tuple[Width, ...] = Field((32, 48, 64, 96), min_length=2, max_length=6)
     depth: int = Field(1, ge=1, le=8)
@@ -150,23 +124,23 @@ class RegionNet(_Section):
     days_around: int = Field(0, ge=0, le=7)
 
 
-class _OfImages(_Section):
+class _ImageOptions(_Section):
     colours: Literal["gray", "jet", "viridis"] = "jet"
     vmax: PositiveFloat = 12.75
 
 
-class SQNet(_OfImages):
+class SQNetOptions(_ImageOptions):
     architecture: Literal["sqnet"]
     widths: tuple[Width, Width, Width] = (16, 32, 64)
     kernels: tuple[Annotated[int, Field(ge=1, le=9)], ...] = Field((3, 4, 5), min_length=1)
 
 
-class UNet(_OfImages):
+class UNetOptions(_ImageOptions):
     architecture: Literal["unet", "lsenet"]
     width: int = Field(64, ge=4, le=128, multiple_of=4)
 
 
-class UNet3D(_OfImages):
+class UNet3DOptions(_ImageOptions):
     architecture: Literal["unet3d"]
     width: int = Field(64, ge=4, le=128, multiple_of=4)
     block: Literal["p3d", "c3d"] = "p3d"
@@ -176,7 +150,7 @@ class UNet3D(_OfImages):
     vmax: PositiveFloat = 20
 
 
-Network = ThresholdNet | RegionNet | SQNet | UNet | UNet3D
+NetworkOptions = ThresholdNetOptions | RegionNetOptions | SQNetOptions | UNetOptions | UNet3DOptions
 
 
 class Augmentation(_Section):
@@ -209,7 +183,7 @@ class Recipe(_Section):
     """
 
     data: Data
-    network: Network = Field(ThresholdNet(), discriminator="architecture")
+    network: NetworkOptions = Field(ThresholdNetOptions(), discriminator="architecture")
     start_from: str | None = None
     augmentation: Augmentation = Augmentation()
     loss: Literal["iou", "cross-entropy", "balanced-dice"] | None = None
@@ -252,7 +226,7 @@ class Recipe(_Section):
         kind = self.network.architecture
         changed = set(self.augmentation.model_dump(exclude_defaults=True))
         changed |= set(self.model_dump(exclude_defaults=True))
-        foreign = _FOR_ONE_REGION if kind == "threshold-net" else _FOR_ANY_SEA | {"consistency"}
+        foreign = _FOR_ONE_REGION if kind == "threshold-net" else _FOR_ANY_SEA
         foreign = foreign | {key for key, kinds in _ONLY_FOR.items() if kind not in kinds}
         if unused := sorted(changed & foreign):
             raise ValueError(f"{', '.join(unused)} cannot be used with {kind}. Remove it")
@@ -276,7 +250,7 @@ def load_recipe(path: Path | str) -> Recipe:
     if path.stat().st_size > _LARGEST_BYTES:
         raise InputError(f"{path} is over 1 MB, too large to be a recipe. Check the path.")
     try:
-        content = yaml.load(path.read_bytes(), _Loader)
+        content = yaml.load(path.read_bytes(), _RecipeLoader)
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     return checked(Recipe, content or {}, f"{path} is not a valid recipe.")
@@ -288,9 +262,7 @@ def checked(kind: type[Section], content: Any, complaint: str) -> Section:
     except ValidationError as error:
         faults = []
         for fault in error.errors():
-            key, message = (
-                ".".join(map(str, fault["loc"])),
-                fault["msg"].removeprefix("Value error, "),
-            )
+            key = ".".join(map(str, fault["loc"]))
+            message = fault["msg"].removeprefix("Value error, ").removesuffix(".")
             faults.append(f"{key}: {message}" if key else message)
         raise InputError(f"{complaint} {'; '.join(faults)}.") from error

@@ -18,7 +18,7 @@ def state_path(checkpoint: Path) -> Path:
     return checkpoint.with_name(f"{checkpoint.name}.resume")
 
 
-class Run(NamedTuple):
+class RunState(NamedTuple):
     """What changes during training. ``identity`` names the recipe and the data."""
 
     identity: str
@@ -44,9 +44,9 @@ class Run(NamedTuple):
             tensors, header = read_tensors(path.read_bytes())
         except (SafetensorError, KeyError, json.JSONDecodeError) as error:
             raise InputError(f"{path} is damaged ({error}). Delete it to start again.") from error
-        if (header.get("format_version"), header.get("identity")) != (
-            _FORMAT_VERSION,
-            self.identity,
+        if (
+            header.get("format_version") != _FORMAT_VERSION
+            or header.get("identity") != self.identity
         ):
             raise InputError(
                 f"{path} is an unfinished run of another recipe or other data. Restore those to "

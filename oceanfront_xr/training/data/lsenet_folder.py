@@ -23,7 +23,13 @@ def is_lsenet_folder(path: Path) -> bool:
 
 
 def open_lsenet_folder(path: Path | str) -> xr.Dataset:
-    """``gradient``, ``label`` and ``annotated``, from a clone or from its ``dataset`` folder."""
+    """``gradient``, ``label`` and ``annotated``, from a clone or from its ``dataset`` folder.
+
+    References
+    ----------
+    Xie, C. et al. (2021). LSENet: location and seasonality enhanced network for multi-class ocean
+    front detection. https://arxiv.org/abs/2108.02455
+    """
     from matplotlib import colormaps
 
     folder = _images(Path(path).expanduser())

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.data.splits import Split
 from oceanfront_xr.training.recipe import Augmentation
 
 # Crops without a front teach little, so most are drawn again.
@@ -20,7 +20,7 @@ class Crops:
     """Draws batches of (gradient, front, weight) tensors; ``front`` is a share after shrinking."""
 
     def __init__(
-        self, scenes: Scenes, side: int, settings: Augmentation, front_weight: float, seed: int
+        self, scenes: Split, side: int, settings: Augmentation, front_weight: float, seed: int
     ) -> None:
         self.layers = scenes.gradient, scenes.label, scenes.counted
         self.side, self.settings, self.front_weight = side, settings, front_weight

@@ -6,8 +6,8 @@ import numpy as np
 
 from oceanfront_xr.networks.checkpoint import Model
 from oceanfront_xr.networks.records import Fronts, predict_record
-from oceanfront_xr.training.data import Scenes
-from oceanfront_xr.training.metrics import Tally, trend_scores
+from oceanfront_xr.training.data.splits import Split
+from oceanfront_xr.training.evaluation.metrics import Tally, trend_scores
 from oceanfront_xr.training.recipe import Recipe
 
 # Without validation days, the cutoff is fitted on this many of the last training days.
@@ -15,7 +15,7 @@ _FIT_DAYS = 200
 
 
 def validate(
-    model: Model, recipe: Recipe, training: Scenes, validation: Scenes, device: str
+    model: Model, recipe: Recipe, training: Split, validation: Split, device: str
 ) -> tuple[Model, tuple[float, float, float]]:
     """The model with its cutoff and its better trend head, and the scores of ``Progress``."""
     model.network.eval()
@@ -38,14 +38,15 @@ def validate(
         return model, (iou, math.nan, iou)
     head = math.nan
     if model.network.has_trend:
-        head, ours = (trend_scores(each, validation.trend)["trend_accuracy"] for each in fronts[2:])
+        head = trend_scores(fronts.head_trend, validation.trend)["trend_accuracy"]
+        ours = trend_scores(fronts.intensity_trend, validation.trend)["trend_accuracy"]
         if head > ours:
             model = model._replace(processing=processing._replace(trend_from="head"))
     j = np.nansum([scores["daily_mean_iou"], head]) / 2
     return model, (iou, head, float(j))
 
 
-def _tally(model: Model, scenes: Scenes, device: str) -> tuple[Tally, Fronts]:
+def _tally(model: Model, scenes: Split, device: str) -> tuple[Tally, Fronts]:
     fronts = predict_record(model, scenes.record, device, reduced=True)
     count = len(model.processing.classes)
-    return Tally.of(*fronts[:2], scenes.label, scenes.counted, count), fronts
+    return Tally.of(fronts.probability, fronts.classes, scenes.label, scenes.counted, count), fronts

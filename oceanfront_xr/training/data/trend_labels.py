@@ -10,8 +10,8 @@ from oceanfront_xr._core.time import time_steps
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.tables import read_series
-from oceanfront_xr.training.labelled import Labelled
-from oceanfront_xr.training.matching import dates, span
+from oceanfront_xr.training.data.labelled import Labelled
+from oceanfront_xr.training.periods import day_labels, span
 from oceanfront_xr.trends.labels import daily_changes, trend_labels
 
 # Unresolved is not read as 0, which beside 1 alone means weakening.
@@ -19,14 +19,20 @@ _WORDS: dict[str, Any] = {"strengthening": 1, "weakening": -1, "unresolved": "na
 
 
 def reference_trend(labelled: Labelled, gradient: np.ndarray, table: Path | None) -> np.ndarray:
-    """A label for each scene, 0 where there is none."""
+    """A label for each scene, 0 where there is none.
+
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+    """
     if labelled.time is None:
         raise InputError("Trends need dates, but the data have none. Add a time coordinate.")
     if table is None:
         return trend_labels(_intensity(labelled, gradient, labelled.label > 0)).values
     given = _read_labels(table)
-    found = dict(zip(dates(given["time"]), np.nan_to_num(given.values), strict=True))
-    labels = np.array([found.get(day, 0) for day in dates(labelled.time)], np.int8)
+    found = dict(zip(day_labels(given["time"]), np.nan_to_num(given.values), strict=True))
+    labels = np.array([found.get(day, 0) for day in day_labels(labelled.time)], np.int8)
     if not labels.any():
         raise InputError(f"{table} ({span(given['time'])}) labels no day of {span(labelled.time)}.")
     return labels

@@ -11,10 +11,10 @@ from oceanfront_xr.detectors.regional import canvas_gradient
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.checkpoint import Processing
 from oceanfront_xr.networks.records import Record
-from oceanfront_xr.training.labelled import Labelled, open_labelled
-from oceanfront_xr.training.matching import dates, in_period
+from oceanfront_xr.training.data.labelled import Labelled, open_labelled
+from oceanfront_xr.training.data.trend_labels import reference_trend
+from oceanfront_xr.training.periods import span
 from oceanfront_xr.training.recipe import Data
-from oceanfront_xr.training.trend_labels import reference_trend
 
 # A tenth of the front cells in the labelled China seas are weaker than this, in K/(100 km). Other
 # labels get the sensitivity that makes them alike, unless they nearly are.
@@ -22,7 +22,7 @@ _WEAK_FRONT = 4.15
 _NEARLY = 1.2
 
 
-class Scenes(NamedTuple):
+class Split(NamedTuple):
     """Scenes x rows x columns, running north and east, and a value for each scene.
 
     ``counted`` cells enter the loss and the scores. ``trend`` is 0 where it is unresolved.
@@ -35,8 +35,8 @@ class Scenes(NamedTuple):
     seasons: np.ndarray
     trend: np.ndarray
 
-    def take(self, index: np.ndarray | slice) -> "Scenes":
-        return Scenes(*(array[index] for array in self))
+    def take(self, index: np.ndarray | slice) -> "Split":
+        return Split(*(array[index] for array in self))
 
     def recency(self, half_life: float) -> np.ndarray:
         """Each scene's weight, which halves for every ``half_life`` days before the last."""
@@ -48,16 +48,15 @@ class Scenes(NamedTuple):
 
 
 class Splits(NamedTuple):
-    training: Scenes
-    validation: Scenes
+    training: Split
+    validation: Split
     processing: Processing
     is_dated: bool
 
 
-def load_scenes(data: Data, folder: Path, with_trend: bool) -> Splits:
+def load_splits(data: Data, folder: Path, with_trend: bool) -> Splits:
     """The two splits, and how they were prepared. File names are relative to ``folder``."""
-    periods = [period for period in (data.training, data.validation) if period]
-    whole = (min(min(periods)), max(map(max, periods))) if data.training else None
+    whole = data.training.joined(data.validation or data.training) if data.training else None
     labelled = open_labelled(data, folder, whole)
     field, canvas, time = labelled.field, labelled.canvas, labelled.time
     scale_km = round(field.grid.spacing_km, 3)
@@ -69,11 +68,10 @@ def load_scenes(data: Data, folder: Path, with_trend: bool) -> Splits:
         days, season = day_numbers(time), seasons(time)
     trend = np.zeros(count, np.int8)
     if with_trend:
-        trend = reference_trend(
-            labelled, gradient, data.trend_labels and folder / data.trend_labels
-        )
+        table = None if data.trend_labels is None else folder / data.trend_labels
+        trend = reference_trend(labelled, gradient, table)
     counted = labelled.known & labelled.annotated & np.isfinite(gradient)
-    trains, validates = _split(data, labelled, days)
+    trains, validates = _choose_days(data, labelled, days)
 
     gradient *= np.float32(gain(field.quantity, scale_km))
     in_fronts = gradient[(labelled.label > 0) & counted & trains[:, None, None]]
@@ -87,23 +85,23 @@ def load_scenes(data: Data, folder: Path, with_trend: bool) -> Splits:
     if 1 / _NEARLY < sensitivity < _NEARLY:
         sensitivity = 1.0
     gradient *= np.float32(sensitivity)
-    scenes = Scenes(gradient, labelled.label, counted, days, season, trend)
+    scenes = Split(gradient, labelled.label, counted, days, season, trend)
     processing = Processing(
         scale_km,
         sensitivity,
         canvas,
         floor=min(round(weakest * sensitivity, 1), GRADIENT_FLOOR),
         classes=labelled.classes,
-        trained_on=() if time is None else tuple(dates(time)[trains][[0, -1]].tolist()),
+        trained_on=() if time is None else tuple(span(time[trains])),
     )
     return Splits(scenes.take(trains), scenes.take(validates), processing, time is not None)
 
 
-def _split(data: Data, labelled: Labelled, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _choose_days(data: Data, labelled: Labelled, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = len(days)
-    trains = in_period(labelled.time, data.training) if data.training else np.ones(count, bool)
+    trains = data.training.select(labelled.time) if data.training else np.ones(count, bool)
     if data.validation:
-        validates = in_period(labelled.time, data.validation)
+        validates = data.validation.select(labelled.time)
     else:
         block = np.unique(days, return_inverse=True)[1] // data.validation_block_days
         every = data.validation_every

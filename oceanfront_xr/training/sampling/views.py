@@ -8,7 +8,7 @@ from torch import nn
 
 from oceanfront_xr.networks.architectures.base import Inputs, RegionalNetwork
 from oceanfront_xr.networks.records import as_trained
-from oceanfront_xr.training.data import Scenes
+from oceanfront_xr.training.data.splits import Split
 from oceanfront_xr.training.recipe import Recipe
 
 _IGNORED = 255
@@ -29,8 +29,10 @@ class Targets(NamedTuple):
 
 
 class Views:
+    """Draws batches that are turned, zoomed and bent, and says where in the region each lies."""
+
     def __init__(
-        self, scenes: Scenes, network: RegionalNetwork, recipe: Recipe, device: str
+        self, scenes: Split, network: RegionalNetwork, recipe: Recipe, device: str
     ) -> None:
         self.settings, self.size, self.device = recipe.augmentation, recipe.batch_size, device
         self.random = np.random.default_rng(recipe.seed)
@@ -118,11 +120,9 @@ class Views:
         apart = np.abs((seasons - self.scenes.seasons[days, None] + 0.5) % 1 - 0.5)
         other = ((apart < 0.1) * self.random.random(apart.shape)).argmax(axis=1)
         angle = self.random.uniform(0, 2 * np.pi, self.size)
-        offset = np.where(
-            self.random.random(self.size) < self.settings.splice,
-            self.random.uniform(-0.5, 0.5, self.size),
-            9,
-        )
+        is_spliced = self.random.random(self.size) < self.settings.splice
+        # A line at an infinite distance leaves a sample whole.
+        offset = np.where(is_spliced, self.random.uniform(-0.5, 0.5, self.size), np.inf)
         east, north, limit = self._tensor(
             np.array([np.cos(angle), np.sin(angle), offset], np.float32)
         )[..., None, None, None]

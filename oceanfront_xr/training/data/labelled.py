@@ -1,6 +1,5 @@
 """A field and its labels, from the files that users have, on one regular canvas."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,26 +7,28 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.chunks import chunk_dataset
+from oceanfront_xr._core.result import answered, class_names, has_fronts
 from oceanfront_xr._core.time import dated, day_numbers, find_time
-from oceanfront_xr._grid.canvas import Canvas, Footprint
+from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._grid.coordinates import spans_map, with_positions_as_coordinates
+from oceanfront_xr._grid.nearest import Nearest
 from oceanfront_xr._grid.regions import region_mask
 from oceanfront_xr._io.datasets import open_dataset
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, prepare
-from oceanfront_xr.training.lsenet_folder import is_lsenet_folder, open_lsenet_folder
-from oceanfront_xr.training.matching import (
-    MOST_CLASSES,
-    in_period,
+from oceanfront_xr.training.data.classes import numbered
+from oceanfront_xr.training.data.lsenet_folder import is_lsenet_folder, open_lsenet_folder
+from oceanfront_xr.training.data.matching import (
+    dates_and_count,
     matched,
     matched_to_all,
     on_canvas,
-    scenes_of,
 )
-from oceanfront_xr.training.recipe import Data, Period
+from oceanfront_xr.training.data.polygons import rasterise
+from oceanfront_xr.training.periods import Period
+from oceanfront_xr.training.recipe import Data
 
 _POLYGON_FILES = {".geojson", ".json", ".gpkg", ".shp"}
-_FILL_VALUES = (99, 127, 255, 999, 9999, 32767, 65535, 2**31 - 1)
 
 
 class Labelled(NamedTuple):
@@ -61,7 +62,8 @@ def open_labelled(
     The field keeps the labelled days, and ``days_around`` on either side of each.
     """
     whole, looked_at = _within(_open(data, folder), period), data.annotated or "annotated"
-    maps = maps_of(chunk_dataset(whole))
+    with_labels = chunk_dataset(whole)
+    maps = maps_of(with_labels)
     # Beside labels in other files, a variable of the same name may be the land mask.
     are_apart = data.labels and data.labels != data.files
     whole = whole.drop_vars(["label" if are_apart else data.label, looked_at], errors="ignore")
@@ -69,17 +71,17 @@ def open_labelled(
     grid = field.grid
     inside = None if data.region is None else region_mask(data.region, grid, field.values)
     canvas = Canvas.around(grid, inside)
-    every_time, count = scenes_of(field.values, grid)
+    every_time, count = dates_and_count(field.values, grid)
     paths = [folder / path for path in data.labels]
     if paths and paths[0].suffix.lower() in _POLYGON_FILES:
-        from oceanfront_xr.training.polygons import rasterise
-
         steps, label = rasterise(paths, canvas, every_time)
         values = label.values
     else:
-        own = maps_of(chunk_dataset(_within(open_dataset(paths), period))) if paths else maps
+        if paths:
+            with_labels = chunk_dataset(_within(open_dataset(paths), period))
+        own = maps_of(with_labels)
         others = [key for key in own if key != looked_at]
-        label = own[others[0]] if paths and len(others) == 1 else _label(own, data.label)
+        label = own[others[0]] if paths and len(others) == 1 else _label(with_labels, data.label)
         steps, values = matched(label, grid, canvas, every_time, count)
         maps |= own
     time = None if every_time is None else every_time[steps]
@@ -92,8 +94,8 @@ def open_labelled(
             annotated = matched_to_all(cells, grid, canvas, None, count)[steps]
         else:
             annotated = matched_to_all(cells, grid, canvas, time, len(steps))
-    known = _known(values, Footprint.of(grid, canvas).covered())
-    numbers, classes = _numbered(values, class_names(label), data)
+    known = _known(values, ~Nearest.of(grid, canvas.longitudes, canvas.latitudes).outside)
+    numbers, classes = numbered(values, class_names(label), data.classes)
     if not (known & (numbers == 0)).any():
         raise InputError(
             f"{label.name!r} marks every cell that has a value as a front. Cells without a front "
@@ -114,14 +116,6 @@ def maps_of(dataset: xr.Dataset) -> dict[str, xr.DataArray]:
     return {key: each for key, each in maps.items() if spans_map(each)} or maps
 
 
-def class_names(masks: xr.DataArray) -> dict[int, str]:
-    """The CF names of the values above 0."""
-    values = masks.attrs.get("flag_values", [])
-    values = re.findall(r"-?\d+", values) if isinstance(values, str) else np.atleast_1d(values)
-    meanings = str(masks.attrs.get("flag_meanings", "")).split()
-    return {int(v): name for v, name in zip(values, meanings, strict=False) if int(v) > 0}
-
-
 def _open(data: Data, folder: Path) -> xr.Dataset:
     paths = [folder / file for file in data.files]
     if len(paths) == 1 and is_lsenet_folder(paths[0]):
@@ -138,7 +132,7 @@ def _within(dataset: xr.Dataset, period: Period | None) -> xr.Dataset:
     if period is None:
         return dataset
     time = find_time(dated(dataset, dataset))
-    inside = in_period(time, period)
+    inside = period.select(time)
     assert time is not None
     return dataset if inside.all() else dataset.isel({time.dims[0]: inside})
 
@@ -154,15 +148,19 @@ def _near(
     return dataset.isel({time.dims[0]: near}), np.searchsorted(near, steps)
 
 
-def _label(maps: dict[str, xr.DataArray], name: str) -> xr.DataArray:
+def _label(dataset: xr.Dataset, name: str) -> xr.DataArray:
     """A saved result of ``detect`` needs no name, and is unknown where it gave no verdict."""
+    maps = maps_of(dataset)
     if name == "label" and name not in maps and "front_mask" in maps:
         name = "front_mask"
     label = _variable(maps, name, "label")
-    if name in ("front_mask", "front_class") and "front_probability" in maps:
-        judged = maps["front_probability"].notnull()
-        return label.astype(np.float32).where(judged).assign_attrs(label.attrs)
-    return label
+    if name not in ("front_mask", "front_class"):
+        return label
+    if has_fronts(dataset):
+        has_verdict = answered(dataset)
+    else:
+        has_verdict = maps.get("front_probability", label).variable.notnull()
+    return label.copy(data=label.variable.astype(np.float32).where(has_verdict).data)
 
 
 def _variable(maps: dict[str, xr.DataArray], name: str, key: str) -> xr.DataArray:
@@ -177,38 +175,3 @@ def _variable(maps: dict[str, xr.DataArray], name: str, key: str) -> xr.DataArra
 def _known(values: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Where 0 stands for no front, a negative label is a mark for unknown, as NaN is."""
     return covered & (values >= 0 if (covered & (values == 0)).any() else ~np.isnan(values))
-
-
-def _numbered(
-    values: np.ndarray, names: dict[int, str], data: Data
-) -> tuple[np.ndarray, tuple[tuple[int, str], ...]]:
-    """Labels as numbers from 1, with each one's value and name. Scores or ids make one class."""
-    front = values > 0
-    present = np.unique(values[front]).astype(float)
-    if not set(data.classes or present) & set(present) or set(data.classes) - {*present, *names}:
-        raise InputError(
-            f"The labels mark no front{' of class ' + str(data.classes) if len(present) else ''} "
-            f"in the chosen region and period: their values are {np.unique(values)[:20].tolist()}. "
-            "Fronts must be above 0."
-        )
-    last = present[-1]
-    stands_out = (
-        len(present) > 1 and last > 2 * present[-2] and (last in _FILL_VALUES or last > 1e19)
-    )
-    if stands_out and last not in {*names, *data.classes}:
-        raise InputError(
-            f"The labels hold {last:g}, which looks like a mark for a missing value. Make those "
-            "cells NaN or, if they are a front, list it in the attributes flag_values and "
-            "flag_meanings."
-        )
-    if not data.classes and (len(present) > MOST_CLASSES or last > 255 or (present % 1).any()):
-        return front.view(np.uint8), ((1, "front"),)
-    wanted = sorted(set(data.classes)) or present.astype(int).tolist()
-    numbers = np.zeros(values.shape, np.uint8)
-    found = values[front]
-    numbers[front] = np.isin(found, wanted) * (np.searchsorted(wanted, found) + 1)
-    return numbers, tuple((value, names.get(value, unnamed(value))) for value in wanted)
-
-
-def unnamed(value: int) -> str:
-    return f"front_{value}"

@@ -13,7 +13,9 @@ from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._grid.regions import feature_table, region_mask
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.tables import Cell, is_day_first, whole_date
-from oceanfront_xr.training.matching import MOST_CLASSES, check_size, dates
+from oceanfront_xr.training.data.classes import MOST_CLASSES
+from oceanfront_xr.training.data.matching import check_size
+from oceanfront_xr.training.periods import day_labels, span
 
 _DATE_KEYS = ("date", "time", "day", "datetime")
 _CLASS_KEYS = ("class", "front_class", "front", "name", "label")
@@ -31,12 +33,12 @@ def rasterise(
         for file in sorted(glob.glob(str(path))) or [str(path)]  # noqa: PTH207
     ]
     table = pd.concat([_dated_polygons(path) for path in files], ignore_index=True)
-    days, first, scenes = np.unique(dates(time), return_index=True, return_counts=True)
+    days, first, scenes = np.unique(day_labels(time), return_index=True, return_counts=True)
     drawn = np.isin(days, table["day"])
     if not drawn.any():
         raise InputError(
             f"The polygons ({table['day'].min()} to {table['day'].max()}) and the field "
-            f"({days[0]} to {days[-1]}) have no day in common."
+            f"({span(time)}) have no day in common."
         )
     if (unclear := drawn & (scenes > 1)).any():
         raise InputError(

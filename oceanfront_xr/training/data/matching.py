@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import dask
 import numpy as np
 import xarray as xr
-from scipy.spatial import KDTree
 
-from oceanfront_xr._core.time import checked_time, find_time
+from oceanfront_xr._core.result import series_of
+from oceanfront_xr._core.time import checked_time
 from oceanfront_xr._grid import Grid, find_grid
-from oceanfront_xr._grid.canvas import Canvas, Footprint
+from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._grid.metrics import KM_PER_DEGREE
+from oceanfront_xr._grid.nearest import Nearest
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.variable import surface_level
-from oceanfront_xr.training.recipe import Period
+from oceanfront_xr.training.periods import day_labels, span
 
 # In cells. Coordinates may be rounded, but not moved from the cells' centres to their corners.
 _LARGEST_OFFSET = 0.25
 _MOST_CELLS = 2**31
-MOST_CLASSES = 64
 
 
 def check_size(count: int, canvas: Canvas) -> None:
@@ -36,7 +36,9 @@ def matched(
     _check_same_grid(masks, grid)
     masks = masks.isel(surface_level(masks))
     theirs = find_grid(masks)
-    steps, their_steps = _common_steps(time, count, *scenes_of(masks, theirs), repr(masks.name))
+    steps, their_steps = _common_steps(
+        time, count, *dates_and_count(masks, theirs), repr(masks.name)
+    )
     check_size(len(steps), canvas)
     return steps, on_canvas([masks], theirs, canvas, their_steps)[0]
 
@@ -62,59 +64,34 @@ def on_canvas(
     Beyond the grid it is NaN, or 0 for whole numbers. Lazy arrays are computed together, and no
     more of them is held than that. One that is no map gives a value for each step.
     """
-    footprint = Footprint.of(grid, canvas)
-    row, column = np.broadcast_arrays(*footprint.cells[:2])
-    places = np.nan_to_num(np.stack([row.ravel(), column.ravel()], 1), nan=-1e9)
-    covered, nearest = footprint.covered(), np.zeros(canvas.shape, int)
-    nearest[covered] = KDTree(places).query(np.argwhere(covered))[1]
+    nearest = Nearest.of(grid, canvas.longitudes, canvas.latitudes)
+    rows, row_in_window = np.unique(nearest.rows, return_inverse=True)
+    columns, column_in_window = np.unique(nearest.columns, return_inverse=True)
+    in_window = Nearest(row_in_window, column_in_window, nearest.outside)
 
     def window(array: xr.DataArray) -> np.ndarray:
         if not set(grid.dims) <= set(array.dims):
             return array.data.ravel()[steps]
-        scenes = grid.arrange(array.variable)[..., footprint.rows, :][..., footprint.columns].data
-        return scenes.reshape(-1, *row.shape)[steps]
+        scenes = grid.arrange(array.variable)[..., rows, :][..., columns].data
+        return scenes.reshape(-1, len(rows), len(columns))[steps]
 
     def resampled(scenes: np.ndarray) -> np.ndarray:
-        values = scenes.reshape(-1, row.size).take(nearest, axis=1)
-        values[:, ~covered] = np.nan if values.dtype.kind == "f" else 0
+        values = np.empty((len(scenes), *canvas.shape), scenes.dtype)
+        for step, scene in enumerate(scenes):
+            values[step] = in_window.take(scene, np.nan if scenes.dtype.kind == "f" else 0)
         return values
 
     windows = dask.compute(*map(window, arrays))
     return [resampled(each) if each.ndim == 3 else each for each in windows]
 
 
-def scenes_of(array: xr.DataArray, grid: Grid) -> tuple[xr.DataArray | None, int]:
+def dates_and_count(array: xr.DataArray, grid: Grid) -> tuple[xr.DataArray | None, int]:
     """A date for each scene, or None if they have none, and the number of scenes."""
-    series = {dim: size for dim, size in array.sizes.items() if dim not in grid.dims and size != 1}
-    if len(series) > 1:
-        raise InputError(
-            f"{array.name!r} has the dimensions {series} beside its map, but labelled scenes form "
-            "one series. Keep the one that was labelled, with data.isel(...)."
-        )
-    time, count = find_time(array), next(iter(series.values()), 1)
-    if time is None or time.size != count:
-        return None, count
-    time = xr.DataArray(np.atleast_1d(time.values), dims="time", name="time")
-    return checked_time(time, array, "Training"), count
-
-
-def dates(time: xr.DataArray, form: str = "%Y-%m-%d") -> np.ndarray:
-    """Days as YYYY-MM-DD, which sort and compare in any calendar."""
-    return np.atleast_1d(time.dt.strftime(form).values).astype(str)
-
-
-def span(time: xr.DataArray) -> str:
-    return f"{min(dates(time))} to {max(dates(time))}"
-
-
-def in_period(time: xr.DataArray | None, period: Period) -> np.ndarray:
+    dim, time = series_of(array, grid, "Matching labels")
     if time is None:
-        raise InputError("A period needs dates, but the data have none. Add a time coordinate.")
-    days = dates(time)
-    inside = (days >= str(period[0])) & (days <= str(period[1]))
-    if not inside.any():
-        raise InputError(f"No day lies in {period[0]} to {period[1]}: the data span {span(time)}.")
-    return inside
+        return None, array.sizes.get(dim, 1)
+    time = xr.DataArray(time.values, dims="time", name="time")
+    return checked_time(time, array, "Training"), time.size
 
 
 def _check_same_grid(masks: xr.DataArray, grid: Grid) -> None:
@@ -149,7 +126,7 @@ def _common_steps(
             )
         order = np.arange(count) if time is None else time.values.argsort(kind="stable")
         return order, order
-    moments = dates(time, "%Y-%m-%d %H:%M:%S"), dates(other, "%Y-%m-%d %H:%M:%S")
+    moments = day_labels(time, "%Y-%m-%d %H:%M:%S"), day_labels(other, "%Y-%m-%d %H:%M:%S")
     if np.array_equal(*moments):
         order = moments[0].argsort(kind="stable")
         return order, order
@@ -159,6 +136,7 @@ def _common_steps(
             f"{name} ({span(other)}) and the field ({span(time)}) have no day in common."
         )
     shared = [np.isin(days[0], days[1]), np.isin(days[1], days[0])]
+    # By day if that pairs them off, else by the time of day too.
     for keys in (days, moments):
         ours, theirs = (each[both] for each, both in zip(keys, shared, strict=True))
         is_clear = all(len(np.unique(each)) == len(each) for each in (ours, theirs))

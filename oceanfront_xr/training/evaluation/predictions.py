@@ -6,18 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.result import answered, class_names
 from oceanfront_xr._io.datasets import SUFFIXES, open_dataset
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.training.labelled import Labelled, class_names, maps_of
-from oceanfront_xr.training.matching import matched_to_all
+from oceanfront_xr.training.data.labelled import Labelled, maps_of
+from oceanfront_xr.training.data.matching import matched_to_all
 
 _OURS = ("front_class", "front_mask", "front_probability")
 _TRENDS = {"trend_probability": "", "head_trend_probability": "head_"}
 _JUST_OVER_HALF = np.nextafter(np.float32(0.5), np.float32(1))
 
 
-class Found(NamedTuple):
+class Prediction(NamedTuple):
     """A front is a probability over a half. ``values`` are its classes, if the method has any.
 
     ``names`` are those of the classes by value, and ``trends`` probabilities by their prefix.
@@ -35,13 +36,18 @@ def is_mask_file(path: Path) -> bool:
     return path.suffix.lower() in {*SUFFIXES, ".zarr"}
 
 
-def detected(method: Path | str, labelled: Labelled, variable: str | None, device: str) -> Found:
+def detected(
+    method: Path | str, labelled: Labelled, variable: str | None, device: str
+) -> Prediction:
     fronts = detect(labelled.dataset, method, variable=variable, device=device)
-    chance = "front_probability" if "front_probability" in fronts else "front_mask"
-    keys = [key for key in (chance, "gradient", "front_class", *_TRENDS) if key in fronts]
+    chance = fronts.get("front_probability", fronts["front_mask"]).variable.astype(np.float32)
+    fronts = fronts.assign(front_probability=chance.where(answered(fronts)))
+    # The gradient stays whole, so that a method cannot choose the cells that it is scored on.
+    wanted = "front_probability", "gradient", "front_class", *_TRENDS
+    keys = [key for key in wanted if key in fronts]
     arrays = dict(zip(keys, labelled.pick(*(fronts[key] for key in keys)), strict=True))
-    return Found(
-        arrays[chance].astype(np.float32, copy=False),
+    return Prediction(
+        arrays["front_probability"],
         arrays.get("front_class"),
         class_names(fronts["front_class"]) if "front_class" in fronts else {},
         {prefix: arrays[key] for key, prefix in _TRENDS.items() if key in arrays},
@@ -49,7 +55,7 @@ def detected(method: Path | str, labelled: Labelled, variable: str | None, devic
     )
 
 
-def read_predictions(path: Path, labelled: Labelled) -> Found:
+def read_predictions(path: Path, labelled: Labelled) -> Prediction:
     """A result of ``detect``, or a file's only map: a mask, classes or probabilities."""
     maps = maps_of(open_dataset(path))
     keys = [key for key in _OURS if key in maps] or [key for key in maps if key != "annotated"]
@@ -71,7 +77,7 @@ def read_predictions(path: Path, labelled: Labelled) -> Found:
                 f"{keys[0]!r} in {path} runs to {marks[-1]:g}, but a prediction holds whole "
                 "numbers for fronts, or probabilities from 0 to 1."
             )
-        return Found(masks.astype(np.float32), None, {}, {})
+        return Prediction(masks.astype(np.float32), None, {}, {})
     probability = (masks > 0).astype(np.float32)
     if "front_probability" in keys[1:]:
         # The mask decides, as it may have been edited or cut at another level.
@@ -82,5 +88,5 @@ def read_predictions(path: Path, labelled: Labelled) -> Found:
     # from. Larger numbers are those of objects.
     is_named = len(names) > 1 and names.keys() >= set(marks) and maps[keys[0]].dtype != bool
     if (marks.tolist() in ([1], [255]) and not is_named) or (marks > 255).any():
-        return Found(probability, None, {}, {})
-    return Found(probability, masks.astype(np.uint8), names, {})
+        return Prediction(probability, None, {}, {})
+    return Prediction(probability, masks.astype(np.uint8), names, {})

@@ -15,6 +15,17 @@ class Tally(NamedTuple):
 
     ``confusion`` is scenes x labelled class x found class, with 0 for no front. ``levels`` is
     scenes x (labelled as no front, as front) x bins of probability.
+
+    References
+    ----------
+    Multi-task learning for ocean-front detection and evolutionary trend recognition (2025).
+    Remote Sensing 17, 3862. https://doi.org/10.3390/rs17233862
+
+    SQNet: simple and fast model for ocean front identification (2023). Remote Sensing 15, 2339.
+    https://doi.org/10.3390/rs15092339
+
+    Xie, C. et al. (2021). LSENet: location and seasonality enhanced network for multi-class ocean
+    front detection. https://arxiv.org/abs/2108.02455
     """
 
     confusion: np.ndarray
@@ -90,10 +101,8 @@ def trend_scores(probability: np.ndarray, reference: np.ndarray) -> dict[str, fl
     >>> trend_scores(np.array([0.9, 0.2, 0.6, 0.1]), np.array([1, -1, -1, 0]))["trend_auroc"]
     100.0
     """
-    probability, reference = (
-        np.nan_to_num(probability[reference != 0], nan=0.5),
-        reference[reference != 0],
-    )
+    resolved = reference != 0
+    probability, reference = np.nan_to_num(probability[resolved], nan=0.5), reference[resolved]
     found, rising = np.sign(probability - 0.5), reference > 0
     values, level = np.unique(probability, return_inverse=True)
     counts = (np.bincount(level[days], minlength=len(values)) for days in (~rising, rising))
@@ -129,6 +138,7 @@ def _count(
     levels = np.zeros((len(label), 2, _BINS), np.int64)
     for t, i, j in np.ndindex(label.shape):
         if counted[t, i, j]:
+            # The labels count where the method gave no answer, so NaN is a miss.
             chance = probability[t, i, j] if probability[t, i, j] > 0 else 0.0
             confusion[t, label[t, i, j], classes[t, i, j] + 1 if chance > 0.5 else 0] += 1
             level = min(int(chance * _BINS), _BINS - 1)

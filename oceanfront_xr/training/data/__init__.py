@@ -1,0 +1,1 @@
+"""From users' files to labelled scenes on one canvas."""

@@ -1,0 +1,1 @@
+"""Scores against labels, for ``evaluate`` and during training."""

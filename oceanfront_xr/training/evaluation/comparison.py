@@ -1,0 +1,141 @@
+"""``evaluate``: score any method against labels, through the same ``detect`` that users call."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from oceanfront_xr._io.datasets import Paths
+from oceanfront_xr.detectors.learned import weights_path
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.networks.checkpoint import Checkpoint, Model
+from oceanfront_xr.training.data.classes import unnamed
+from oceanfront_xr.training.data.labelled import Labelled, open_labelled
+from oceanfront_xr.training.evaluation.predictions import (
+    is_mask_file,
+)
+from oceanfront_xr.training.evaluation.scorer import Method, Scorer
+from oceanfront_xr.training.periods import Period
+from oceanfront_xr.training.recipe import Data, checked
+
+_OPTIONS = ("variable", "labels", "label", "annotated", "classes", "region", "trend_labels")
+_MOST_GROWTH = 20
+
+
+def evaluate(
+    method: Method | Iterable[Method],
+    files: Paths,
+    *,
+    start: str | date | None = None,
+    end: str | date | None = None,
+    by: Literal["month"] | None = None,
+    mask_growth: Sequence[int] = (),
+    device: str = "auto",
+    **data: Any,
+) -> pd.DataFrame:
+    """Scores in percent, a row for each measure; docs/training.md defines them.
+
+    Parameters
+    ----------
+    method
+        Any method of ``detect``, or a NetCDF or zarr file of predicted masks. Several, such as one
+        checkpoint for each seed, get a column each, and ``mean`` and ``sd``.
+    files
+        The labelled data.
+    start, end
+        The first and the last day, month or year to score.
+    by
+        ``"month"`` gives a column for each calendar month, averaged over the methods.
+    mask_growth
+        For a cascade: also score the trend with its masks dilated by each of these numbers of
+        cells, or eroded if negative.
+    **data
+        The keys of a recipe's ``data``: ``variable``, ``labels``, ``label``, ``annotated``,
+        ``classes``, ``region`` and ``trend_labels``. A network that works only in its region or
+        for some classes is scored on those, unless told otherwise.
+    """
+    methods = [method] if isinstance(method, str | PathLike) else list(method)
+    if not methods or by not in (None, "month"):
+        raise InputError(f"Give at least one method, and by='month' or None, not {by!r}.")
+    models = [_model(each) for each in methods]
+    if mask_growth and not all(map(_is_cascade, models)):
+        raise InputError("mask_growth changes the masks that a cascade sees. Give it a cascade.")
+    if any(abs(cells) > _MOST_GROWTH for cells in mask_growth):
+        raise InputError(f"mask_growth is in cells, at most {_MOST_GROWTH} either way.")
+    if unknown := sorted(data.keys() - set(_OPTIONS)):
+        raise InputError(f"evaluate takes start, end and {_OPTIONS}, not {unknown}.")
+    given = {key: value for key, value in data.items() if value is not None and np.size(value)}
+    own = _trained_for([model for model in models if model], given)
+    paths = [files] if isinstance(files, str | PathLike) else list(files)
+    period = Period.of(start or date.min, end or date.max) if start or end else None
+    content = own | given | {"files": paths, "training": period}
+    settings = checked(Data, content, "Cannot evaluate.")
+    days_around = max(model.days_around if model else 0 for model in models)
+    labelled = open_labelled(settings, Path(), settings.training, days_around)
+    for each, model in zip(methods, models, strict=True):
+        _warn_if_seen(each, model, labelled)
+        if model is not None and model.processing.learned and "classes" not in given:
+            _check_names(each, model, labelled)
+
+    scorer = Scorer(labelled, settings, device, by)
+    tables = {
+        str(each): scorer.table(each, model, mask_growth)
+        for each, model in zip(methods, models, strict=True)
+    }
+    if by is not None:
+        return pd.concat(tables).groupby(level=1, sort=False).mean()
+    table = pd.concat({name: each["all"] for name, each in tables.items()}, axis=1)
+    return table.assign(mean=table.mean(axis=1), sd=table.std(axis=1)) if len(tables) > 1 else table
+
+
+def _model(method: Method) -> Model | None:
+    path = weights_path(method)
+    is_checkpoint = path.is_file() and not is_mask_file(path)
+    return Checkpoint.read(path).model() if is_checkpoint else None
+
+
+def _is_cascade(model: Model | None) -> bool:
+    return model is not None and model.settings.get("task") == "cascade"
+
+
+def _trained_for(models: list[Model], given: dict[str, Any]) -> dict[str, Any]:
+    """The region and the classes that any of the models is confined to; all are scored on them."""
+    processings = [model.processing for model in models]
+    own: dict[str, set[tuple]] = {
+        "region": {each.canvas.bounds for each in processings if each.canvas},
+        "classes": {tuple(sorted(each.learned)) for each in processings if each.learned},
+    }
+    for key, choices in own.items():
+        if len(choices) > 1 and key not in given:
+            raise InputError(
+                f"The models differ in their {key}: {sorted(choices)}. Say which {key} to score."
+            )
+    return {key: choices.pop() for key, choices in own.items() if choices}
+
+
+def _check_names(method: Method, model: Model, labelled: Labelled) -> None:
+    """The values that a model learned may stand for other fronts in these labels."""
+    ours = dict(model.processing.classes)
+    for value, name in labelled.classes:
+        if len({name, ours.get(value, name)} - {"front", unnamed(value)}) > 1:
+            raise InputError(
+                f"Class {value} is {ours[value]} to {method}, but {name} in the labels. Give the "
+                "value to score, with --class (classes= in Python)."
+            )
+
+
+def _warn_if_seen(method: Method, model: Model | None, labelled: Labelled) -> None:
+    if model is None or not model.processing.trained_on or labelled.time is None:
+        return
+    trained = Period(*model.processing.trained_on)
+    if (seen := trained.holds(labelled.time)).any():
+        warnings.warn(
+            f"{method} was trained on {trained}, which holds {seen.sum()} of these {len(seen)} "
+            "days. If they are the same labels, the scores flatter it.",
+            stacklevel=3,
+        )

@@ -1,0 +1,126 @@
+"""What a run keeps of the checkpoint that it starts from."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from labelling import (
+    CLIPS,
+    DATA,
+    LONGER_CLIPS,
+    OURS,
+    held_out_recipe,
+    recipe,
+    saved,
+)
+from typer.testing import CliRunner
+
+from oceanfront_xr import InputError
+from oceanfront_xr.cli import app
+from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.networks.checkpoint import Checkpoint, read_tensors
+from oceanfront_xr.training import Recipe, evaluate, loop, train
+from oceanfront_xr.training.preparation import set_up
+from oceanfront_xr.training.recipe import Data
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*was trained on")]
+
+
+@pytest.mark.parametrize("network", [OURS, {"architecture": "unet", "width": 4}])
+def test_fine_tuning_keeps_the_map_and_the_names_only_where_they_apply(scenes, network):
+    train(recipe(network), "own")
+    parent = Checkpoint.read(Path("own")).model().network.state_dict()
+    moved = scenes.assign_coords(lon=scenes.lon + 40)
+    moved["label"] = moved.label.assign_attrs(flag_meanings="none inner outer")
+    rounded = scenes.assign_coords(lon=scenes.lon.astype("f4"), lat=scenes.lat.astype("f4"))
+
+    def forgotten(file):
+        settings = recipe(None, {"files": file}, start_from="own", seed=1)
+        weights = set_up(settings, Path())[1].network.state_dict()
+        changed = (name for name in parent if not torch.equal(parent[name], weights[name]))
+        return {name.removeprefix("members.0.").split(".")[0] for name in changed}
+
+    assert forgotten(saved(rounded)) == set()
+    expected = {"atlas", "naming"} if network is OURS else {"detection"}
+    assert forgotten(saved(moved, "moved.nc")) == expected
+
+
+def test_fine_tuning_keeps_the_names_that_the_labels_share(scenes):
+    train(recipe(), "own")
+    parent = Checkpoint.read(Path("own")).model().network.state_dict()
+    renamed = scenes.assign(label=scenes.label.assign_attrs(flag_meanings="none eastern outer"))
+    settings = recipe(None, {"files": saved(renamed)}, start_from="own", seed=1)
+    weights = set_up(settings, Path())[1].network.state_dict()
+    ours, theirs = (each["members.0.naming.weight"] for each in (weights, parent))
+    assert torch.equal(ours[0], theirs[1])
+    assert not any(torch.equal(ours[1], row) for row in theirs)
+
+
+def test_a_cascade_on_other_labels_keeps_its_masks(scenes):
+    train(recipe(CLIPS | {"task": "mask"}, cutoff="fit", smallest_front=5), "masks")
+    Path("t.csv").write_text("date,trend\n2020-01-02,1\n2020-01-03,-1\n")
+    broader = saved(scenes.assign(label=scenes.sst.front.gradient() > 3))
+    cascade, data = CLIPS | {"task": "cascade"}, {"files": broader, "trend_labels": "t.csv"}
+    train(recipe(cascade, data, start_from="masks"), "cascade")
+    first, second = (scenes.sst.front.detect(name) for name in ("masks", "cascade"))
+    np.testing.assert_allclose(first.front_probability, second.front_probability, atol=1e-5)
+    with pytest.raises(InputError, match="keeps the masks"):
+        train(recipe(cascade, data | {"region": "120,30,121,31"}, start_from="masks"), "part")
+
+
+def test_fine_tuning_may_change_the_task_alone(scenes):
+    model = set_up(recipe({"task": "mask"}, start_from="unet3d"), Path())[1]
+    assert not model.network.has_trend
+
+
+def test_a_cascade_keeps_its_masks_and_feels_their_growth(labelled):
+    train(held_out_recipe(LONGER_CLIPS | {"task": "mask"}, steps=20, cutoff="fit"), "masks")
+    cascade = {"architecture": "unet3d", "task": "cascade", "head": "e1"}
+    train(held_out_recipe(cascade, start_from="masks"), "cascade")
+    first, second = (labelled.sst.front.detect(name) for name in ("masks", "cascade"))
+    np.testing.assert_allclose(first.front_probability, second.front_probability, atol=1e-5)
+    assert "trend" in second and "trend" not in first
+    labelled.assign(label=labelled.label > 0).to_netcdf("plain.nc")
+    scores = evaluate("cascade", "plain.nc", start="2020-01-13", mask_growth=[0, 3])["cascade"]
+    assert scores["grown_+0_trend_accuracy"] == scores["head_trend_accuracy"]
+    with pytest.raises(InputError, match="cascade"):
+        evaluate("masks", "plain.nc", mask_growth=[1])
+
+
+@pytest.mark.filterwarnings("ignore:Fine-tuning did not improve")
+@pytest.mark.parametrize("bundled", ["default", "china-seas"])
+def test_fine_tuning_starts_from_a_bundled_model_in_another_region(labelled, bundled):
+    data = Data(**DATA | {"classes": [2, 7]})
+    train(Recipe(data=data, start_from=bundled, steps=1, batch_size=3, learning_rate=1e-6), "own")
+    ours, theirs = (
+        Checkpoint.read(p).model().network.state_dict() for p in (Path("own"), BUNDLED[bundled])
+    )
+    kernels = [name for name in ours if ours[name].ndim == 4 and name.endswith("0.weight")]
+    assert kernels
+    for name in kernels:
+        np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4)
+    assert labelled.sst.front.detect("own").front_mask.any()
+
+
+def test_fine_tuning_starts_at_its_networks_score_and_keeps_its_statistics(labelled):
+    labelled.assign(label=labelled.sst.front.gradient() > 4).to_netcdf("usual.nc")
+    data = DATA | {"files": "usual.nc"}
+    history = train(Recipe(data=data, start_from="default", steps=10, crop=48), "own")
+    scores = evaluate(["default", "own"], "usual.nc", start="2020-01-13").loc["front_iou"]
+    assert [each.step for each in history] == [0, 10]
+    assert [each.validation_iou for each in history] == pytest.approx(scores[:2].tolist(), abs=1)
+    assert scores["own"] > scores["default"]
+    ours, theirs = (read_tensors(p.read_bytes())[0] for p in (Path("own"), BUNDLED["default"]))
+    statistics = [name for name in ours if "running" in name]
+    assert statistics and all(torch.equal(ours[name], theirs[name].float()) for name in statistics)
+
+
+def test_fine_tuning_that_does_harm_says_so_and_keeps_a_trained_step(labelled, monkeypatch):
+    scores = iter([90, 80, 70])
+    monkeypatch.setattr(loop, "validate", lambda model, *_: (model, (next(scores),) * 3))
+    content = {"data": DATA, "start_from": "default", "steps": 2, "checkpoint_every": 1, "crop": 32}
+    Path("own.yaml").write_text(yaml.safe_dump(content))
+    with pytest.warns(UserWarning, match="from 90.00 to 80.00"):
+        assert "from step 1," in CliRunner().invoke(app, ["train", "own.yaml"]).output

@@ -1,0 +1,74 @@
+"""A run that was stopped."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from labelling import (
+    RECIPE,
+    WARPS,
+    held_out_recipe,
+    recipe,
+)
+from typer.testing import CliRunner
+
+from oceanfront_xr import InputError
+from oceanfront_xr.cli import app
+from oceanfront_xr.training import train
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.filterwarnings("ignore:Fine-tuning did not improve")
+@pytest.mark.parametrize(
+    "changes",
+    [
+        RECIPE,
+        {"augmentation": WARPS, "habit_days": 5},
+        {"network": {}, "start_from": "default", "crop": 32},
+    ],
+)
+def test_a_stopped_run_continues_to_the_same_bytes(labelled, changes):
+    settings = held_out_recipe(**changes | {"steps": 9, "checkpoint_every": 3})
+
+    def stop(step):
+        if step == 8:
+            raise KeyboardInterrupt
+
+    train(settings, "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, "parts", on_step=stop)
+    with pytest.raises(InputError, match="another recipe"):
+        train(settings.model_copy(update={"seed": 1}), "parts")
+    steps = []
+    train(settings, "parts", on_step=steps.append)
+    assert steps == [7, 8, 9]
+    assert Path("parts").read_bytes() == Path("whole").read_bytes()
+    assert not Path("parts.resume").exists()
+
+
+def test_the_command_continues_after_a_kill(labelled):
+    settings = held_out_recipe(steps=150, checkpoint_every=50).model_dump(
+        mode="json", exclude_unset=True
+    )
+    Path("own.yaml").write_text(yaml.safe_dump(settings))
+    command = [Path(sys.executable).with_name("oceanfront"), "train", "own.yaml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline().startswith("step 50")
+        process.kill()
+    output = CliRunner().invoke(app, ["train", "own.yaml"]).output
+    assert "Continuing" in output and "step 50:" not in output
+    assert pd.read_csv("own.curves.csv").step.tolist() == [50, 100, 150]
+
+
+def test_a_run_whose_checkpoint_was_deleted_starts_again(scenes):
+    settings = recipe(steps=2, checkpoint_every=1)
+    with pytest.raises(ZeroDivisionError):
+        train(settings, "own", report=lambda _: 1 / 0)
+    Path("own").unlink()
+    steps = []
+    train(settings, "own", on_step=steps.append)
+    assert steps == [1, 2]
