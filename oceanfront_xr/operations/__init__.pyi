@@ -4,12 +4,12 @@ from .health.seasons import seasonal_range as seasonal_range
 from .health.state import RegionState as RegionState
 from .health.state import Status as Status
 from .health.state import status as status
+from .queries import open_tracks as open_tracks
+from .queries import outlines as outlines
+from .queries import provenance as provenance
+from .queries import store_version as store_version
 from .runs.report import RunReport as RunReport
 from .runs.runner import run as run
 from .sources.catalog import open_catalog as open_catalog
 from .sources.drivers import DailySource as DailySource
 from .store.reading import open_store as open_store
-from .store.reading import outlines as outlines
-from .store.reading import provenance as provenance
-from .store.reading import store_version as store_version
-from .store.tracks import open_tracks as open_tracks

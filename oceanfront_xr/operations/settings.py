@@ -14,7 +14,8 @@ from oceanfront_xr._core.time import date_of, parse_day
 from oceanfront_xr.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
-Box = tuple[float, float, float, float]
+# West, south, east and north, as the user wrote them.
+Edges = tuple[float, float, float, float]
 Days = Annotated[int, Field(ge=1, le=3660)]
 Rarity = Annotated[float, Field(ge=0, lt=0.5)]
 _REGION_FILES = (".geojson", ".json", ".gpkg", ".shp")
@@ -53,7 +54,7 @@ class Settings(Strict):
     options: dict[str, Any] = {}
     variable: str | None = None
     flags: Flags = Flags()
-    box: Box | None = None
+    box: Edges | None = None
     margin: Annotated[float, Field(ge=0)] | None = None
     start: Any = None
     end: Any = None

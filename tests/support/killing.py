@@ -21,9 +21,9 @@ import numpy as np
 from feeds import REGIONS, Feed, assert_holds, plain_days, sea
 
 from oceanfront_xr.operations import open_tracks
-from oceanfront_xr.operations.runs import update
+from oceanfront_xr.operations.runs import batches, commits
 
-update._DAYS_PER_BATCH, update._SECONDS_PER_COMMIT = 3, 0
+batches._DAYS_PER_BATCH, commits._SECONDS_PER_COMMIT = 3, 0
 FIRST = sea(10, clouds=True)
 # What the store holds before the run, and what the feed offers.
 PHASES = {

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 from numcodecs import VLenUTF8, blosc
 
-from oceanfront_xr._io.store.journal import BOOKKEEPING
+from oceanfront_xr._io.store.layout import BOOKKEEPING
 
 TEXT = "string"
 DAYS_PER_TABLE_CHUNK = 4096
@@ -21,7 +21,11 @@ _LEVEL = 3
 
 @dataclass(frozen=True)
 class Array:
-    """An array's description. With ``days`` in a chunk, ``dims`` and ``shape`` come after time."""
+    """An array's description. ``dims`` and ``shape`` leave time out.
+
+    ``days`` is the length of a chunk along time: 1 for a map, more for a table, and 0 for an array
+    without time.
+    """
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
@@ -37,10 +41,13 @@ class Array:
         dims = tuple(map(str, variable.dims[first:]))
         return cls(dims, variable.shape[first:], dtype, days, plain(variable.attrs))
 
-    @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Array":
-        dims, shape = tuple(saved["dims"]), tuple(saved["shape"])
-        return cls(dims, shape, saved["dtype"], saved["days"], saved["attrs"])
+    @property
+    def is_map(self) -> bool:
+        return self.days == 1
+
+    @property
+    def is_table(self) -> bool:
+        return self.days > 1
 
     @property
     def chunk_shape(self) -> tuple[int, ...]:

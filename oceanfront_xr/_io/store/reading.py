@@ -1,23 +1,20 @@
-"""Read a store: its whole days, where each came from, and its regions."""
+"""A store as a Dataset."""
 
-import json
 import math
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
+from oceanfront_xr._core.chunks import CELLS_AT_ONCE
+from oceanfront_xr._core.result import SCALE, TRAINED_REGION
 from oceanfront_xr._core.time import as_times
-from oceanfront_xr._io.store.journal import read_manifest
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._io.store.layout import ANSWERED_DAYS
 from oceanfront_xr._io.store.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    import geopandas
-
-_CELLS_PER_CHUNK = 2**23
+# The attribute scale_km is rounded to this.
+_ROUNDING_KM = 0.001
 
 
 def open_store(path: str | PathLike[str], chunks: Any = None) -> xr.Dataset:
@@ -45,21 +42,26 @@ def open_store(path: str | PathLike[str], chunks: Any = None) -> xr.Dataset:
     >>> store.intensity.dims, store.front_mask.dims
     (('time', 'region'), ('time', 'lat', 'lon'))
     """
-    dataset = as_dataset(Snapshot(path))
-    if chunks is None or not dataset.data_vars:
+    snapshot = Snapshot(path)
+    dataset = as_dataset(snapshot)
+    if not dataset.data_vars:
+        return dataset
+    dataset = with_method_coordinates(dataset, snapshot)
+    if chunks is None:
         return dataset
     if chunks == {}:
-        chunks = {"time": max(_CELLS_PER_CHUNK // math.prod(dataset["land"].shape), 1)}
+        chunks = {"time": max(CELLS_AT_ONCE // math.prod(dataset["land"].shape), 1)}
     maps = [name for name, array in dataset.data_vars.items() if array.ndim > 2]
     return dataset.assign(dataset[maps].chunk(chunks).data_vars)
 
 
 def as_dataset(snapshot: Snapshot) -> xr.Dataset:
+    """The arrays outside the groups, and ``land``."""
     names = [name for name in snapshot.arrays if "/" not in name]
     variables = {
         name: snapshot.variable(name) for name in names if name not in ("time", "complete")
     }
-    attrs = dict(snapshot.manifest.get("attrs", {}))
+    attrs = dict(snapshot.manifest.attrs)
     coordinates = {name: variables.pop(name) for name in attrs.pop("coordinates", "").split()}
     coordinates["time"] = xr.Variable("time", as_times(snapshot.days), {"standard_name": "time"})
     if variables:
@@ -68,88 +70,15 @@ def as_dataset(snapshot: Snapshot) -> xr.Dataset:
     return xr.Dataset(variables, coordinates, attrs)
 
 
-def store_version(path: str | PathLike[str]) -> str:
-    """A token that changes whenever the store does. It costs one small read.
-
-    Examples
-    --------
-    >>> from oceanfront_xr.operations.example import example_store
-    >>> store_version(example_store()) == store_version(example_store())
-    True
-    """
-    manifest = read_manifest(Path(path).expanduser())
-    return f"{manifest['generation']}-{manifest.get('committed', '')}"
-
-
-def provenance(path: str | PathLike[str]) -> pd.DataFrame:
-    """Where each stored day came from.
-
-    Returns
-    -------
-    DataFrame
-        By ``time``: ``source`` (file or address, without credentials), ``source_time`` (its time
-        stamp), ``preliminary`` (the provider may still replace it), ``revision`` (how often its
-        values changed), ``processed`` (UTC) and ``software``.
-
-    Examples
-    --------
-    >>> from oceanfront_xr.operations.example import example_store
-    >>> provenance(example_store()).revision.max().item()
-    0
-    """
-    return provenance_table(Snapshot(path))
-
-
-def provenance_table(snapshot: Snapshot) -> pd.DataFrame:
-    def column(name: str, dtype: Any) -> np.ndarray:
-        return snapshot.tables.get(f"provenance/{name}", np.empty(0, int)).astype(dtype)
-
-    dtypes = {
-        "source": object,
-        "source_time": "datetime64[s]",
-        "preliminary": bool,
-        "revision": int,
-        "processed": "datetime64[s]",
-        "software": object,
-    }
-    index = pd.Index(as_times(snapshot.days), name="time")
-    return pd.DataFrame({name: column(name, dtype) for name, dtype in dtypes.items()}, index)
-
-
-def outlines(store: xr.Dataset) -> "geopandas.GeoDataFrame":
-    """The regions and transects of an open store, to draw on its maps.
-
-    Returns
-    -------
-    GeoDataFrame
-        ``name``, ``kind`` (``region`` or ``transect``) and ``geometry``, with longitudes in the
-        store's own convention. The whole map and the classes of a network have no row.
-
-    Examples
-    --------
-    >>> from oceanfront_xr.operations.example import example_store
-    >>> outlines(open_store(example_store())).kind.tolist()
-    ['region', 'transect']
-    """
-    import geopandas
-    import shapely
-
-    from oceanfront_xr._grid import find_grid
-
-    rows = []
-    for kind in ("region", "transect"):
-        for name, given in json.loads(store.attrs.get(f"{kind}s", "{}")).items():
-            if kind == "transect":
-                longitudes, latitudes = np.transpose(given)
-                shape = shapely.linestrings(np.unwrap(longitudes, period=360), latitudes)
-            elif isinstance(given, list):
-                west, south, east, north = given
-                shape = shapely.box(west, south, east if east >= west else east + 360, north)
-            elif isinstance(given, dict):
-                shape = shapely.geometry.shape(given)
-            else:
-                continue
-            middle = np.nanmean(find_grid(store["gradient"]).longitude)
-            turns = round((middle - shape.centroid.x) / 360)
-            rows.append((name, kind, shapely.affinity.translate(shape, 360 * turns)))
-    return geopandas.GeoDataFrame(rows, columns=["name", "kind", "geometry"], crs=4326)
+def with_method_coordinates(fronts: xr.Dataset, snapshot: Snapshot) -> xr.Dataset:
+    """The coordinates that ``detect`` gives, from the attributes and counts that a store keeps."""
+    coordinates = {}
+    scale = snapshot.manifest.attrs.get(SCALE)
+    if scale is not None and abs(scale - find_grid(fronts["gradient"]).spacing_km) > _ROUNDING_KM:
+        attrs = {"long_name": "size of the cells that the method saw", "units": "km"}
+        coordinates[SCALE] = xr.Variable((), float(scale), attrs)
+    if ANSWERED_DAYS in snapshot.arrays:
+        days = snapshot.variable(ANSWERED_DAYS)
+        attrs = {"long_name": "the sea that the network answers for"}
+        coordinates[TRAINED_REGION] = xr.Variable(days.dims, days.values > 0, attrs)
+    return fronts.assign_coords(coordinates)

@@ -12,20 +12,17 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from oceanfront_xr._core.blocks import even_parts, run_on_threads
+from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.chunks import even_parts
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array
-from oceanfront_xr._io.store.journal import BOOKKEEPING, Unreadable, read_file, read_manifest
+from oceanfront_xr._io.store.layout import Unreadable, checksums_of, read_file
+from oceanfront_xr._io.store.manifest import read_manifest
 
 _BYTES_PER_THREAD = 2**22
 
 
-def checksums_of(name: str) -> str:
-    """The table that holds the checksum of each day's map of a variable."""
-    return f"{BOOKKEEPING}/checksum_{name.rpartition('/')[2]}"
-
-
 class Snapshot:
-    """The manifest, the stored ``days``, and the ``tables`` with a row for each of those days.
+    """The manifest, the stored ``days``, and the ``arrays``, whose rows are those days.
 
     Everything but maps is read at once, so later commits do not show.
     """
@@ -38,31 +35,29 @@ class Snapshot:
                 self._load()
                 return
             except Unreadable:
-                if read_manifest(self.root)["generation"] == self.manifest["generation"]:
+                if read_manifest(self.root).generation == self.manifest.generation:
                     raise
 
     def _load(self) -> None:
-        saved = self.manifest.get("arrays", {})
-        self.arrays = {name: Array.from_json(each) for name, each in saved.items()}
-        self.origin: int = self.manifest.get("origin", 0)
-        self.fixed = {
+        self.arrays = dict(self.manifest.arrays)
+        self._fixed = {
             name: array.decode(self.read(array.key(name)))
             for name, array in self.arrays.items()
             if not array.days
         }
-        files = self.manifest["files"]
+        files = self.manifest.files
         chunks = sorted(
             int(key.rpartition(".")[2]) for key in files if key.startswith("complete/c")
         )
         rows = {chunk: np.flatnonzero(self._chunk("complete", chunk)) for chunk in chunks}
         starts = [chunk * DAYS_PER_TABLE_CHUNK + own for chunk, own in rows.items()]
-        self.days = np.concatenate([np.empty(0, np.int64), *starts]) + self.origin
-        self.tables = {
+        self.days = np.concatenate([np.empty(0, np.int64), *starts]) + self.manifest.origin
+        self._tables = {
             name: np.concatenate(
                 [array.blank(0), *(self._chunk(name, chunk)[own] for chunk, own in rows.items())]
             )
             for name, array in self.arrays.items()
-            if array.days > 1 and name != "time" and not name.endswith("/time")
+            if array.is_table and name != "time" and not name.endswith("/time")
         }
 
     def _chunk(self, name: str, chunk: int) -> np.ndarray:
@@ -70,27 +65,33 @@ class Snapshot:
 
     def read(self, key: str) -> bytes:
         """A file that the manifest lists."""
-        return read_file(self.root, self.manifest["generation"], key, self.manifest["files"][key])
+        return read_file(self.root, self.manifest.generation, key, self.manifest.files[key])
 
     def read_json(self, key: str, default: Any) -> Any:
-        return json.loads(self.read(key)) if key in self.manifest["files"] else default
+        return json.loads(self.read(key)) if key in self.manifest.files else default
 
-    def maps(self, name: str) -> "Maps":
-        checksums = self.tables[checksums_of(name)].copy()
-        where = self.root, self.manifest["generation"], name
-        return Maps(*where, self.arrays[name], self.days - self.origin, checksums)
+    def column(self, name: str) -> np.ndarray:
+        """A table's values, which must not be changed. A store without a day has empty tables."""
+        return self._tables[name] if self.arrays else np.empty(0, np.int64)
 
     def variable(self, name: str) -> xr.Variable:
         """An array with its stored days only. A map is read when it is asked for."""
         array = self.arrays[name]
         if not array.days:
-            return xr.Variable(array.dims, self.fixed[name], dict(array.attrs))
-        data = self.tables[name] if array.days > 1 else indexing.LazilyIndexedArray(self.maps(name))
+            return xr.Variable(array.dims, self._fixed[name], dict(array.attrs))
+        data = self._tables[name] if array.is_table else self._lazy_maps(name)
         return xr.Variable(("time", *array.dims), data, dict(array.attrs))
+
+    def _lazy_maps(self, name: str) -> indexing.LazilyIndexedArray:
+        chunks, checksums = self.days - self.manifest.origin, self._tables[checksums_of(name)]
+        maps = StoredMaps(
+            self.root, self.manifest.generation, name, self.arrays[name], chunks, checksums.copy()
+        )
+        return indexing.LazilyIndexedArray(maps)
 
 
 @dataclass
-class Maps(BackendArray):
+class StoredMaps(BackendArray):
     """One variable's daily maps, as they were in one generation."""
 
     root: Path

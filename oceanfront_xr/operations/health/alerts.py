@@ -1,9 +1,10 @@
-"""What deserves an operator's attention. Each day is judged against earlier years only."""
+"""What deserves an operator's attention. Each day is compared with earlier years only."""
 
 import datetime
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ class Alert:
 
 
 def rules_of(snapshot: Snapshot) -> AlertRules:
-    given = snapshot.manifest.get("alerts", {})
+    given = snapshot.manifest.alerts
     return AlertRules(**{key: given[key] for key in AlertRules.model_fields if key in given})
 
 
@@ -54,17 +55,15 @@ def alert_history(path: str | PathLike[str]) -> pd.DataFrame:
     ['region', 'kind', 'start', 'end', 'message']
     """
     snapshot = Snapshot(path)
-    episodes: list[list] = []
-    latest: dict[tuple, list] = {}
-    for alert in front_alerts(
-        as_dataset(snapshot), rules_of(snapshot), np.arange(len(snapshot.days))
-    ):
+    episodes: list[dict[str, Any]] = []
+    latest: dict[tuple[str | None, str], dict[str, Any]] = {}
+    rows = np.arange(len(snapshot.days))
+    for alert in front_alerts(as_dataset(snapshot), rules_of(snapshot), rows):
         key, date = (alert.region, alert.kind), pd.Timestamp(alert.date)
-        if key in latest and (date - latest[key][3]).days <= _QUIET_DAYS:
-            latest[key][3] = date
-        else:
-            latest[key] = [*key, date, date, alert.message]
+        if key not in latest or (date - latest[key]["end"]).days > _QUIET_DAYS:
+            latest[key] = asdict(alert) | {"start": date}
             episodes.append(latest[key])
+        latest[key]["end"] = date
     table = pd.DataFrame(episodes, columns=["region", "kind", "start", "end", "message"])
     return table.sort_values("start", kind="stable", ignore_index=True)
 
@@ -85,6 +84,7 @@ def front_alerts(store: xr.Dataset, rules: AlertRules, rows: np.ndarray) -> Iter
                 yield Alert(kind, region, date_of(days[row]), message)
 
 
+# Each is a row, the alert's kind and its message.
 Findings = Iterator[tuple[int, str, str]]
 
 
@@ -99,14 +99,11 @@ def _unusual(
         for i in np.flatnonzero((values[some] < least) | (values[some] > most)):
             value = values[some[i]]
             side = "high" if value > high[i] else "low"
-            yield (
-                some[i],
-                "unusual",
-                (
-                    f"Intensity is unusually {side} for the season: "
-                    f"{value:.2f} {units}, where {low[i]:.2f} to {high[i]:.2f} is usual."
-                ),
+            message = (
+                f"Intensity is unusually {side} for the season: "
+                f"{value:.2f} {units}, where {low[i]:.2f} to {high[i]:.2f} is usual."
             )
+            yield some[i], "unusual", message
 
 
 def _large_runs(
@@ -129,15 +126,12 @@ def _large_runs(
         for i in np.flatnonzero(sizes[some] > np.maximum(most, series.attrs["default_tau"])):
             row = some[i]
             kind = "strengthening" if labels[row] > 0 else "weakening"
-            yield (
-                row,
-                kind,
-                (
-                    f"The front has been {kind} since {date_of(days[starts[row] - 1])}, by "
-                    f"{sizes[row]:.2f} {series.attrs['units']}; up to {usual[i]:.2f} is usual for "
-                    "the season."
-                ),
+            message = (
+                f"The front has been {kind} since {date_of(days[starts[row] - 1])}, by "
+                f"{sizes[row]:.2f} {series.attrs['units']}; up to {usual[i]:.2f} is usual for "
+                "the season."
             )
+            yield row, kind, message
 
 
 def _came_or_went(
@@ -153,15 +147,10 @@ def _came_or_went(
     for before, turn, after in zip(turns, turns[1:], turns[2:], strict=False):
         if turn - before < _SETTLED_DAYS:
             continue
-        kind = "appeared" if present[turn] else "vanished"
+        kind, lacking = ("appeared", "without") if present[turn] else ("vanished", "with")
         since = date_of(days[observed[turn]])
-        for row in observed[turn + confirm - 1 : min(turn + confirm - 1 + _DAYS_SHOWN, after)]:
+        message = f"The front {kind} on {since}, after {turn - before} observed days {lacking} one."
+        confirmed = turn + confirm - 1
+        for row in observed[confirmed : min(confirmed + _DAYS_SHOWN, after)]:
             if row in wanted:
-                yield (
-                    row,
-                    kind,
-                    (
-                        f"The front {kind} on {since}, after {turn - before} "
-                        f"observed days {'without' if present[turn] else 'with'} one."
-                    ),
-                )
+                yield row, kind, message

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.time import as_days, date_of, parse_day, today
-from oceanfront_xr._io.store.reading import as_dataset, provenance_table
+from oceanfront_xr._core.time import as_days, date_of, parse_day, today, usual_step
+from oceanfront_xr._io.store.reading import as_dataset
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr.operations.health.alerts import Alert, front_alerts, rules_of
 from oceanfront_xr.operations.health.seasons import quantiles, seasons
@@ -56,7 +56,7 @@ class RegionState:
             parts.append(f"percentile {self.percentile:.0f} for the season")
         changes = {"1 day": self.change_1_day, "7 days": self.change_7_days}
         parts += [f"{size:+.2f} in {span}" for span, size in changes.items() if size is not None]
-        parts.append(self.label + " (provisional)" * self.provisional)
+        parts.append(f"{self.label} (provisional)" if self.provisional else self.label)
         parts.append(f"front area {self.front_area:,.0f} km²")
         return f"{self.name}: {', '.join(parts)}"
 
@@ -87,7 +87,7 @@ class Status:
     @property
     def exit_code(self) -> int:
         """As monitoring systems read it: 0 well, 1 an alert, 2 a stale or empty store."""
-        return max((1 + (alert.kind in _CRITICAL) for alert in self.alerts), default=0)
+        return max((2 if alert.kind in _CRITICAL else 1 for alert in self.alerts), default=0)
 
     def to_json(self) -> str:
         head = {"format_version": JSON_VERSION, "exit_code": self.exit_code}
@@ -107,9 +107,11 @@ class Status:
             ]
         listed = {"Missing": self.missing, "Revised": self.revised, "Preliminary": self.preliminary}
         lines += date_lines(listed) + failure_lines(self.failed)
-        lines += [f"On {self.regions[0].date}:"] if self.regions else []
-        lines += [f"  {region}" for region in self.regions]
-        lines += [f"Alert: {f'{a.region}: ' if a.region else ''}{a.message}" for a in self.alerts]
+        if self.regions:
+            lines += [f"On {self.regions[0].date}:", *(f"  {region}" for region in self.regions)]
+        for alert in self.alerts:
+            place = f"{alert.region}: " if alert.region else ""
+            lines.append(f"Alert: {place}{alert.message}")
         return "\n".join(lines)
 
 
@@ -134,13 +136,14 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     now = today() if date is None else parse_day(date, "The date", last=True)
     # A forecast's newest day lies ahead.
     row = len(days) - 1 if date is None else int(np.searchsorted(days, now, "right")) - 1
-    step = int(np.median(np.diff(days))) if len(days) > 2 else 1
+    # Two days far apart are a daily feed with a hole until a third shows otherwise.
+    step = usual_step(days) if len(days) > 2 else 1
     # One file with a date far ahead must not keep a dead feed looking fresh.
     arrived = np.searchsorted(days, min(now, today()), "right")
     newest = int(days[max(arrived - 1, 0)]) if len(days) else None
     age = None if newest is None else max(now - newest, 0)
-    failures = snapshot.manifest.get("failures", {})
-    failed = {name: each["reason"] for name, each in failures.items() if each["kind"] != "absent"}
+    failures = snapshot.manifest.failures
+    failed = {name: each.reason for name, each in failures.items() if each.kind != "absent"}
 
     alerts = []
     if newest is None or age is None:
@@ -150,14 +153,13 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
         alerts.append(Alert("stale", None, date_of(newest), message))
     if failed:
         first, *others = (name.rpartition("/")[2] for name in failed)
-        which = first + f" and {len(others):,} more" * bool(others)
+        which = f"{first} and {len(others):,} more" if others else first
         message = f"Failed: {which}. The next run that covers the date tries again."
         alerts.append(Alert("failed", None, None, message))
     regions = []
     if row >= 0:
         regions = [_state(store, name, row) for name in store["region"].values.tolist()]
         alerts += front_alerts(store, rules, np.array([row]))
-    sources = provenance_table(snapshot)
     return Status(
         str(path),
         entry=store.attrs.get("entry"),
@@ -168,25 +170,22 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
         first=date_of(days[0]) if len(days) else None,
         last=date_of(days[-1]) if len(days) else None,
         age_days=age,
-        missing=_missing(days),
+        missing=_missing(days, step),
         failed=failed,
-        revised=list(map(date_of, days[sources["revision"].to_numpy() > 0])),
-        preliminary=list(map(date_of, days[sources["preliminary"].to_numpy()])),
+        revised=list(map(date_of, days[snapshot.column("provenance/revision") > 0])),
+        preliminary=list(map(date_of, days[snapshot.column("provenance/preliminary")])),
         regions=regions,
         alerts=alerts,
     )
 
 
-def _missing(days: np.ndarray) -> list[datetime.date]:
+def _missing(days: np.ndarray, step: float) -> list[datetime.date]:
     """The steps that the gaps leave out, in a record that is daily or evenly sparser."""
-    gaps = np.diff(days)
-    step = int(np.median(gaps)) if len(gaps) > 2 and gaps.min() > 1 else 1
-    return [
-        date_of(days[at] + round(gaps[at] * part / count))
-        for at in np.flatnonzero(gaps > 1.5 * step)
-        for count in [round(gaps[at] / step)]
-        for part in range(1, count)
-    ]
+    gaps, missing = np.diff(days), []
+    for at in np.flatnonzero(gaps > 1.5 * step):
+        count = round(gaps[at] / step)
+        missing += [date_of(days[at] + round(gaps[at] * part / count)) for part in range(1, count)]
+    return missing
 
 
 def _state(store: xr.Dataset, name: str, row: int) -> RegionState:

@@ -18,8 +18,10 @@ from oceanfront_xr._core.quantities import TEMPERATURE, is_gradient, quantity_of
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr.operations.sources.drivers import Entry
-from oceanfront_xr._io.store.journal import BOOKKEEPING
-from oceanfront_xr.operations.store.template import Template
+from oceanfront_xr._io.store.layout import BOOKKEEPING, TEMPLATE
+from oceanfront_xr.operations.sources.template import FieldTemplate
+from oceanfront_xr.operations.store.writer import Writer
+from oceanfront_xr._io.store.manifest import FORMAT_VERSION
 from oceanfront_xr.operations.runs.work import Job, by_day
 
 # These change how a result is computed or described, and not what it is.
@@ -27,7 +29,27 @@ _INCIDENTAL = {"Conventions", "title", "history", "precision", "device"}
 _WEIGHTS = "weights_sha256"
 
 
-def make_job(entry: Entry, template: Template) -> tuple[Job, dict[str, Any]]:
+def create_store(entry: Entry, writer: Writer, template: FieldTemplate, origin: int) -> Job:
+    """Lay out a new store for the entry, and return the job that fills it."""
+    job, attrs = _make_job(entry, template)
+    recipe = _recipe_of(entry, job, attrs)
+    attrs |= {"product": entry.product, "field": job.field}
+    attrs["oceanfront_store_format"] = FORMAT_VERSION
+    cropped = template.coordinates.isel(template.window, missing_dims="ignore")
+    coordinates = {str(name): variable for name, variable in cropped.variables.items()}
+    writer.create(origin, job.arrays, coordinates, recipe, attrs)
+    writer.write(TEMPLATE, json.dumps(template.to_json()).encode())
+    return job
+
+
+def resume_store(entry: Entry, writer: Writer) -> Job:
+    """The job that adds to a store, if the entry would make it in the same way."""
+    job, attrs = _make_job(entry, FieldTemplate.from_json(writer.read_json(TEMPLATE, None)))
+    _check_recipe(writer.manifest.recipe, _recipe_of(entry, job, attrs), writer.root)
+    return job
+
+
+def _make_job(entry: Entry, template: FieldTemplate) -> tuple[Job, dict[str, Any]]:
     """The workers' job and the attributes of its results, from a detection that is not computed."""
     settings = entry.settings
     checkpoint = entry.folder / Path(settings.method).expanduser()
@@ -55,7 +77,7 @@ def make_job(entry: Entry, template: Template) -> tuple[Job, dict[str, Any]]:
         dims = tuple(f"input_{dim}" for dim in template.dims)
         arrays.setdefault(kept, Array(dims, template.shape, template.dtype, 1))
     weights = fronts.attrs.get(_WEIGHTS)
-    # A file that lacks the variable must fail, and not offer its next best.
+    # A file that lacks the variable must fail, and not give its next best.
     reader = replace(
         entry.feed.reader, settings=settings.model_copy(update={"variable": template.name})
     )
@@ -63,7 +85,7 @@ def make_job(entry: Entry, template: Template) -> tuple[Job, dict[str, Any]]:
     return job, plain(fronts.attrs)
 
 
-def recipe_of(entry: Entry, job: Job, attrs: dict[str, Any]) -> dict[str, Any]:
+def _recipe_of(entry: Entry, job: Job, attrs: dict[str, Any]) -> dict[str, Any]:
     settings = entry.settings
     recipe = {
         "product": entry.product,
@@ -77,7 +99,7 @@ def recipe_of(entry: Entry, job: Job, attrs: dict[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(recipe))
 
 
-def check_recipe(stored: dict[str, Any], wanted: dict[str, Any], store: Path) -> None:
+def _check_recipe(stored: dict[str, Any], wanted: dict[str, Any], store: Path) -> None:
     """Refuse to mix two kinds of day. A parameter that only one release records is ignored."""
     names = [name for name in stored if name in wanted]
     if _WEIGHTS in names and stored[_WEIGHTS] == wanted[_WEIGHTS]:
@@ -110,8 +132,3 @@ def _same(first: Any, second: Any) -> bool:
     if isinstance(first, float) and isinstance(second, int | float):
         return math.isclose(first, second, rel_tol=1e-6)
     return bool(first == second)
-
-
-def fixed_coordinates(template: Template) -> dict[str, xr.Variable]:
-    cropped = template.coordinates.isel(template.window, missing_dims="ignore")
-    return {str(name): variable for name, variable in cropped.variables.items()}

@@ -46,7 +46,8 @@ def date_lines(groups: dict[str, list[datetime.date]]) -> list[str]:
     lines = []
     for title, dates in groups.items():
         if words := spans(sorted(dates)):
-            words = ["..."] * (len(words) > _SPANS_SHOWN) + words[-_SPANS_SHOWN:]
+            if len(words) > _SPANS_SHOWN:
+                words = ["...", *words[-_SPANS_SHOWN:]]
             lines.append(f"{title}: {in_days(len(dates))} ({', '.join(words)})")
     return lines
 
@@ -66,4 +67,4 @@ def failure_lines(failed: dict[str, str]) -> list[str]:
 
 
 def in_days(count: int) -> str:
-    return f"{count:,} day{'s' * (count != 1)}"
+    return "1 day" if count == 1 else f"{count:,} days"

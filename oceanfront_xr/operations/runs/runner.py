@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr._io.store import journal
+from oceanfront_xr.operations.store import journal
 from oceanfront_xr.operations.sources.catalog import find_entry
 from oceanfront_xr._core.time import day_range
 from oceanfront_xr.operations.sources.download import is_remote
@@ -63,12 +63,15 @@ def run(
         if not dry_run:
             stack.enter_context(journal.locked(root))
             journal.recover(root)
-        update = Update(found, Writer(root), progress or (lambda *_: None))
+        writer = Writer(root)
+        update = Update(found, writer, progress or (lambda *_: None))
+        to_mend: set[int] = set()
         if recheck:
-            update.find_damage()
-            if update.writer.arrays and not dry_run:
-                update.writer.commit()
+            writer.find_damage()
+            to_mend = set(writer.damaged)
+            if writer.arrays and not dry_run:
+                writer.commit()
         listing = update.list_days(*days, recheck)
         if dry_run:
-            return update.plan(listing)
-        return update.carry_out(listing, scheduler)
+            return update.plan(listing, to_mend)
+        return update.carry_out(listing, to_mend, scheduler)

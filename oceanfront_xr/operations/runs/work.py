@@ -13,43 +13,28 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr._io.store.arrays import Array
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr.operations.sources.download import Unreachable, redacted
-from oceanfront_xr.operations.sources.offers import Failure, Offer, Reader
-from oceanfront_xr.operations.store.template import Mismatch, Template
-
-
-class Source(NamedTuple):
-    """Where a day was read. Without a ``stamp``, the source said that it had not changed."""
-
-    name: str
-    signature: str
-    preliminary: bool
-    stamp: int | None
-
-
-class Product(NamedTuple):
-    """A day's compressed maps and other values, with digests of its field and of those around."""
-
-    maps: dict[str, bytes]
-    values: dict[str, Any]
-    digest: int
-    context: int
+from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest, FeedReader
+from oceanfront_xr.operations.sources.template import Mismatch, FieldTemplate
+from oceanfront_xr.operations.store.writer import DayOrigin, DetectedDay
 
 
 @dataclass
 class Outcome:
-    sources: dict[int, Source] = field(default_factory=dict)
-    products: dict[int, Product] = field(default_factory=dict)
-    failures: list[Failure] = field(default_factory=list)
+    """A day that was read has an origin, but is not ``detected`` if its field is the stored one."""
+
+    origins: dict[int, DayOrigin] = field(default_factory=dict)
+    detected: dict[int, DetectedDay] = field(default_factory=dict)
+    failures: list[DayFailure] = field(default_factory=list)
 
 
 @dataclass(frozen=True, repr=False)
 class Batch:
     """Days to read, the stored fields around them, and stored days to detect again.
 
-    An offer whose field has its ``known`` digest needs no detection.
+    A day whose field has its ``known`` digest needs no detection.
     """
 
-    offers: list[Offer]
+    requests: list[DayRequest]
     known: dict[int, int]
     around: dict[int, bytes]
     again: list[int]
@@ -59,8 +44,8 @@ class Batch:
 class Job:
     """What all batches share. ``input`` names the array that keeps the field with its margin."""
 
-    reader: Reader
-    template: Template
+    reader: FeedReader
+    template: FieldTemplate
     method: str
     options: dict[str, Any]
     weights: str | None
@@ -79,7 +64,7 @@ def context_of(day: int, digests: Mapping[int, int], days_around: int) -> int:
 def process(job: Job, batch: Batch) -> Outcome:
     outcome = Outcome()
     fields = {day: job.arrays[job.input].decode(each)[0] for day, each in batch.around.items()}
-    fresh = _read(job, batch.offers, outcome) if batch.offers else {}
+    fresh = _read(job, batch.requests, outcome) if batch.requests else {}
     fields |= fresh
     digests = {day: zlib.crc32(values.data) for day, values in fields.items()}
     wanted = sorted([*batch.again, *(d for d in fresh if digests[d] != batch.known.get(d))])
@@ -104,16 +89,16 @@ def process(job: Job, batch: Batch) -> Outcome:
     for day, step in zip(wanted, np.searchsorted(days, wanted), strict=True):
         maps, values = {}, {}
         for name, cube in cubes.items():
-            if job.arrays[name].days == 1:
+            if job.arrays[name].is_map:
                 maps[name] = job.arrays[name].encode(cube[step])
             else:
                 values[name] = cube[step]
         context = context_of(day, digests, job.days_around)
-        outcome.products[day] = Product(maps, values, digests[day], context)
+        outcome.detected[day] = DetectedDay(maps, values, digests[day], context)
     return outcome
 
 
-def by_day(fronts: xr.Dataset, template: Template) -> dict[str, xr.Variable]:
+def by_day(fronts: xr.Dataset, template: FieldTemplate) -> dict[str, xr.Variable]:
     """The variables of ``detect`` without the margin, each with time first."""
     cropped = fronts.isel(template.window)
     return {
@@ -122,28 +107,28 @@ def by_day(fronts: xr.Dataset, template: Template) -> dict[str, xr.Variable]:
     }
 
 
-def _read(job: Job, offers: list[Offer], outcome: Outcome) -> dict[int, np.ndarray]:
+def _read(job: Job, requests: list[DayRequest], outcome: Outcome) -> dict[int, np.ndarray]:
     fields: dict[int, np.ndarray] = {}
-    for found in job.reader.read(offers):
-        if isinstance(found, Failure):
+    for found in job.reader.read(requests):
+        if isinstance(found, DayFailure):
             outcome.failures.append(found)
             continue
-        stamps: list[Any] = found.stamps or [None] * len(found.offers)
+        stamps: list[Any] = found.stamps or [None] * len(found.requests)
         if found.scenes is not None:
             try:
                 values = job.template.aligned(found.scenes)
             except Mismatch as error:
-                for offer in found.offers:
-                    problem = Mismatch(f"{redacted(offer.address)} {error}")
-                    outcome.failures.append(Failure(offer.day, problem))
+                for request in found.requests:
+                    problem = Mismatch(f"{redacted(request.address)} {error}")
+                    outcome.failures.append(DayFailure(request.day, problem))
                 continue
-            fields |= {offer.day: each for offer, each in zip(found.offers, values, strict=True)}
-        for offer, stamp in zip(found.offers, stamps, strict=True):
-            name = redacted(offer.address)
-            outcome.sources[offer.day] = Source(name, offer.signature, offer.preliminary, stamp)
+            fields |= {request.day: each for request, each in zip(found.requests, values, strict=True)}
+        for request, stamp in zip(found.requests, stamps, strict=True):
+            name = redacted(request.address)
+            outcome.origins[request.day] = DayOrigin(name, request.signature, request.preliminary, stamp)
     return fields
 
 
 def lost(batch: Batch, reason: str) -> Outcome:
     """The outcome of a batch whose workers died."""
-    return Outcome(failures=[Failure(offer.day, Unreachable(reason)) for offer in batch.offers])
+    return Outcome(failures=[DayFailure(request.day, Unreachable(reason)) for request in batch.requests])

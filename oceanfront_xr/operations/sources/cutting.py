@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.result import TRAINED_REGION
 from oceanfront_xr._core.scale import REFERENCE_KM
-from oceanfront_xr._core.time import dated, find_time
+from oceanfront_xr._core.time import along_time, dated
 from oceanfront_xr._grid import KM_PER_DEGREE, find_grid
+from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr._grid.coordinates import (
     grid_mapping,
     position_names,
@@ -19,7 +21,7 @@ from oceanfront_xr._grid.regions import cells_in
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.fields.variable import choose_variable, surface_level
-from oceanfront_xr.operations.settings import Box, Settings
+from oceanfront_xr.operations.settings import Settings
 
 # In cells of the detection scale: the default network's reach, and rounding at the edges.
 _REACH = 84
@@ -33,17 +35,10 @@ LATEST_STAMP = 9e9
 def with_time(dataset: xr.Dataset, name: str) -> xr.Dataset:
     """The Dataset with its dates along a dimension called ``time``."""
     dataset = with_positions_as_coordinates(dataset)
-    dataset = dated(dataset, dataset)
-    time = find_time(dataset)
-    if time is None:
+    timed = along_time(dated(dataset, dataset))
+    if timed is None:
         raise InputError(f"{name} has no date. Give it a time coordinate.")
-    if time.dims == ("time",) and time.name == "time":
-        return dataset
-    dataset = dataset.drop_vars([time.name, "time", *time.dims], errors="ignore")
-    if time.ndim == 0:
-        return dataset.expand_dims(time=time.values.reshape(1))
-    renamed = dataset if time.dims == ("time",) else dataset.rename_dims({time.dims[0]: "time"})
-    return renamed.assign_coords(time=time.values)
+    return timed
 
 
 def stamps_of(dates: np.ndarray, name: str) -> np.ndarray:
@@ -74,14 +69,6 @@ def margin_degrees(settings: Settings, spacing_km: float) -> float:
     return _REACH * max(spacing_km, settings.options.get("scale") or REFERENCE_KM) / KM_PER_DEGREE
 
 
-def widened(box: Box, degrees: float) -> Box:
-    """A box with a margin, at most once round the Earth, whose east is above its west."""
-    west, south, east, north = box
-    east = east if east >= west else west + (east - west) % 360
-    beside = min(degrees, max(360 - (east - west), 0) / 2)
-    return west - beside, max(south - degrees, -90), east + beside, min(north + degrees, 90)
-
-
 def cut(dataset: xr.Dataset, like: xr.DataArray, box: Box) -> list[xr.Dataset]:
     """The cells in a box, lazily: one piece, or two from either side of the file's seam.
 
@@ -98,13 +85,12 @@ def cut(dataset: xr.Dataset, like: xr.DataArray, box: Box) -> list[xr.Dataset]:
     if grid.y.direction < 0 and grid.y.order is None:
         dataset = dataset.isel({y: slice(None, None, -1)})
     longitude = dataset.variables[along[(x,)]]
-    turns = np.floor((longitude.values.astype(np.float64) - box[0] + 1e-3) / 360)
+    turns = np.floor((longitude.values.astype(np.float64) - box.west + 1e-3) / 360)
     turned = longitude.values - 360 * turns
     if turns[columns].any():
         dataset = dataset.assign_coords({along[(x,)]: (x, turned, longitude.attrs)})
-    runs = np.split(
-        columns, np.flatnonzero(np.diff(columns) + np.diff(turns[columns]) ** 2 > 1) + 1
-    )
+    breaks = (np.diff(columns) > 1) | (np.diff(turns[columns]) != 0)
+    runs = np.split(columns, np.flatnonzero(breaks) + 1)
     runs.sort(key=lambda run: turned[run[0]])
     return [dataset.isel({x: slice(run[0], run[-1] + 1)}) for run in runs]
 
@@ -122,7 +108,7 @@ def read_field(dataset: xr.Dataset, settings: Settings) -> xr.DataArray:
     grid, pieces = find_grid(values), [dataset]
     if settings.box is not None:
         margin = margin_degrees(settings, grid.spacing_km)
-        pieces = cut(dataset, values, widened(settings.box, margin))
+        pieces = cut(dataset, values, Box.of(settings.box).widened(margin))
     if sum(math.prod(piece.sizes[dim] for dim in grid.dims) for piece in pieces) > _MOST_CELLS:
         raise InputError(
             f"A map of over {_MOST_CELLS:,} cells is too large for one store. Set a smaller box."
@@ -145,4 +131,6 @@ def read_field(dataset: xr.Dataset, settings: Settings) -> xr.DataArray:
         for name, each in scenes.coords.items()
         if name not in keep and not (each.ndim and set(each.dims) <= set(grid.dims))
     ]
-    return scenes.drop_vars(off_map).transpose("time", ...).compute(scheduler="synchronous")
+    # A source may be a result or a store, whose method is not this store's.
+    scenes = scenes.drop_vars([*off_map, TRAINED_REGION], errors="ignore")
+    return scenes.transpose("time", ...).compute(scheduler="synchronous")

@@ -10,18 +10,20 @@ from pydantic import Field
 
 from oceanfront_xr._core.time import date_of, parse_day, today
 from oceanfront_xr._grid import KM_PER_DEGREE
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr._grid.longitude import east_of
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Strict
-from oceanfront_xr.operations.sources.cutting import margin_degrees, widened
+from oceanfront_xr.operations.sources.cutting import margin_degrees
 from oceanfront_xr.operations.sources.download import is_remote, redacted
 from oceanfront_xr.operations.sources.files import (
-    Held,
     Listing,
+    StoredSource,
     has_changed,
     local_path,
     signature_of,
 )
-from oceanfront_xr.operations.sources.offers import Offer, Reader
+from oceanfront_xr.operations.sources.reader import DayRequest, FeedReader
 
 
 class Provider(Strict):
@@ -52,17 +54,21 @@ class Provider(Strict):
                 f"{redacted(url)} has braces that are not the date. Write it as {{day:%Y%m%d}}."
             ) from None
         server = self.server.rstrip("/") + "/" if self.server else ""
-        return server + final, early and server + early
+        return server + final, server + early if early else ""
 
 
 @dataclass(frozen=True)
 class DailyFeed:
     provider: Provider
     addresses: Callable[[int], tuple[str, str]]
-    reader: Reader
+    reader: FeedReader
 
     def listing(
-        self, first: int | None, last: int | None, held: Mapping[int, Held], index: dict[str, Any]
+        self,
+        first: int | None,
+        last: int | None,
+        held: Mapping[int, StoredSource],
+        index: dict[str, Any],
     ) -> Listing:
         """The days from first to last that are not held, or that the provider may still change."""
         provider, now = self.provider, today()
@@ -79,32 +85,33 @@ class DailyFeed:
             last = min(last, parse_day(provider.last, "last", last=True))
         days = range(first, last + 1)
         if not is_remote(self.addresses(first)[0]):
-            offers = (self._on_disk(day, held.get(day)) for day in days)
-            return Listing([offer for offer in offers if offer], first_day=first)
+            requests = (self._on_disk(day, held.get(day)) for day in days)
+            return Listing([request for request in requests if request], first_day=first)
         wanted = [day for day in days if day not in held or held[day].preliminary]
         return Listing(
             [self._offer(day, held.get(day), now - day < provider.revisit) for day in wanted],
             first_day=first,
         )
 
-    def _on_disk(self, day: int, before: Held | None) -> Offer | None:
+    def _on_disk(self, day: int, before: StoredSource | None) -> DayRequest | None:
         for preliminary, address in enumerate(filter(None, self.addresses(day))):
             path = local_path(address)
             if signature := signature_of(path):
-                is_known = before and not has_changed(before, str(path), signature)
-                return None if is_known else Offer(day, str(path), signature, bool(preliminary))
+                if before is None or has_changed(before, str(path), signature):
+                    return DayRequest(day, str(path), signature, bool(preliminary))
+                break
         return None
 
-    def _offer(self, day: int, before: Held | None, unsettled: bool) -> Offer:
+    def _offer(self, day: int, before: StoredSource | None, unsettled: bool) -> DayRequest:
         address, fallback = self.addresses(day)
         if self.provider.protocol == "erddap":
             address, *rest = self._cuts(address, day)
-            return Offer(day, address, "", unsettled, rest="".join(rest))
+            return DayRequest(day, address, "", unsettled, rest="".join(rest))
         # A passing 404 must not bring the preliminary version back.
         if before and before.source == redacted(address):
-            return Offer(day, address, before.signature, unsettled)
+            return DayRequest(day, address, before.signature, unsettled)
         known = before.signature if before and before.source == redacted(fallback) else ""
-        return Offer(day, address, known, unsettled, fallback)
+        return DayRequest(day, address, known, unsettled, fallback)
 
     def _cuts(self, dataset: str, day: int) -> list[str]:
         """ERDDAP's requests for the box and its margin: two if they lie across the grid's edge."""
@@ -116,15 +123,17 @@ class DailyFeed:
         rows, columns = "[0:last]", ["[0:last]"]
         if settings.box is not None:
             margin = margin_degrees(settings, step * KM_PER_DEGREE) + step
-            west, south, east, north = widened(settings.box, margin)
+            box = Box.of(settings.box).widened(margin)
             # ERDDAP refuses a value past the end of an axis.
-            rows = f"[({max(south, step / 2 - 90):.4f}):({min(north, 90 - step / 2):.4f})]"
-            west, east = (west - edge) % 360 + edge, (west - edge) % 360 + edge + east - west
+            rows = f"[({max(box.south, step / 2 - 90):.4f}):({min(box.north, 90 - step / 2):.4f})]"
+            west = east_of(box.west, edge)
+            east = west + box.width
             start = f"({west:.4f})" if west > edge + step else "0"
             stop = f"({east:.4f})" if east < edge + 360 - step else "last"
-            if east - west < 360 - 2 * step:
+            if box.width < 360 - 2 * step:
                 columns = [f"[{start}:{stop}]"]
-                columns += [f"[0:({east - 360:.4f})]"] if east > edge + 360 + step else []
+                if east > edge + 360 + step:
+                    columns.append(f"[0:({east - 360:.4f})]")
         base, _, query = dataset.partition("?")
         # ERDDAP takes the nearest step, and at noon exactly that is the next day's midnight.
         time = f"[({date_of(day)}T11:59:00Z)]"

@@ -19,7 +19,7 @@ from oceanfront_xr.operations.sources.daily import DailyFeed, Provider
 from oceanfront_xr.operations.sources.download import Access, is_remote, redacted
 from oceanfront_xr.operations.sources.files import FileFeed
 from oceanfront_xr.operations.sources.lazy import lazy_dataset
-from oceanfront_xr.operations.sources.offers import Protocol, Reader
+from oceanfront_xr.operations.sources.reader import FeedReader, Protocol
 
 PRODUCTS = Path(__file__).with_name("products.yaml")
 _SELECTION = "start", "end", "box"
@@ -103,7 +103,9 @@ class DailySource(Driver):
         provider = checked(Provider, arguments, f"the args of {self.name!r}")
         if provider.protocol != "erddap" and provider.addresses(1) == provider.addresses(2):
             raise InputError(f"The url of {self.name!r} has no date in it. Add {{day:%Y%m%d}}.")
-        feed = DailyFeed(provider, provider.addresses, Reader(settings, access, provider.protocol))
+        feed = DailyFeed(
+            provider, provider.addresses, FeedReader(settings, access, provider.protocol)
+        )
         # A built-in product is the same from any mirror.
         same = [name for name, each in _products().items() if each["args"]["url"] == provider.url]
         url = provider.url if isinstance(provider.url, str) else provider.url[min(provider.url)]
@@ -130,7 +132,7 @@ class FileSource(Driver):
         protocol = self.protocol
         if protocol == "file" and re.search("/(dodsC|opendap)/", paths[0]):
             protocol = "opendap"
-        reader = Reader(settings, access, protocol, options)
+        reader = FeedReader(settings, access, protocol, options)
         if by_day := self._address_by_day():
             place = self.describe()["args"]["urlpath"]
             return self._entry_of(settings, DailyFeed(Provider(url=""), by_day, reader), place)

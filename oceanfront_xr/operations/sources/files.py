@@ -26,7 +26,12 @@ from oceanfront_xr.operations.sources.download import (
     unreadable,
     without_secrets,
 )
-from oceanfront_xr.operations.sources.offers import NETCDF_LOCK, Offer, Reader, several_steps
+from oceanfront_xr.operations.sources.reader import (
+    NETCDF_LOCK,
+    DayRequest,
+    FeedReader,
+    several_steps,
+)
 from oceanfront_xr.operations.sources.stacking import daily_stamp
 
 _PRELIMINARY = re.compile(r"prelim|(?<![a-z])nrt(?![a-z])", re.IGNORECASE)
@@ -37,7 +42,7 @@ _REVISIT_DAYS = 14
 _ONE_DAY = "-only"
 
 
-class Held(NamedTuple):
+class StoredSource(NamedTuple):
     """What a store remembers of a day's source."""
 
     source: str
@@ -45,7 +50,7 @@ class Held(NamedTuple):
     preliminary: bool
 
 
-class HeldDays(Mapping[int, Held]):
+class StoredSources(Mapping[int, StoredSource]):
     """The stored days, kept as columns: an object for each would cost more than a day's run."""
 
     def __init__(
@@ -58,9 +63,9 @@ class HeldDays(Mapping[int, Held]):
         self.rows = dict(zip(days, range(len(days)), strict=True))
         self.sources, self.signatures, self.preliminary = sources, signatures, preliminary
 
-    def __getitem__(self, day: int) -> Held:
+    def __getitem__(self, day: int) -> StoredSource:
         row = self.rows[day]
-        return Held(self.sources[row], self.signatures[row], self.preliminary[row])
+        return StoredSource(self.sources[row], self.signatures[row], self.preliminary[row])
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.rows)
@@ -73,7 +78,7 @@ class HeldDays(Mapping[int, Held]):
 class Listing:
     """The days to read, what could not be listed, and an index to speed the next listing."""
 
-    offers: list[Offer]
+    requests: list[DayRequest]
     problems: dict[str, str] = field(default_factory=dict)
     index: dict[str, Any] = field(default_factory=dict)
     first_day: int | None = None
@@ -86,10 +91,10 @@ def is_preliminary(address: str) -> bool:
 @dataclass(frozen=True)
 class FileFeed:
     paths: tuple[str, ...]
-    reader: Reader
+    reader: FeedReader
 
     def listing(
-        self, first: int | None, last: int | None, held: HeldDays, index: dict[str, Any]
+        self, first: int | None, last: int | None, held: StoredSources, index: dict[str, Any]
     ) -> Listing:
         """The days from first to last that are not held, or whose source has changed."""
         listing, sources = Listing([]), self._sources()
@@ -109,7 +114,7 @@ class FileFeed:
                 listing.problems[name] = str(unreadable(address, error))
                 continue
             listing.index[name] = known
-            whole = known[0] + _ONE_DAY * (bool(signature) and len(known[1]) == 1)
+            whole = known[0] + _ONE_DAY if signature and len(known[1]) == 1 else known[0]
             for step, day in enumerate(known[1]):
                 versions[day][address] = name, known[2][step] if len(known) > 2 else whole
         # A folder may be cleared once its days are stored, but one that is gone is a mistake.
@@ -141,8 +146,8 @@ class FileFeed:
             elif before is None or has_changed(before, name, signature):
                 unsettled = is_preliminary(name) or (not signature and day > recent)
                 stated = "" if is_remote(address) else signature
-                listing.offers.append(Offer(day, address, stated, unsettled))
-        listing.offers.sort()
+                listing.requests.append(DayRequest(day, address, stated, unsettled))
+        listing.requests.sort()
         return listing
 
     def _sources(self) -> dict[str, str]:
@@ -181,10 +186,11 @@ class FileFeed:
             raise InputError(f"{shown} has no time step. Download it again, or remove it.")
         if len(np.unique(days)) < len(days):
             raise InputError(several_steps(shown))
-        by_step = (
-            _step_signatures(Path(address), dataset) if signature and is_zarr(Path(address)) else []
-        )
-        return [signature or stated, days.tolist(), *[by_step] * bool(by_step)]
+        known = [signature or stated, days.tolist()]
+        is_local_zarr = signature and is_zarr(Path(address))
+        if is_local_zarr and (by_step := _step_signatures(Path(address), dataset)):
+            known.append(by_step)
+        return known
 
 
 def _step_signatures(store: Path, dataset: xr.Dataset) -> list[str]:
@@ -206,7 +212,7 @@ def _step_signatures(store: Path, dataset: xr.Dataset) -> list[str]:
     return [f"{step}-{total}" for step, total in enumerate(totals.tolist())] if totals.any() else []
 
 
-def has_changed(before: Held, name: str, signature: str) -> bool:
+def has_changed(before: StoredSource, name: str, signature: str) -> bool:
     if before.source != name:
         # A final version stays when only the preliminary file is left.
         return is_preliminary(before.source) or not is_preliminary(name)

@@ -14,9 +14,9 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Settings
 from oceanfront_xr.operations.sources.daily import DailyFeed
 from oceanfront_xr.operations.sources.download import Absent
-from oceanfront_xr.operations.sources.files import FileFeed, HeldDays
-from oceanfront_xr.operations.sources.offers import Failure, Offer, Reader
-from oceanfront_xr.operations.store.template import Mismatch, Template
+from oceanfront_xr.operations.sources.files import FileFeed, StoredSources
+from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest, FeedReader
+from oceanfront_xr.operations.sources.template import FieldTemplate, Mismatch
 
 _CELLS_PER_CHUNK = 2**22
 
@@ -25,17 +25,17 @@ def lazy_dataset(feed: FileFeed | DailyFeed, settings: Settings) -> xr.Dataset:
     """The field in the box itself. One day is read now, for the grid; an absent day is NaN."""
     reader = replace(feed.reader, settings=settings.model_copy(update={"margin": 0.0}))
     first, last = day_range(settings.start, settings.end)
-    listing = replace(feed, reader=reader).listing(first, last, HeldDays(), {})
+    listing = replace(feed, reader=reader).listing(first, last, StoredSources(), {})
     for problem in listing.problems.values():
         warnings.warn(f"Left out: {problem}", stacklevel=3)
-    template, offers = None, listing.offers
-    while offers and template is None:
-        found = next(reader.read(offers[:1]))
-        if not isinstance(found, Failure):
+    template, requests = None, listing.requests
+    while requests and template is None:
+        found = next(reader.read(requests[:1]))
+        if not isinstance(found, DayFailure):
             assert found.scenes is not None
-            template = Template.of(found.scenes, None)
+            template = FieldTemplate.of(found.scenes, None)
         elif isinstance(found.error, Absent):
-            offers = offers[1:]
+            requests = requests[1:]
         else:
             raise found.error
     if template is None:
@@ -43,31 +43,33 @@ def lazy_dataset(feed: FileFeed | DailyFeed, settings: Settings) -> xr.Dataset:
     shape = template.shape
     together = max(_CELLS_PER_CHUNK // math.prod(shape), 1) if isinstance(feed, FileFeed) else 1
     # Opaque to dask, so that no address with a password in it shows in a task's name or log.
-    job = dask.delayed(_Days(reader, template, offers), traverse=False)
+    job = dask.delayed(_Days(reader, template, requests), traverse=False)
     blocks = [
-        da.from_delayed(job(part), (len(offers[part]), *shape), template.dtype)
-        for part in (slice(at, at + together) for at in range(0, len(offers), together))
+        da.from_delayed(job(part), (len(requests[part]), *shape), template.dtype)
+        for part in (slice(at, at + together) for at in range(0, len(requests), together))
     ]
-    days = np.array([offer.day for offer in offers])
+    days = np.array([request.day for request in requests])
     field = template.labelled(da.concatenate(blocks), as_times(days))
     breaks = {"breaks": settings.break_dates()} if settings.breaks else {}
     return field.assign_attrs(breaks).to_dataset().assign_attrs(breaks)
 
 
 class _Days:
-    def __init__(self, reader: Reader, template: Template, offers: list[Offer]) -> None:
-        self.reader, self.template, self.offers = reader, template, offers
+    def __init__(
+        self, reader: FeedReader, template: FieldTemplate, requests: list[DayRequest]
+    ) -> None:
+        self.reader, self.template, self.requests = reader, template, requests
 
     def __call__(self, part: slice) -> np.ndarray:
         blocks = []
-        for found in self.reader.read(self.offers[part]):
-            if not isinstance(found, Failure):
+        for found in self.reader.read(self.requests[part]):
+            if not isinstance(found, DayFailure):
                 assert found.scenes is not None
                 try:
                     blocks.append(self.template.aligned(found.scenes))
                 except Mismatch as error:
                     reason = str(error).replace("the store", "the first day")
-                    raise InputError(f"{date_of(found.offers[0].day)} {reason}") from None
+                    raise InputError(f"{date_of(found.requests[0].day)} {reason}") from None
             elif isinstance(found.error, Absent):
                 blocks.append(np.full((1, *self.template.shape), np.nan, self.template.dtype))
             else:

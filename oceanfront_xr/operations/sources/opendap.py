@@ -55,7 +55,8 @@ class OpendapStore(AbstractDataStore):
     def get(self, suffix: str, cut: str = "") -> bytes:
         base, _, query = self.address.partition("?")
         query = "&".join(filter(None, (quote(cut, safe=":%"), query)))
-        return content_of(f"{base}.{suffix}{'?' * bool(query)}{query}", self.access)
+        address = f"{base}.{suffix}?{query}" if query else f"{base}.{suffix}"
+        return content_of(address, self.access)
 
     def text(self, suffix: str, first_word: str) -> str:
         text = self.get(suffix).decode("utf-8", "replace").strip()

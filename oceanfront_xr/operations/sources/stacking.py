@@ -21,7 +21,7 @@ _LARGEST_STACK = 2**23
 _USUAL_CALENDARS = "standard", "gregorian", "proleptic_gregorian"
 
 
-class Raw(NamedTuple):
+class RawFile(NamedTuple):
     """A file's variables as stored, without the time. ``layout`` is all but the daily values."""
 
     stamp: int
@@ -38,7 +38,7 @@ def daily_stamp(path: str) -> int | None:
         return None
 
 
-def read_raw(path: str) -> Raw | None:
+def read_raw(path: str) -> RawFile | None:
     """A small, plain file of one step. Any other, or a damaged one, is left to the full reader."""
     try:
         with netCDF4.Dataset(path) as file:
@@ -61,12 +61,14 @@ def read_raw(path: str) -> Raw | None:
         + (() if dims[:1] == ("time",) else (values.tobytes(),))
         for name, (dims, values, attrs) in variables.items()
     }
-    return Raw(stamp, variables, layout)
+    return RawFile(stamp, variables, layout)
 
 
-def alike(items: Iterable[tuple[Any, Raw | None]]) -> Iterator[list[tuple[Any, Raw | None]]]:
-    """Consecutive items whose files can be stacked; one without a Raw stands alone."""
-    group: list[tuple[Any, Raw | None]] = []
+def alike(
+    items: Iterable[tuple[Any, RawFile | None]],
+) -> Iterator[list[tuple[Any, RawFile | None]]]:
+    """Consecutive items whose files can be stacked; one without a RawFile stands alone."""
+    group: list[tuple[Any, RawFile | None]] = []
     for item in items:
         first, raw = group[0][1] if group else None, item[1]
         size = sum(values.nbytes for _, values, _ in raw.variables.values()) if raw else 0
@@ -79,7 +81,7 @@ def alike(items: Iterable[tuple[Any, Raw | None]]) -> Iterator[list[tuple[Any, R
         yield group
 
 
-def stacked(raws: list[Raw]) -> xr.Dataset:
+def stacked(raws: list[RawFile]) -> xr.Dataset:
     """The files as ``open_file`` would give them, one after another."""
     variables = {}
     for name, (dims, values, attrs) in raws[0].variables.items():

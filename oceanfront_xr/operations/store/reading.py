@@ -1,5 +1,5 @@
-"""A store's days, where each came from, and its regions."""
+"""Opening a store."""
 
-from oceanfront_xr._io.store.reading import open_store, outlines, provenance, store_version
+from oceanfront_xr._io.store.reading import open_store
 
-__all__ = ["open_store", "outlines", "provenance", "store_version"]
+__all__ = ["open_store"]

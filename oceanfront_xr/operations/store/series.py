@@ -5,7 +5,6 @@ The series come from all the sums, because the observed share depends on the who
 """
 
 import json
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,54 +12,28 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import even_parts
-from oceanfront_xr._core.result import TRAINED_REGION, judged_gradient
+from oceanfront_xr._core.region_sums import region_sums
+from oceanfront_xr._core.result import read_result
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
-from oceanfront_xr._io.store.journal import BOOKKEEPING
+from oceanfront_xr._io.store.layout import ANSWERED_DAYS, BOOKKEEPING
 from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS, Sum
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.intensity import intensity, named_mask, region_means, region_sums
+from oceanfront_xr.intensity import intensity, region_means
 from oceanfront_xr.objects import position
-from oceanfront_xr.operations.runs.work import Product
-from oceanfront_xr.operations.store.writer import Writer
+from oceanfront_xr.operations.store.fronts import answer_name, fronts_of, in_parts
+from oceanfront_xr.operations.store.writer import DetectedDay, Writer
 from oceanfront_xr.trends.labels import trend_labels
 
 # Raise this when the sums or the positions change their meaning: stores then make them anew.
 _VERSION = 2
 _SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
-_JUDGED_DAYS = f"{BOOKKEEPING}/judged_days"
 _COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
 _CROSSING = "front_longitude", "front_latitude", "peak_gradient"
 _MIN_OBSERVED = 0.25
-_CELLS_AT_ONCE = 2**23
 
 
-def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
-    """The masks and gradients of consecutive stored days, in memory."""
-    variables = {}
-    for name in dict.fromkeys(("front_mask", "gradient", _witness(writer), *more)):
-        array = writer.arrays[name]
-        cube = np.empty((len(rows), *array.shape), array.dtype)
-        for step, row in enumerate(rows):
-            writer.scene(name, row, cube[step : step + 1])
-        variables[name] = xr.Variable(("time", *array.dims), cube, array.attrs)
-    coordinates: dict[str, Any] = {name: writer.variable(name) for name in writer.manifest["grid"]}
-    coordinates["time"] = as_times(writer.days[rows.start : rows.stop])
-    return xr.Dataset(variables, coordinates, writer.manifest["attrs"])
-
-
-def in_parts(writer: Writer, rows: range) -> list[range]:
-    """Stretches of stored days that are small enough to hold at once."""
-    return even_parts(rows, max(_CELLS_AT_ONCE // math.prod(writer.arrays["gradient"].shape), 4))
-
-
-def _witness(writer: Writer) -> str:
-    """The map that is NaN wherever the method could not judge."""
-    return "front_probability" if TRAINED_REGION in writer.manifest["attrs"] else "gradient"
-
-
-class Series:
+class StoredSeries:
     """Days are put in one batch at a time, and ``derive`` follows once before each commit."""
 
     def __init__(
@@ -71,8 +44,8 @@ class Series:
         is_named = any(isinstance(region, str) for region in regions.values())
         self.more = ["front_class"] if is_named and "front_class" in writer.arrays else []
         # The sea that a regional network leaves out is no part of a region, and yet is not land.
-        self.sea_count = "observed_days" if _witness(writer) == "gradient" else _JUDGED_DAYS
-        self.counted = {"observed_days": "gradient", self.sea_count: _witness(writer)}
+        self.sea_count = "observed_days" if answer_name(writer) == "gradient" else ANSWERED_DAYS
+        self.counted = {"observed_days": "gradient", self.sea_count: answer_name(writer)}
         self.key = json.dumps([_VERSION, regions, transects, weighted])
         self._changed_days: list[int] = []
         # The sea whose area the store has.
@@ -80,7 +53,7 @@ class Series:
 
     @property
     def is_current(self) -> bool:
-        return bool(self.writer.manifest.get("series") == self.key)
+        return self.writer.manifest.series == self.key
 
     def check(self) -> None:
         """Refuse a region or a transect that does not suit the store."""
@@ -94,27 +67,27 @@ class Series:
         self._lay_out()
         self._count_anew()
         self._changed_days, self._sea = writer.days.tolist(), None
-        writer.manifest["series"] = self.key
+        writer.record_series(self.key)
 
-    def put(self, products: dict[int, Product]) -> None:
+    def put(self, detected: dict[int, DetectedDay]) -> None:
         """Add or replace days in the store."""
-        writer, days = self.writer, np.array(sorted(products))
+        writer, days = self.writer, np.array(sorted(detected))
         # A damaged map cannot be subtracted, so its count stands until every such map is mended.
         uncounted = np.isin(days, self._days_lacking(*self.counted.values()))
         days = days[~uncounted]
         self._count(writer.rows(days[np.isin(days, writer.days)]), np.subtract)
-        writer.put(products)
+        writer.put(detected)
         self._count(writer.rows(days), np.add)
         if uncounted.any() and not self._days_lacking(*self.counted.values()):
             self._count_anew()
-        self._changed_days += products
+        self._changed_days += detected
 
     def derive(self) -> None:
         """Bring the series up to date with the days that have changed."""
-        writer, tables, sea = self.writer, self.writer.tables, self._observed_sea()
+        writer, sea = self.writer, self._observed_sea()
         if self._sea is None or not np.array_equal(sea, self._sea):
             areas = [float(area.values) for _, area in self._sums(self._blank(sea))]
-            writer.set(_SEA_AREA, xr.Variable("region", np.array(areas)))
+            writer.set_fixed(_SEA_AREA, xr.Variable("region", np.array(areas)))
             self._sea = sea
         if not self._changed_days:
             return
@@ -125,16 +98,16 @@ class Series:
             # A damaged day keeps the values that came from its whole maps.
             rows = np.setdiff1d(part, writer.rows(self._days_lacking(*map(str, fronts))))
             for column, (sums, _) in enumerate(self._sums(fronts)):
-                tables[_SUMS][rows, column] = sums.values[rows - first]
+                writer.fill(_SUMS, sums.values[rows - first], (rows, column))
             own = fronts.isel(time=slice(part.start - first, part.stop - first))
             for column, crossing in enumerate(self._positions(own)):
                 for name, array in crossing.items():
-                    tables[name][rows, column] = array.values[rows - part.start]
+                    writer.fill(name, array.values[rows - part.start], (rows, column))
         self._finish()
         self._changed_days = []
 
     def _observed_sea(self) -> np.ndarray:
-        return self.writer.fixed[self.sea_count] > 0
+        return self.writer.variable(self.sea_count).values > 0
 
     def _days_lacking(self, *names: str) -> list[int]:
         return [day for day in self.writer.damaged if self.writer.is_damaged(day, *names)]
@@ -143,15 +116,17 @@ class Series:
         writer, like = self.writer, self.writer.arrays["gradient"]
         attrs = {"long_name": "number of stored days that observed the cell"}
         for name in self.counted:
-            writer.set(name, xr.Variable(like.dims, np.zeros(like.shape, np.int32), attrs))
+            writer.set_fixed(name, xr.Variable(like.dims, np.zeros(like.shape, np.int32), attrs))
         self._count(np.arange(len(writer.days)), np.add)
 
     def _count(self, rows: np.ndarray, change: np.ufunc) -> None:
         """Add these days to each cell's number of observed days, or subtract them."""
         for name, source in self.counted.items():
-            days = self.writer.fixed[name]
+            counts = self.writer.variable(name).copy()
+            days = counts.values
             for row in rows.tolist():
                 change(days, np.isfinite(self.writer.scene(source, row)), out=days)
+            self.writer.set_fixed(name, counts)
 
     def _lay_out(self) -> None:
         writer, count = self.writer, len(self.regions)
@@ -167,7 +142,7 @@ class Series:
         writer.define(
             _SUMS, Array(("region", "sum"), (count, len(Sum)), "float64", DAYS_PER_TABLE_CHUNK)
         )
-        writer.set("region", xr.Variable("region", np.array(list(self.regions), object)))
+        writer.set_fixed("region", xr.Variable("region", np.array(list(self.regions), object)))
         for name in "position", "transect", *_CROSSING:
             writer.drop(name)
         if self.transects:
@@ -175,20 +150,20 @@ class Series:
                 attrs = {key: array.attrs[key] for key in ("long_name", "units")}
                 shape = ("transect",), (len(self.transects),), "float64"
                 writer.define(name, Array(*shape, DAYS_PER_TABLE_CHUNK, attrs))
-            writer.set("transect", xr.Variable("transect", np.array(list(self.transects), object)))
+            writer.set_fixed(
+                "transect", xr.Variable("transect", np.array(list(self.transects), object))
+            )
         names = (
-            *writer.manifest["grid"],
+            *writer.manifest.grid,
             "region",
             "transect",
             *_COMPANIONS,
             *_CROSSING,
             "provisional",
         )
-        writer.manifest["attrs"] |= {
-            "coordinates": " ".join(name for name in names if name in writer.arrays),
-            "regions": json.dumps(self.regions),
-            "transects": json.dumps(self.transects),
-        }
+        coordinates = " ".join(name for name in names if name in writer.arrays)
+        shapes = {"regions": json.dumps(self.regions), "transects": json.dumps(self.transects)}
+        writer.set_attrs({"coordinates": coordinates, **shapes})
 
     def _near(self, rows: np.ndarray) -> Iterator[range]:
         for run in np.split(rows, np.flatnonzero(np.diff(rows) > 3 * CLOUD_STEPS) + 1):
@@ -196,13 +171,10 @@ class Series:
             yield from in_parts(self.writer, range(max(int(run[0]) - CLOUD_STEPS, 0), stop))
 
     def _sums(self, fronts: xr.Dataset) -> Iterator[tuple[xr.Variable, xr.Variable]]:
-        field = judged_gradient(fronts)
+        result = read_result(fronts, "A store")
         for name, region in self.regions.items():
-            front, area = (region, None) if isinstance(region, str) else (None, region)
             with _naming(f"region {name!r}"):
-                sums = region_sums(
-                    field, named_mask(fronts, field, front), "time", area, self.weighted
-                )
+                sums = region_sums(result, region, self.weighted)
             yield sums
 
     def _positions(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:
@@ -216,14 +188,15 @@ class Series:
     def _finish(self) -> None:
         """The series and their labels, from the sums of the whole record."""
         writer = self.writer
-        sums = xr.Variable(("region", "time", "sum"), writer.tables[_SUMS].swapaxes(0, 1))
+        sums = xr.Variable(("region", "time", "sum"), writer.column(_SUMS).swapaxes(0, 1))
         attrs = writer.arrays["intensity"].attrs
         table = region_means(sums, writer.variable(_SEA_AREA), _MIN_OBSERVED, attrs["default_tau"])
         table = table.assign_coords(time=as_times(writer.days)).transpose("time", "region")
         labels = trend_labels(table.set_coords(_COMPANIONS)["intensity"].assign_attrs(attrs))
-        writer.tables["intensity"] = table["intensity"].values
-        writer.tables["trend_label"] = labels.values
-        writer.tables |= {name: labels[name].values for name in (*_COMPANIONS, "provisional")}
+        writer.fill("intensity", table["intensity"].values)
+        writer.fill("trend_label", labels.values)
+        for name in *_COMPANIONS, "provisional":
+            writer.fill(name, labels[name].values)
 
     def _blank(self, sea: np.ndarray) -> xr.Dataset:
         """A day without a front, on which this sea was observed."""

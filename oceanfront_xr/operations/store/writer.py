@@ -1,26 +1,33 @@
 """The one writer's view of a store: change it in memory, then commit all of it at once."""
 
-import json
 import time
 import zlib
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.metadata import package_version
 from oceanfront_xr._core.time import date_of
-from oceanfront_xr._io.store import journal
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, TEXT, Array, metadata_files
-from oceanfront_xr._io.store.journal import BOOKKEEPING
-from oceanfront_xr._io.store.snapshot import Snapshot, checksums_of
-from oceanfront_xr.operations.runs.work import Product, Source
-
-SIGNATURE, DIGEST, CONTEXT = (
-    f"{BOOKKEEPING}/{name}" for name in ("signature", "digest", "context")
+from oceanfront_xr._io.store.layout import (
+    BOOKKEEPING,
+    SOURCE_INDEX,
+    Unreadable,
+    checksums_of,
+    read_file,
 )
+from oceanfront_xr._io.store.manifest import Manifest, SavedFailure, TracksState
+from oceanfront_xr._io.store.snapshot import Snapshot
+from oceanfront_xr._io.store.track_files import first_day_of, track_files
+from oceanfront_xr.operations.store import journal
+
+SIGNATURE = f"{BOOKKEEPING}/signature"
+DIGEST = f"{BOOKKEEPING}/digest"
+CONTEXT = f"{BOOKKEEPING}/context"
 _SECONDS = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 _RECORDS: dict[str, tuple[str, dict[str, str]]] = {
     "complete": ("bool", {"long_name": "the day is stored"}),
@@ -36,68 +43,120 @@ _RECORDS: dict[str, tuple[str, dict[str, str]]] = {
 }
 
 
+class DayOrigin(NamedTuple):
+    """Where a day was read. Without a ``stamp``, the source said that it had not changed."""
+
+    name: str
+    signature: str
+    preliminary: bool
+    stamp: int | None
+
+
+class DetectedDay(NamedTuple):
+    """A day's compressed maps and other values, with digests of its field and of those around."""
+
+    maps: dict[str, bytes]
+    values: dict[str, Any]
+    digest: int
+    context: int
+
+
 class Writer(Snapshot):
-    """Use it only while holding the store's lock, and no further after an error."""
+    """Use it only while holding the store's lock, and no further after an error.
+
+    ``manifest``, ``arrays`` and ``days`` show the changes so far. Only the methods change them.
+    """
 
     def __init__(self, root: Path) -> None:
         if root.exists():
             super().__init__(root)
         else:
-            self.root, self.manifest = root, journal.empty_manifest()
+            self.root, self.manifest = root, Manifest.empty()
             self._load()
-        self._saved = json.dumps(self.manifest)
+        self._saved = self.manifest.to_json()
         self._maps: dict[str, bytes] = {}
         self._documents: dict[str, bytes | None] = {}
         self._retire: dict[str, int] = {}
-        # By day, the maps that a recheck could not read and that are yet to be made anew.
-        self.damaged: dict[int, list[str]] = dict(self.manifest.get("damaged", []))
+        self._damaged = dict(self.manifest.damaged)
 
-    def create(self, origin: int, arrays: dict[str, Array]) -> None:
+    # What the store is
+
+    def create(
+        self,
+        origin: int,
+        daily: Mapping[str, Array],
+        coordinates: Mapping[str, xr.Variable],
+        recipe: dict[str, Any],
+        attrs: dict[str, Any],
+    ) -> None:
         """Lay out a new store for these daily variables."""
-        self.origin = self.manifest["origin"] = origin
+        self._amend(origin=origin, recipe=recipe, attrs=attrs, grid=list(coordinates))
         units = {"units": f"days since {date_of(origin)}", "calendar": "proleptic_gregorian"}
         axis = Array((), (), "int32", DAYS_PER_TABLE_CHUNK, {"standard_name": "time", **units})
         self.arrays |= {"time": axis, "provenance/time": axis}
         for name, (dtype, attrs) in _RECORDS.items():
             self.define(name, Array((), (), dtype, DAYS_PER_TABLE_CHUNK, attrs))
-        for name, array in arrays.items():
+        for name, array in daily.items():
             self.define(name, array)
-            if array.days == 1:
+            if array.is_map:
                 self.define(checksums_of(name), Array((), (), "uint32", DAYS_PER_TABLE_CHUNK))
+        for name, variable in coordinates.items():
+            self.set_fixed(name, variable)
 
     def define(self, name: str, array: Array) -> None:
+        """Add or replace an array that has time. A table starts blank."""
         self.arrays[name] = array
-        if array.days > 1:
-            self.tables[name] = array.blank(len(self.days))
+        if array.is_table:
+            self._tables[name] = array.blank(len(self.days))
 
-    def set(self, name: str, variable: xr.Variable) -> None:
-        """Add or replace a table, which has time first, or an array without time."""
-        is_table = "time" in variable.dims
-        self.arrays[name] = Array.like(variable, DAYS_PER_TABLE_CHUNK if is_table else 0)
-        (self.tables if is_table else self.fixed)[name] = variable.values
+    def set_fixed(self, name: str, variable: xr.Variable) -> None:
+        """Add or replace an array without time."""
+        self.arrays[name], self._fixed[name] = Array.like(variable), variable.values
+
+    def fill(self, name: str, values: np.ndarray, where: Any = ...) -> None:
+        """Replace the values of a table, or those at an index."""
+        self._tables[name][where] = values
 
     def drop(self, name: str) -> None:
-        for held in self.arrays, self.tables, self.fixed:
+        for held in self.arrays, self._tables, self._fixed:
             held.pop(name, None)
+
+    def set_attrs(self, changes: Mapping[str, Any], array: str | None = None) -> None:
+        """Change attributes of the store, or of one array. None removes one."""
+        before = self.manifest.attrs if array is None else self.arrays[array].attrs
+        removed = {name for name, value in changes.items() if value is None}
+        attrs = {name: each for name, each in {**before, **changes}.items() if name not in removed}
+        if array is None:
+            self._amend(attrs=attrs)
+        else:
+            self.arrays[array] = replace(self.arrays[array], attrs=attrs)
 
     def write(self, key: str, content: bytes | None) -> None:
         """Write a file of the bookkeeping or, given None, remove it."""
         self._documents[key] = content
 
-    @property
-    def uncommitted_bytes(self) -> int:
-        return sum(map(len, self._maps.values()))
+    def record_series(self, made_for: str) -> None:
+        self._amend(series=made_for)
+
+    def record_tracks(self, state: TracksState | None) -> None:
+        self._amend(tracks=state)
+
+    def record_health(self, failures: Mapping[str, SavedFailure], alerts: dict[str, Any]) -> None:
+        self._amend(failures=dict(sorted(failures.items())), alerts=alerts)
+
+    def _amend(self, **changes: Any) -> None:
+        self.manifest = self.manifest.model_copy(update=changes)
+
+    # Its days
 
     def rows(self, days: Any) -> np.ndarray:
         return np.searchsorted(self.days, days)
 
     def content(self, name: str, row: int) -> bytes:
         """A day's compressed map, committed or not."""
-        key = self.arrays[name].key(name, self.days[row] - self.origin)
-        checksum = int(self.tables[checksums_of(name)][row])
-        return self._maps.get(key) or journal.read_file(
-            self.root, self.manifest["generation"], key, checksum
-        )
+        key = self.arrays[name].key(name, self.days[row] - self.manifest.origin)
+        checksum = int(self._tables[checksums_of(name)][row])
+        return self._maps.get(key) or read_file(self.root, self.manifest.generation, key, checksum)
 
     def scene(self, name: str, row: int, out: np.ndarray | None = None) -> np.ndarray:
         """A day's map. One that is known to be damaged is blank, or it would stop every run."""
@@ -108,62 +167,94 @@ class Writer(Snapshot):
         out[:] = array.fill
         return out[0]
 
-    def is_damaged(self, day: int, *names: str) -> bool:
-        return any(name in names for name in self.damaged.get(day, ()))
-
-    def only_mends(self, day: int, product: Product) -> bool:
-        """Whether these are the very maps that a damaged day had."""
-        return day in self.damaged and all(
-            zlib.crc32(content) == self.tables[checksums_of(name)][self.rows(day)]
-            for name, content in product.maps.items()
-        )
-
-    def put(self, products: dict[int, Product]) -> None:
+    def put(self, detected: Mapping[int, DetectedDay]) -> None:
         """Add days, or replace them."""
-        new = np.setdiff1d(np.fromiter(products, np.int64), self.days, assume_unique=True)
-        new.sort()
-        at, tables = self.rows(new), self.tables
+        new = np.setdiff1d(list(detected), self.days)
+        at, tables = self.rows(new), self._tables
         self.days = np.insert(self.days, at, new)
         for name, table in tables.items():
             tables[name] = np.insert(table, at, self.arrays[name].blank(len(new)), axis=0)
-        rows = self.rows(list(products))
-        for row, (day, product) in zip(rows.tolist(), products.items(), strict=True):
-            is_stored = tables["complete"][row]
-            tables["provenance/revision"][row] += (
-                is_stored and tables[DIGEST][row] != product.digest
-            )
-            tables[DIGEST][row], tables[CONTEXT][row] = product.digest, product.context
-            for name, value in product.values.items():
+        rows = self.rows(list(detected))
+        for row, (day, each) in zip(rows.tolist(), detected.items(), strict=True):
+            if tables["complete"][row] and tables[DIGEST][row] != each.digest:
+                tables["provenance/revision"][row] += 1
+            tables[DIGEST][row], tables[CONTEXT][row] = each.digest, each.context
+            for name, value in each.values.items():
                 tables[name][row] = value
-            for name, content in product.maps.items():
-                key = self.arrays[name].key(name, day - self.origin)
-                checksums, checksum = tables[checksums_of(name)], zlib.crc32(content)
-                is_readable = is_stored and not self.is_damaged(day, name)
-                if is_readable and checksum == checksums[row]:
-                    continue
-                if is_readable:
-                    self._retire.setdefault(key, int(checksums[row]))
-                self._maps[key], checksums[row] = content, checksum
-            self.damaged.pop(day, None)
+            changed = [self._put_map(name, row, content) for name, content in each.maps.items()]
+            # A damaged day that gets its very maps back keeps its tracks.
+            if self._damaged.pop(day, None) is None or any(changed):
+                self._outdate_tracks(day)
         tables["complete"][rows] = True
         tables["provenance/processed"][rows] = int(time.time())
         tables["provenance/software"][rows] = package_version()
 
-    def note(self, sources: dict[int, Source]) -> None:
+    def _put_map(self, name: str, row: int, content: bytes) -> bool:
+        """Say whether the map differs from the one that was committed."""
+        day, checksums = int(self.days[row]), self._tables[checksums_of(name)]
+        key = self.arrays[name].key(name, day - self.manifest.origin)
+        before, checksums[row] = int(checksums[row]), zlib.crc32(content)
+        differs = bool(checksums[row] != before)
+        is_readable = self._tables["complete"][row] and not self.is_damaged(day, name)
+        if is_readable and differs:
+            self._retire.setdefault(key, before)
+        if differs or not is_readable:
+            self._maps[key] = content
+        return differs
+
+    def record_origins(self, origins: Mapping[int, DayOrigin]) -> None:
         """Record where stored days were read."""
-        for row, source in zip(self.rows(list(sources)).tolist(), sources.values(), strict=True):
-            self.tables["provenance/source"][row] = source.name
-            self.tables["provenance/preliminary"][row] = source.preliminary
-            self.tables[SIGNATURE][row] = source.signature
-            if source.stamp is not None:
-                self.tables["provenance/source_time"][row] = source.stamp
+        for row, origin in zip(self.rows(list(origins)).tolist(), origins.values(), strict=True):
+            self._tables["provenance/source"][row] = origin.name
+            self._tables["provenance/preliminary"][row] = origin.preliminary
+            self._tables[SIGNATURE][row] = origin.signature
+            if origin.stamp is not None:
+                self._tables["provenance/source_time"][row] = origin.stamp
+
+    def _outdate_tracks(self, day: int) -> None:
+        """Note, in the commit that changes a day, that the tracks hold only until then."""
+        state = self.manifest.tracks
+        if state and day < state.until:
+            self.record_tracks(state.model_copy(update={"until": day}))
+
+    # Its damage
+
+    @property
+    def damaged(self) -> Mapping[int, list[str]]:
+        """By day, the maps that a recheck could not read and that are yet to be made anew."""
+        return self._damaged
+
+    def is_damaged(self, day: int, *names: str) -> bool:
+        return any(name in names for name in self._damaged.get(day, ()))
+
+    def find_damage(self) -> None:
+        """Mark what no longer has its checksum, so that the run makes it anew. No day is lost."""
+        maps = [name for name, array in self.arrays.items() if array.is_map]
+        self._damaged = {}
+        for row, day in enumerate(self.days.tolist()):
+            if names := [name for name in maps if not _can(self.content, name, row)]:
+                self._damaged[day] = names
+        files, tracks = self.manifest.files, set(track_files(self))
+        lost = {key for key in files if not _can(self.read, key)}
+        for key in lost & tracks:
+            self._outdate_tracks(first_day_of(key))
+        removed = lost & {*tracks, SOURCE_INDEX}
+        self._documents |= dict.fromkeys(removed)
+        # The rest is zarr's metadata or time axis, which a commit writes unless it is listed.
+        self._amend(files={key: files[key] for key in files if key in removed or key not in lost})
+
+    # Committing
+
+    @property
+    def uncommitted_bytes(self) -> int:
+        return sum(map(len, self._maps.values()))
 
     def commit(self, arrays: bool = True) -> None:
         """Make every change visible at once. Without a change, nothing is written.
 
         ``arrays=False`` saves time where only the manifest and the bookkeeping's files changed.
         """
-        before = self.manifest["files"]
+        before = self.manifest.files
         files = {key: each for key, each in self._documents.items() if each is not None}
         files |= self._zarr_files() if arrays and self.arrays else {}
         kept = {
@@ -173,35 +264,35 @@ class Writer(Snapshot):
         }
         listed = kept | {key: zlib.crc32(content) for key, content in files.items()}
         changed = {key: each for key, each in files.items() if listed[key] != before.get(key)}
-        manifest = self.manifest | {
-            "files": dict(sorted(listed.items())),
-            "arrays": {name: asdict(array) for name, array in self.arrays.items()},
-        }
-        manifest.pop("damaged", None)
-        if self.damaged:
-            manifest["damaged"] = sorted(self.damaged.items())
-        if self._maps or json.dumps(manifest) != self._saved:
-            manifest["committed"] = time.time()
-            remove = before.keys() - listed.keys()
-            self.manifest = journal.commit(
-                self.root, manifest, self._maps | changed, self._retire, remove
+        self._amend(
+            files=dict(sorted(listed.items())),
+            arrays=dict(self.arrays),
+            damaged=sorted(self._damaged.items()),
+        )
+        if self._maps or self.manifest.to_json() != self._saved:
+            self._amend(
+                generation=self.manifest.generation + 1,
+                committed=time.time(),
+                retire=self._retire,
+                remove=sorted(before.keys() - listed.keys()),
             )
-            self._saved = json.dumps(self.manifest)
+            journal.commit(self.root, self.manifest, self._maps | changed)
+            self._saved = self.manifest.to_json()
         self._maps, self._documents, self._retire = {}, {}, {}
 
     def _zarr_files(self) -> dict[str, bytes]:
         """Every file of the zarr store but the maps."""
-        steps = self.days - self.origin
+        steps = self.days - self.manifest.origin
         length = int(steps.max(initial=-1)) + 1
-        files = dict(metadata_files(self.arrays, length, self.manifest["attrs"]))
-        for name, values in self.fixed.items():
+        files = dict(metadata_files(self.arrays, length, self.manifest.attrs))
+        for name, values in self._fixed.items():
             files[self.arrays[name].key(name)] = self.arrays[name].encode(values)
         for chunk, first in enumerate(range(0, length, DAYS_PER_TABLE_CHUNK)):
             own = np.arange(first, first + DAYS_PER_TABLE_CHUNK)
             for name in "time", "provenance/time":
                 files[self.arrays[name].key(name, chunk)] = self.arrays[name].encode(own)
             rows = slice(*np.searchsorted(steps, [first, first + DAYS_PER_TABLE_CHUNK]))
-            for name, table in self.tables.items() if steps[rows].size else ():
+            for name, table in self._tables.items() if steps[rows].size else ():
                 values = self.arrays[name].blank(DAYS_PER_TABLE_CHUNK)
                 values[steps[rows] - first] = table[rows]
                 files[self.arrays[name].key(name, chunk)] = self.arrays[name].encode(values)
@@ -211,3 +302,11 @@ class Writer(Snapshot):
 def _is_zarr(key: str) -> bool:
     name = key.rpartition("/")[2]
     return name in ("zarr.json", "c") or name.startswith("c.")
+
+
+def _can(read: Callable[..., bytes], *arguments: Any) -> bool:
+    try:
+        read(*arguments)
+    except Unreadable:
+        return False
+    return True

@@ -1,4 +1,4 @@
-"""Bring a store's tracks up to date."""
+"""Bring a store's tracks up to date, from the first day that changed."""
 
 import math
 from collections.abc import Callable
@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from oceanfront_xr._core.time import as_days, usual_step
+from oceanfront_xr._io.store.manifest import TracksState
+from oceanfront_xr._io.store.track_files import encode, file_of, read_tracks, track_files
 from oceanfront_xr.objects import track
-from oceanfront_xr.operations.store.series import fronts_of, in_parts
-from oceanfront_xr.operations.store.tracks import encode, file_of, read_tracks, track_files
+from oceanfront_xr.operations.store.fronts import fronts_of, in_parts
 from oceanfront_xr.operations.store.writer import Writer
 
 # Raise this when track() changes its columns or their meaning: stores then track anew.
@@ -19,33 +20,25 @@ _CELLS_PER_FILE = 2**21
 _MOST_DAYS_PER_FILE = 64
 
 
-def outdate_tracks(writer: Writer, day: int) -> None:
-    """Note, in the commit that changes a day, that the tracks hold only until then."""
-    if state := writer.manifest.get("tracks"):
-        state["until"] = min(state["until"], day)
-
-
 def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, int], None]) -> None:
     days, cells = writer.days, math.prod(writer.arrays["gradient"].shape)
-    step = usual_step(days)
-    state = writer.manifest.get("tracks")
-    if state and not (wanted and (state["version"], state["step"]) == (_VERSION, step)):
+    # As track() has it for the whole record. A part of the record may suggest another.
+    step = max(usual_step(days), 1.0)
+    state = writer.manifest.tracks
+    if state and not (wanted and (state.version, state.step) == (_VERSION, step)):
         for key in track_files(writer):
             writer.write(key, None)
-        state = writer.manifest["tracks"] = None
+        state = None
+        writer.record_tracks(None)
         writer.commit(arrays=False)
     if not (wanted and len(days)):
         return
     per_file = min(max(_CELLS_PER_FILE // cells, 1), _MOST_DAYS_PER_FILE)
-    state = state or {
-        "version": _VERSION,
-        "step": step,
-        "days_per_file": per_file,
-        "until": days[0],
-    }
-    per_file, memory = state["days_per_file"], math.ceil(_STEPS_REMEMBERED * step)
-    rows = range(int(writer.rows(state["until"])), len(days))
-    field = writer.manifest["attrs"]["field"]
+    if state is None:
+        state = TracksState(version=_VERSION, step=step, days_per_file=per_file, until=int(days[0]))
+    per_file, memory = state.days_per_file, math.ceil(_STEPS_REMEMBERED * step)
+    rows = range(int(writer.rows(state.until)), len(days))
+    field = writer.manifest.attrs["field"]
     more = [name for name in (field, "front_class") if name in writer.arrays]
     for part in in_parts(writer, rows) if rows else ():
         # The last labels of the earlier rows may change, so their files are written again.
@@ -63,6 +56,6 @@ def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, in
         for start in range(first_file, until, per_file):
             own = slice(*np.searchsorted(files, [start, start + 1]))
             writer.write(file_of(start), encode(table.iloc[own]) if files[own].size else None)
-        writer.manifest["tracks"] = state | {"until": until}
+        writer.record_tracks(state.model_copy(update={"until": until}))
         writer.commit(arrays=False)
         progress("Tracks", part.stop - rows.start, len(rows))

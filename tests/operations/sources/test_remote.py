@@ -21,7 +21,7 @@ from oceanfront_xr.operations.sources.download import Access, redacted, without_
 from oceanfront_xr.operations.sources.opendap import OpendapStore
 
 DRIVER = "oceanfront_xr.operations.DailySource"
-READY = yaml.safe_load((Path(__file__).parents[2] / "catalog" / "regions.yaml").read_text())
+READY = yaml.safe_load((Path(__file__).parents[3] / "catalog" / "regions.yaml").read_text())
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def provider(monkeypatch, tmp_path):
 @pytest.fixture
 def set_today(monkeypatch):
     def set_today(number):
-        for module in "daily", "update":
+        for module in "sources.daily", "runs.log", "runs.commits":
             monkeypatch.setattr(
                 f"oceanfront_xr.operations.{module}.today", lambda: day_of(day(number))
             )

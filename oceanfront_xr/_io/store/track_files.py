@@ -1,15 +1,14 @@
-"""The store's tracks: a file for each stretch of days, continued from the first changed day."""
+"""The format of a store's tracks, and reading them. Each file holds a stretch of days."""
 
 import io
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numcodecs import blosc
 
-from oceanfront_xr._core.time import as_days, day_range
-from oceanfront_xr._io.store.journal import BOOKKEEPING, Unreadable
+from oceanfront_xr._core.time import as_days
+from oceanfront_xr._io.store.layout import BOOKKEEPING
 from oceanfront_xr._io.store.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -18,47 +17,15 @@ if TYPE_CHECKING:
 FOLDER = f"{BOOKKEEPING}/tracks/"
 
 
-def open_tracks(path: str | PathLike[str], start: Any = None, end: Any = None) -> "GeoDataFrame":
-    """The stored result of ``track``: a row for each front and day.
-
-    While a run is redoing them after a changed day, the rows stop before that day.
-
-    Parameters
-    ----------
-    start, end
-        Dates, months or years, both included. A short span is quick in a store of any length.
-
-    Returns
-    -------
-    GeoDataFrame
-        If the store has no tracks, empty and with only ``time``, ``track_id`` and ``geometry``.
-
-    Examples
-    --------
-    >>> from oceanfront_xr.operations.example import example_store
-    >>> open_tracks(example_store(), "2020-01-03", "2020-01-03").track_id[0]
-    '20200101-1'
-    """
-    first, last = day_range(start, end)
-    snapshot = Snapshot(path)
-    while True:
-        try:
-            return read_tracks(snapshot, first, last)
-        except Unreadable:
-            generation, snapshot = snapshot.manifest["generation"], Snapshot(path)
-            if snapshot.manifest["generation"] == generation:
-                raise
-
-
 def read_tracks(snapshot: Snapshot, first: int | None, last: int | None) -> "GeoDataFrame":
     import geopandas
 
-    state, tables = snapshot.manifest.get("tracks"), []
+    state, tables = snapshot.manifest.tracks, []
     if state:
         low = -np.inf if first is None else first
-        high = state["until"] - 1 if last is None else min(last, state["until"] - 1)
+        high = state.until - 1 if last is None else min(last, state.until - 1)
         starts = sorted(map(first_day_of, track_files(snapshot)))
-        wanted = [day for day in starts if low - state["days_per_file"] < day <= high]
+        wanted = [day for day in starts if low - state.days_per_file < day <= high]
         tables = [_decode(snapshot.read(file_of(day))) for day in wanted or starts[:1]]
     if not tables:
         columns = {"time": np.empty(0, "datetime64[ns]"), "track_id": np.empty(0, str)}
@@ -69,7 +36,7 @@ def read_tracks(snapshot: Snapshot, first: int | None, last: int | None) -> "Geo
 
 
 def track_files(snapshot: Snapshot) -> list[str]:
-    return [key for key in snapshot.manifest["files"] if key.startswith(FOLDER)]
+    return [key for key in snapshot.manifest.files if key.startswith(FOLDER)]
 
 
 def file_of(first_day: int) -> str:

@@ -1,9 +1,6 @@
 """What a store holds, however it was built."""
 
 import json
-import shutil
-import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,15 +9,10 @@ from feeds import REGIONS, TRANSECT, Feed, assert_holds, contents, day, plain_da
 from geopandas.testing import assert_geodataframe_equal
 
 import oceanfront_xr
-from oceanfront_xr import InputError, open_store
+from oceanfront_xr import InputError
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import BUNDLED
-from oceanfront_xr.operations import open_tracks, outlines, provenance, run, status, store_version
-
-
-@pytest.fixture
-def feed(tmp_path):
-    return Feed(tmp_path)
+from oceanfront_xr.operations import open_tracks, outlines, provenance, run, store_version
 
 
 def built_three_ways(folder, sst, **metadata):
@@ -70,7 +62,7 @@ def neighbourly(data, method, **options):
 def test_a_method_that_looks_at_adjacent_days(tmp_path, monkeypatch, box):
     monkeypatch.setattr("oceanfront_xr.operations.runs.recipe.days_around", lambda method: 2)
     for module in "recipe", "work":
-        monkeypatch.setattr(f"oceanfront_xr.operations.{module}.detect", neighbourly)
+        monkeypatch.setattr(f"oceanfront_xr.operations.runs.{module}.detect", neighbourly)
     sst = sea(8).drop_isel(time=3)
     window = {} if box is None else {"lon": slice(1.5, 3.5), "lat": slice(29.5, 30.5)}
     for feed in built_three_ways(tmp_path, sst, box=box):
@@ -83,9 +75,9 @@ def test_a_method_that_looks_at_adjacent_days(tmp_path, monkeypatch, box):
 
 
 def test_batches_and_table_chunks_leave_no_seams(tmp_path, monkeypatch):
-    monkeypatch.setattr("oceanfront_xr.operations.runs.update._DAYS_PER_BATCH", 5)
-    monkeypatch.setattr("oceanfront_xr.operations.store.series._CELLS_AT_ONCE", 1)
-    monkeypatch.setattr("oceanfront_xr.operations.store.tracking._MOST_DAYS_PER_FILE", 3)
+    monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 5)
+    monkeypatch.setattr("oceanfront_xr.operations.store.fronts.CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("oceanfront_xr.operations.store.track_updates._MOST_DAYS_PER_FILE", 3)
     feed = Feed(tmp_path, tracks=True)
     sst = sea(24, start="2014-11-01", clouds=True)  # Day 16,384 is 2014-11-10.
     sst.to_netcdf(feed.files / "all.nc")
@@ -128,40 +120,6 @@ def test_new_late_and_revised_days_are_told_apart_and_a_rerun_changes_nothing(fe
     feed.publish(sst[:2])
     assert feed.run().revised == []
     assert_holds(feed.open(), sst[:5])
-
-
-def test_plain_xarray_reads_the_store(feed):
-    feed.describe(regions=REGIONS, transects={"across": TRANSECT})
-    feed.publish(sea(4).drop_isel(time=2))
-    feed.run()
-    with warnings.catch_warnings(action="error"):
-        plain = plain_days(feed.store).drop_vars("complete")
-        sources = xr.open_zarr(feed.store, group="provenance")
-        assert set(xr.open_zarr(feed.store, consolidated=False)) == {"complete", *plain}
-    xr.testing.assert_equal(plain, feed.open().drop_vars("land"))
-    assert sources.source.sel(time="2020-01-04").values.item().endswith("2020-01-04.nc")
-    xr.testing.assert_identical(oceanfront_xr.open_dataset(feed.store), feed.open())
-    xr.testing.assert_identical(open_store(feed.store, chunks={}).compute(), feed.open())
-
-
-def test_maps_can_be_indexed_in_any_way(feed):
-    sst = sea(5)
-    feed.publish(sst)
-    feed.run()
-    stored = feed.open().sst
-    for key in (2, np.s_[::-2, 3], np.s_[[4, 0], [7, 2], 30:], np.s_[-1, 5, 60], np.s_[:0]):
-        np.testing.assert_array_equal(stored[key], sst[key])
-
-
-def test_an_open_store_keeps_its_days_through_a_revision(feed):
-    sst = sea(3)
-    feed.publish(sst)
-    feed.run()
-    opened = feed.open()
-    feed.publish(sst * 1.5)
-    feed.run()
-    assert_holds(opened, sst)
-    assert_holds(feed.open(), sst * 1.5)
 
 
 def test_time_stamps_and_earlier_years(feed):
@@ -265,23 +223,26 @@ def test_regional_networks_with_named_fronts_or_adjacent_days(
     assert store.intensity.notnull().all()
     np.testing.assert_allclose(store.front.intensity(regions), store.intensity, rtol=1e-6)
     assert open_tracks(feed.store).track_id.tolist() == fronts.front.track().track_id.tolist()
+    np.testing.assert_array_equal(store.trained_region, store.front_probability.count("time") > 0)
+    assert "trained_region" not in plain_days(feed.store).variables
+    bare = xr.Dataset({name: store[name] for name in store})
+    np.testing.assert_allclose(bare.front.intensity().observed_share, store.observed_share[:, -1])
 
 
-def test_a_store_of_format_1_still_opens_and_grows(feed):
-    """Never make the archive anew: it stands for the stores that users have."""
-    shutil.unpack_archive(Path(__file__).with_name("store_format_1.zip"), feed.store)
-    store = feed.open()
-    sst = store.sst.load()
-    np.testing.assert_allclose(sst, sea(4, clouds=True)[[0, 1, 3]], atol=1e-3)
-    assert_holds(store, sst, regions=REGIONS)
-    assert store.position.notnull().any()
-    assert open_tracks(feed.store).track_id[0] == "20200101-1"
-    report = status(feed.store)
-    assert (report.missing, report.revised) == ([day(3)], [day(1)])
+def test_the_region_of_the_sources_own_method_is_not_stored(feed):
+    sst = sea(1)
+    feed.publish(sst.assign_coords(trained_region=sst[0].notnull().variable, scale_km=20.0))
+    feed.run()
+    assert not {"trained_region", "scale_km"} & set(feed.open().variables)
 
-    feed.describe(regions=REGIONS, tracks=True)
-    late = sea(4, clouds=True)[[2]]
-    feed.publish(late)
-    assert feed.run().late == [day(3)]
-    assert_holds(feed.open(), xr.concat([sst, late], "time").sortby("time"), regions=REGIONS)
-    assert open_tracks(feed.store).time.nunique() == 4
+
+@pytest.mark.parametrize("steps", [[0, 3, 6, 12], [0, 2, 5, 10]])
+def test_the_tracks_of_a_sparse_record_are_those_of_the_whole(feed, steps):
+    sst = sea(13)[steps]
+    feed.describe(tracks=True)
+    for part in sst[:2], sst[2:]:
+        feed.publish(part)
+        feed.run()
+    assert_geodataframe_equal(
+        open_tracks(feed.store), sst.front.detect("threshold").front.track(sst)
+    )

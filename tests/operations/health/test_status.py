@@ -156,3 +156,15 @@ def test_neither_a_date_nor_an_end_far_ahead_hides_a_dead_feed(tmp_path):
     feed.describe(end=2020)
     feed.run()
     assert status(feed.store).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("steps", "missing", "exit_code"),
+    [([0, 3, 6, 12], [10], 0), ([0, 2, 5, 9], [2, 4, 5, 7, 8, 9], 2)],
+)
+def test_absent_days_are_not_taken_for_the_step(tmp_path, steps, missing, exit_code):
+    feed = Feed(tmp_path)
+    feed.publish(sea(13)[steps])
+    feed.run()
+    report = status(feed.store, datetime.date(2020, 1, 1 + steps[-1] + 7))
+    assert ([date.day for date in report.missing], report.exit_code) == (missing, exit_code)

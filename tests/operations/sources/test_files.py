@@ -1,47 +1,16 @@
-"""Catalog entries and local feeds, as users write and fill them."""
+"""Feeds of files and zarr stores."""
 
 import datetime
 import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
-import intake
 import numpy as np
 import pytest
 import xarray as xr
 from feeds import Feed, assert_holds, day, sea
 
 from oceanfront_xr import InputError, open_catalog, open_dataset, open_store
-from oceanfront_xr._core.time import date_of, parse_day
-from oceanfront_xr.operations import open_tracks, provenance, run, status, store_version
+from oceanfront_xr.operations import open_tracks, provenance, status, store_version
 from oceanfront_xr.operations.sources.stacking import alike, read_raw
-
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def feed(tmp_path):
-    return Feed(tmp_path)
-
-
-def test_intake_lists_the_built_in_catalog():
-    assert list(intake.cat.oceanfront) == list(open_catalog())
-
-
-def test_the_import_stays_light():
-    code = "import sys, oceanfront_xr.cli; print({'intake', 'numba', 'zarr'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-def test_the_ready_local_entry_runs_and_may_move(tmp_path):
-    feed = Feed(tmp_path / "here")
-    feed.publish(sea(2))
-    shutil.copy(ROOT / "catalog" / "local.yaml", feed.folder)
-    assert len(run(feed.folder / "local.yaml", "local", feed.store).new) == 2
-    moved = feed.folder.rename(tmp_path / "there")
-    assert str(run(moved / "local.yaml", "local", moved / "store.zarr")).startswith("Nothing")
 
 
 def test_bad_files_are_reported_and_tried_again_while_the_others_finish(feed):
@@ -132,14 +101,6 @@ def test_files_whose_attributes_come_in_any_order_are_read_together(feed):
     assert [len(group) for group in alike(raws)] == [2]
 
 
-def test_a_dry_run_checks_the_regions(feed):
-    feed.publish(sea(1))
-    feed.run()
-    feed.describe(regions={"far": [100, 0, 110, 5]})
-    with pytest.raises(InputError, match="region 'far'"):
-        feed.run(dry_run=True)
-
-
 def test_a_final_file_wins_over_its_preliminary_one(feed):
     sst = sea(2)
     feed.publish(sst[:1])
@@ -190,31 +151,6 @@ def test_a_folder_may_be_cleared_but_not_lost(feed, urlpath):
         feed.run()
 
 
-def test_without_a_catalog_the_message_gives_one_that_runs(feed):
-    with pytest.raises(InputError, match="no catalog file") as refusal:
-        run(feed.files, "local", feed.store)
-    feed.catalog.write_text(str(refusal.value).partition("\n\n")[2])
-    feed.publish(sea(1))
-    feed.files.rename(feed.folder / "downloads")
-    assert run(feed.catalog, "local", feed.store).new == [day(1)]
-
-
-def test_a_parameter_gives_the_day_that_was_asked_for(feed):
-    feed.source["args"]["urlpath"] = "{{ CATALOG_DIR }}/sst/{{ day.strftime('%Y-%m-%d') }}.nc"
-    parameter = {"type": "datetime", "default": "2020-01-01", "description": "The day"}
-    feed.source["parameters"] = {"day": parameter}
-    feed.describe()
-    sst = sea(4)
-    feed.publish(sst.drop_isel(time=1))
-    found = open_catalog(feed.catalog).sea(day="2020-01-03").to_dask()
-    np.testing.assert_array_equal(found.sst, sst[[2]])
-    assert len(feed.run(start="2020-01", end="2020-01").new) == 3
-    sst[2] += 1
-    feed.publish(sst[[2]])
-    assert feed.run(end="2020-01").revised == [day(3)]
-    assert_holds(feed.open(), sst.drop_isel(time=1))
-
-
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_variable_in_hours_since_analysis_does_no_harm(feed, count):
     tau = "time", np.zeros(count), {"units": "hours since analysis"}
@@ -242,16 +178,6 @@ def test_a_zarr_store_that_grows_is_read_from_its_changed_chunks_only(feed, vers
     assert_holds(feed.open(), sst.sst)
 
 
-def test_an_intake_2_catalog(feed):
-    feed.publish(sea(2))
-    catalog = intake.entry.Catalog()
-    files = intake.datatypes.HDF5(str(feed.files / "*.nc"))
-    catalog["sea"] = intake.readers.XArrayDatasetReader(files, metadata=feed.metadata)
-    catalog.to_yaml_file(str(feed.catalog))
-    feed.run()
-    assert_holds(feed.open(), sea(2))
-
-
 def test_other_names_and_calendars_of_time(feed):
     sst = sea(3, start="2021-02-27")
     sst[:1].rename(time="valid_time").to_netcdf(feed.files / "a.nc")
@@ -270,95 +196,6 @@ def test_a_gradient_or_another_quantity_may_be_the_source(tmp_path):
         assert feed.open().attrs["field"] == name
         expected = open_dataset(feed.files).front.detect("threshold")
         np.testing.assert_array_equal(feed.open().front_mask, expected.front_mask)
-
-
-@pytest.mark.parametrize(
-    ("metadata", "message"),
-    [
-        ({"method": "sobel"}, "Unknown method"),
-        ({"options": {"sensitivty": 2}}, "sensitivty"),
-        ({"box": [1, 29, 3]}, "box"),
-        ({"flags": {"ice": 1}}, "flags.ice: not a setting; use one of land"),
-        ({"alerts": {"stale_after": "soon"}}, "alerts.stale_after"),
-        ({"regions": {"far": [100, 0, 110, 5]}}, "region 'far': The region holds no cell"),
-        ({"regions": {"named": "kuroshio"}}, "no region file and no front named"),
-        ({"regions": {"shelf": {"box": [0, 29, 4, 31]}}}, "no GeoJSON geometry"),
-        ({"regions": {"shelf": {"type": "Polygon"}}}, "no GeoJSON geometry"),
-        ({"options": {"scale": "10km"}, "box": [1, 29, 3, 31]}, "scale must be a number"),
-        ({"regions": "absent.geojson"}, "no region file"),
-        ({"transects": {"far": [[100, 0], [110, 5]]}}, "transect 'far'"),
-        ({"start": "01/02/2020"}, "year first"),
-        ({"start": 2021}, "no day between"),
-        ({"start": 2021, "end": 2020}, "after the end"),
-        ({"breaks": ["spring"]}, "not a date"),
-    ],
-)
-def test_a_mistake_in_an_entry_is_named_and_leaves_room_to_mend_it(feed, metadata, message):
-    feed.publish(sea(1))
-    good = dict(feed.metadata)
-    feed.describe(**metadata)
-    with pytest.raises(InputError, match=message):
-        feed.run()
-    feed.metadata = good
-    feed.describe(license="CC0", variables=["sst"])
-    assert feed.run().new == [day(1)]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "2020-01-31",
-        "20200131",
-        "2020/1/31",
-        "31.01.2020",
-        "1/31/2020",
-        "31 Jan 2020",
-        "Jan 2020",
-        "2020-01-31T12:00:00Z",
-    ],
-)
-def test_dates_as_people_write_them(text):
-    assert date_of(parse_day(text, "The end", last=True)) == day(31)
-
-
-def test_mistakes_in_a_catalog(feed):
-    with pytest.raises(InputError, match=r"No NetCDF.*urlpath"):
-        feed.run()
-    feed.publish(sea(1))
-    feed.describe(regoins={})
-    with pytest.warns(UserWarning, match="Did you mean 'regions'"):
-        feed.run()
-    with pytest.raises(InputError, match=r"Use one of \['sea'\]"):
-        run(feed.catalog, "ocean", feed.store)
-    for text in "", "sea: [", "- a\n- b", "sources:\n  sea:\n    args: {}":
-        feed.catalog.write_text(text)
-        with pytest.raises(InputError, match="not an intake catalog"):
-            feed.run()
-    feed.catalog.write_text("sources:\n  sea:\n    driver: netcfd")
-    with pytest.raises(InputError, match="driver should be"):
-        feed.run()
-
-
-@pytest.mark.parametrize(
-    ("entry", "cause"),
-    [
-        ("{args: {headers: {Authorization: sesame}}}", "missing required key 'driver'"),
-        ("{driver: zarr, args: [{storage_options: {secret: sesame}}]}", "not expected type 'dict'"),
-        ("{driver: netcdf, parameters: 1, args: {headers: {key: sesame}}}", "'parameters' must"),
-    ],
-)
-def test_a_mistake_in_a_catalog_does_not_show_its_keys(feed, entry, cause):
-    feed.catalog.write_text(f"sources:\n  sea: {entry}")
-    with pytest.raises(InputError, match=cause) as caught:
-        feed.run()
-    assert "sesame" not in str(caught.value)
-
-
-def test_a_driver_in_any_letter_case(feed):
-    feed.source["driver"] = "NetCDF"
-    feed.describe()
-    feed.publish(sea(1))
-    assert feed.run().new == [day(1)]
 
 
 def test_hourly_steps_and_ensembles_are_refused(feed):

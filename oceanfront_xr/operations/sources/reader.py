@@ -1,4 +1,4 @@
-"""Read the days that a feed offers. A day that cannot be read does not stop the others."""
+"""Read the days that a run asks a feed for. A day that cannot be read does not stop the others."""
 
 import threading
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ from oceanfront_xr.operations.sources.download import (
     unreadable,
 )
 from oceanfront_xr.operations.sources.opendap import OpendapStore
-from oceanfront_xr.operations.sources.stacking import Raw, alike, read_raw, stacked
+from oceanfront_xr.operations.sources.stacking import RawFile, alike, read_raw, stacked
 
 Protocol = Literal["file", "erddap", "opendap", "zarr"]
 # The NetCDF library is not safe on threads, and xarray does not guard every call to it.
@@ -35,11 +35,12 @@ NETCDF_LOCK = threading.RLock()
 _DOWNLOADS_AT_ONCE = 3
 
 
-class Offer(NamedTuple):
-    """Where a day is. A ``signature`` changes when the source does; an empty one says nothing.
+class DayRequest(NamedTuple):
+    """A day to read, and where it is.
 
-    ``fallback`` is a preliminary version, to which the signature then belongs. ``rest`` is the
-    part of a cut that lies past the grid's edge.
+    A ``signature`` changes when the source does; an empty one says nothing. ``fallback`` is a
+    preliminary version, to which the signature then belongs. ``rest`` is the part of a cut that
+    lies past the grid's edge.
     """
 
     day: int
@@ -50,31 +51,31 @@ class Offer(NamedTuple):
     rest: str = ""
 
 
-class Found(NamedTuple):
+class DaysRead(NamedTuple):
     """Days as they were read: ``scenes`` is None if their signature is still the known one."""
 
-    offers: list[Offer]
+    requests: list[DayRequest]
     stamps: list[int]
     scenes: xr.DataArray | None
 
 
-class Failure(NamedTuple):
+class DayFailure(NamedTuple):
     day: int
     error: Exception
 
 
 @dataclass(frozen=True)
-class Reader:
-    """How to read a feed's offers. It travels to the workers."""
+class FeedReader:
+    """How to read a feed's days. It travels to the workers."""
 
     settings: Settings
     access: Access
     protocol: Protocol = "file"
     options: dict[str, Any] = field(default_factory=dict)
 
-    def read(self, offers: list[Offer]) -> Iterator[Found | Failure]:
-        groups = [list(group) for _, group in groupby(offers, lambda offer: offer.address)]
-        if not is_remote(offers[0].address):
+    def read(self, requests: list[DayRequest]) -> Iterator[DaysRead | DayFailure]:
+        groups = [list(group) for _, group in groupby(requests, lambda request: request.address)]
+        if not is_remote(requests[0].address):
             # Batches that took turns file by file would all be ready at the end, and none sooner.
             with NETCDF_LOCK:
                 results = list(self._read_local(groups))
@@ -84,10 +85,10 @@ class Reader:
             for some in pool.map(self._read_or_fail, groups):
                 yield from some
 
-    def _read_local(self, groups: list[list[Offer]]) -> Iterator[Found | Failure]:
-        def raw_of(offers: list[Offer]) -> Raw | None:
-            raw = None if self.options or offers[1:] else read_raw(offers[0].address)
-            return raw if raw and raw.stamp // 86400 == offers[0].day else None
+    def _read_local(self, groups: list[list[DayRequest]]) -> Iterator[DaysRead | DayFailure]:
+        def raw_of(requests: list[DayRequest]) -> RawFile | None:
+            raw = None if self.options or requests[1:] else read_raw(requests[0].address)
+            return raw if raw and raw.stamp // 86400 == requests[0].day else None
 
         for files in alike((group, raw_of(group)) for group in groups):
             raws, scenes = [raw for _, raw in files if raw], None
@@ -96,41 +97,47 @@ class Reader:
                 if raws:
                     scenes = read_field(with_time(stacked(raws), ""), self.settings)
             if scenes is not None:
-                yield Found([group[0] for group, _ in files], [raw.stamp for raw in raws], scenes)
+                yield DaysRead(
+                    [group[0] for group, _ in files], [raw.stamp for raw in raws], scenes
+                )
                 continue
             for group, _ in files:
                 yield from self._read_or_fail(group)
 
-    def _read_or_fail(self, offers: list[Offer]) -> list[Found | Failure]:
-        first = offers[0]
+    def _read_or_fail(self, requests: list[DayRequest]) -> list[DaysRead | DayFailure]:
+        first = requests[0]
         try:
-            return [self._read(offers)]
+            return [self._read(requests)]
         except Absent as error:
             if first.fallback:
                 other = first._replace(address=first.fallback, fallback="", preliminary=True)
                 return self._read_or_fail([other])
-            return [Failure(offer.day, error) for offer in offers]
+            return [DayFailure(request.day, error) for request in requests]
         except Exception as error:
-            if offers[1:] and not (isinstance(error, InputError) or is_remote(first.address)):
+            if requests[1:] and not (isinstance(error, InputError) or is_remote(first.address)):
                 # One damaged chunk need not cost the file's other days.
-                halves = offers[: len(offers) // 2], offers[len(offers) // 2 :]
+                halves = requests[: len(requests) // 2], requests[len(requests) // 2 :]
                 return [each for half in halves for each in self._read_or_fail(half)]
-            return [Failure(offer.day, unreadable(first.address, error)) for offer in offers]
+            return [
+                DayFailure(request.day, unreadable(first.address, error)) for request in requests
+            ]
 
-    def _read(self, offers: list[Offer]) -> Found:
-        first = offers[0]
+    def _read(self, requests: list[DayRequest]) -> DaysRead:
+        first = requests[0]
         shown = redacted(first.address)
         known = "" if first.fallback else first.signature
         with self.opened(first.address, known, first.rest) as (dataset, signature):
             if is_remote(first.address):
-                offers = [offer._replace(signature=signature) for offer in offers]
+                requests = [request._replace(signature=signature) for request in requests]
             if dataset is None:
-                return Found(offers, [], None)
+                return DaysRead(requests, [], None)
             dataset = with_time(dataset, shown)
             stamps = stamps_of(dataset["time"].values, shown)
-            steps = _steps(stamps // 86400, [offer.day for offer in offers], shown, self.protocol)
+            steps = _steps(
+                stamps // 86400, [request.day for request in requests], shown, self.protocol
+            )
             scenes = read_field(dataset.isel(time=steps), self.settings)
-        return Found(offers, stamps[steps].tolist(), scenes)
+        return DaysRead(requests, stamps[steps].tolist(), scenes)
 
     @contextmanager
     def opened(

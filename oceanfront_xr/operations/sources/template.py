@@ -8,14 +8,12 @@ import xarray as xr
 
 from oceanfront_xr._core.quantities import standard_units
 from oceanfront_xr._grid import find_grid
-from oceanfront_xr._grid.coordinates import (
-    position_names,
-)
+from oceanfront_xr._grid.coordinates import position_names
 from oceanfront_xr._grid.regions import cells_in
 from oceanfront_xr._io.datasets import on_grid_of
 from oceanfront_xr._io.store.arrays import plain
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.settings import Box
+from oceanfront_xr.operations.settings import Edges
 from oceanfront_xr.operations.sources.cutting import LEVEL
 
 
@@ -24,7 +22,7 @@ class Mismatch(InputError):
 
 
 @dataclass(frozen=True)
-class Template:
+class FieldTemplate:
     """The grid, name and units of every day's field; ``window`` leaves the margin out."""
 
     name: str
@@ -35,7 +33,7 @@ class Template:
     window: dict[str, slice]
 
     @classmethod
-    def of(cls, scenes: xr.DataArray, box: Box | None) -> "Template":
+    def of(cls, scenes: xr.DataArray, box: Edges | None) -> "FieldTemplate":
         dims = tuple(map(str, scenes.dims[1:]))
         coordinates = {
             name: xr.Variable(each.dims, each.values, plain(each.attrs))
@@ -99,7 +97,7 @@ class Template:
         return vars(self) | {"coordinates": coordinates, "window": window}
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Template":
+    def from_json(cls, saved: dict[str, Any]) -> "FieldTemplate":
         coordinates = {
             name: xr.Variable(dims, np.array(values, dtype), attrs)
             for name, (dims, dtype, values, attrs) in saved["coordinates"].items()

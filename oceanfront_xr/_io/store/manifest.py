@@ -1,0 +1,100 @@
+"""The manifest: what one commit says that a store holds."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from oceanfront_xr._io.store.arrays import Array
+from oceanfront_xr._io.store.layout import MANIFEST, is_store, is_unused
+from oceanfront_xr.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class _Saved(BaseModel):
+    """Keys that a later release added are kept, and written back."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class SavedFailure(_Saved):
+    """``kind`` is ``failed``, ``absent`` (at the provider) or ``listing`` (found anew each run)."""
+
+    kind: str
+    reason: str
+
+
+class TracksState(_Saved):
+    """The stored tracks hold for the days before ``until``."""
+
+    version: int
+    step: float
+    days_per_file: int
+    until: int
+
+
+class Manifest(_Saved):
+    """Days count from 1970-01-01, and a checksum is a CRC-32."""
+
+    format_version: int
+    # The commit's number, and its time in seconds since 1970.
+    generation: int
+    committed: float | None = None
+    # The checksum of every file but the maps.
+    files: dict[str, int]
+    # What the commit replaces and open readers may still ask for, and what it deletes.
+    retire: dict[str, int] = {}
+    remove: list[str] = []
+    # The first day of the time axis.
+    origin: int = 0
+    arrays: dict[str, Array] = {}
+    # The arrays that are the map's coordinates.
+    grid: list[str] = []
+    attrs: dict[str, Any] = {}
+    # What the maps were made with, and what the series were made for.
+    recipe: dict[str, Any] = {}
+    series: str | None = None
+    tracks: TracksState | None = None
+    # By day, the maps that a recheck could not read and that are yet to be made anew.
+    damaged: list[tuple[int, list[str]]] = []
+    # By date, or by file where the date is unknown.
+    failures: dict[str, SavedFailure] = {}
+    alerts: dict[str, Any] = {}
+
+    @classmethod
+    def empty(cls) -> "Manifest":
+        return cls(format_version=FORMAT_VERSION, generation=0, files={})
+
+    def to_json(self) -> bytes:
+        whole = None if self.damaged else {"damaged"}
+        return json.dumps(self.model_dump(exclude_unset=True, exclude=whole)).encode()
+
+
+def read_manifest(root: Path) -> Manifest:
+    """The last commit's manifest; that of generation 0 if the first has yet to come."""
+    try:
+        saved = json.loads((root / MANIFEST).read_bytes())
+        if saved["format_version"] <= FORMAT_VERSION:
+            return Manifest.model_validate(saved)
+    except (FileNotFoundError, NotADirectoryError):
+        return _without_manifest(root)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{root / MANIFEST} is damaged. Restore it from a backup.") from error
+    raise InputError(
+        f"{root} has format {saved['format_version']}, and this oceanfront_xr reads up to "
+        f"{FORMAT_VERSION}. Upgrade the package."
+    )
+
+
+def _without_manifest(root: Path) -> Manifest:
+    if (root / "zarr.json").exists() and is_store(root):
+        # The first commit may have come between the two looks.
+        if (root / MANIFEST).exists():
+            return read_manifest(root)
+        raise InputError(f"{root / MANIFEST} is gone. Restore it from a backup.") from None
+    if is_store(root) or is_unused(root):
+        return Manifest.empty()
+    found = "is not an oceanfront store" if root.exists() else "does not exist"
+    raise InputError(f"{root} {found}. Give the --store folder of `oceanfront run`.") from None

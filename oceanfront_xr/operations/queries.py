@@ -1,0 +1,135 @@
+"""What a store can tell beside its Dataset: its version, sources, tracks and regions."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from oceanfront_xr._core.time import as_times, day_range
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr._io.store.layout import Unreadable
+from oceanfront_xr._io.store.manifest import read_manifest
+from oceanfront_xr._io.store.snapshot import Snapshot
+from oceanfront_xr._io.store.track_files import read_tracks
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_PROVENANCE = {
+    "source": "object",
+    "source_time": "datetime64[s]",
+    "preliminary": "bool",
+    "revision": "int64",
+    "processed": "datetime64[s]",
+    "software": "object",
+}
+
+
+def store_version(path: str | PathLike[str]) -> str:
+    """A token that changes whenever the store does. It costs one small read.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> store_version(example_store()) == store_version(example_store())
+    True
+    """
+    manifest = read_manifest(Path(path).expanduser())
+    return f"{manifest.generation}-{manifest.committed or ''}"
+
+
+def provenance(path: str | PathLike[str]) -> pd.DataFrame:
+    """Where each stored day came from.
+
+    Returns
+    -------
+    DataFrame
+        By ``time``: ``source`` (file or address, without credentials), ``source_time`` (its time
+        stamp), ``preliminary`` (the provider may still replace it), ``revision`` (how often its
+        values changed), ``processed`` (UTC) and ``software``.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> provenance(example_store()).revision.max().item()
+    0
+    """
+    snapshot = Snapshot(path)
+    columns = {
+        name: snapshot.column(f"provenance/{name}").astype(dtype)
+        for name, dtype in _PROVENANCE.items()
+    }
+    return pd.DataFrame(columns, pd.Index(as_times(snapshot.days), name="time"))
+
+
+def open_tracks(path: str | PathLike[str], start: Any = None, end: Any = None) -> "GeoDataFrame":
+    """The stored result of ``track``: a row for each front and day.
+
+    While a run is redoing them after a changed day, the rows stop before that day.
+
+    Parameters
+    ----------
+    start, end
+        Dates, months or years, both included. A short span is quick in a store of any length.
+
+    Returns
+    -------
+    GeoDataFrame
+        If the store has no tracks, empty and with only ``time``, ``track_id`` and ``geometry``.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> open_tracks(example_store(), "2020-01-03", "2020-01-03").track_id[0]
+    '20200101-1'
+    """
+    first, last = day_range(start, end)
+    snapshot = Snapshot(path)
+    while True:
+        try:
+            return read_tracks(snapshot, first, last)
+        except Unreadable:
+            generation, snapshot = snapshot.manifest.generation, Snapshot(path)
+            if snapshot.manifest.generation == generation:
+                raise
+
+
+def outlines(store: xr.Dataset) -> "GeoDataFrame":
+    """The regions and transects of an open store, to draw on its maps.
+
+    Returns
+    -------
+    GeoDataFrame
+        ``name``, ``kind`` (``region`` or ``transect``) and ``geometry``, with longitudes in the
+        store's own convention. The whole map and the classes of a network have no row.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> outlines(open_store(example_store())).kind.tolist()
+    ['region', 'transect']
+    """
+    import geopandas
+    import shapely
+
+    rows = []
+    for kind in ("region", "transect"):
+        for name, given in json.loads(store.attrs.get(f"{kind}s", "{}")).items():
+            if kind == "transect":
+                longitudes, latitudes = np.transpose(given)
+                shape = shapely.linestrings(np.unwrap(longitudes, period=360), latitudes)
+            elif isinstance(given, list):
+                shape = shapely.box(*Box.of(given))
+            elif isinstance(given, dict):
+                shape = shapely.geometry.shape(given)
+            else:
+                continue
+            middle = np.nanmean(find_grid(store["gradient"]).longitude)
+            turns = round((middle - shape.centroid.x) / 360)
+            rows.append((name, kind, shapely.affinity.translate(shape, 360 * turns)))
+    return geopandas.GeoDataFrame(rows, columns=["name", "kind", "geometry"], crs=4326)

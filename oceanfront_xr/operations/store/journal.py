@@ -1,0 +1,130 @@
+"""Change many files of a store as one step, whenever the writer dies.
+
+``_io.store.layout`` says where the files are on their way, and how readers find them.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from oceanfront_xr._io.atomic import check_outside_stores
+from oceanfront_xr._io.store.layout import (
+    BOOKKEEPING,
+    JOURNAL,
+    MANIFEST,
+    RETIRED,
+    is_store,
+    is_unused,
+    retired_path,
+    staged_path,
+)
+from oceanfront_xr._io.store.manifest import Manifest, read_manifest
+from oceanfront_xr.errors import InputError
+
+_KEEP_RETIRED_SECONDS = 86400
+# The file system joins the flushes that wait at the same time into one.
+_FLUSHING_THREADS = 16
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    """Be the one writer. The operating system frees the lock of a process that dies."""
+    check_outside_stores(root)
+    if root.exists() and not (is_store(root) or is_unused(root)):
+        raise InputError(f"{root} holds other data. Give a new or empty folder as the store.")
+    (root / JOURNAL).mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(root / BOOKKEEPING / "lock")
+    try:
+        # Long enough for the system to clear up after a writer that was just killed.
+        lock.acquire(timeout=1)
+    except filelock.Timeout:
+        raise InputError(f"Another run is writing to {root}. Wait for it to finish.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def recover(root: Path) -> None:
+    """Finish the last commit, and drop what one that never came about left behind."""
+    manifest = read_manifest(root)
+    for folder in (root / JOURNAL).iterdir():
+        if folder.name == str(manifest.generation):
+            _install(root, manifest)
+        else:
+            shutil.rmtree(folder)
+    for path in (root / RETIRED).glob("*"):
+        if path.stat().st_mtime < time.time() - _KEEP_RETIRED_SECONDS:
+            path.unlink()
+
+
+def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """Write files together with the next generation's manifest."""
+    folder = staged_path(root, manifest.generation, "")
+    draft = folder / "manifest"
+    contents = {staged_path(root, manifest.generation, key): each for key, each in files.items()}
+    contents[draft] = manifest.to_json()
+    try:
+        folder.mkdir()
+        for path, content in contents.items():
+            path.write_bytes(content)
+        _flush([*contents, folder, folder.parent])
+    except OSError as error:
+        # A full disk gets its room back.
+        shutil.rmtree(folder, ignore_errors=True)
+        raise OSError(
+            error.errno,
+            f"{error.strerror} while writing to {root}. The days stored so far are safe; run "
+            "again when that is mended",
+        ) from error
+    draft.replace(root / MANIFEST)
+    _flush([root / BOOKKEEPING])
+    _install(root, manifest)
+
+
+def _install(root: Path, manifest: Manifest) -> None:
+    folder = staged_path(root, manifest.generation, "")
+    staged = {path.name.replace("%2F", "/"): path for path in os.scandir(folder)}
+    parents = {root / parent for parent in {key.rpartition("/")[0] for key in staged}}
+    for parent in [*parents, root / RETIRED]:
+        parent.mkdir(parents=True, exist_ok=True)
+    # For plain zarr readers: the data, then the flag that vouches for them, then the shapes.
+    for key in sorted(staged, key=lambda key: (key.endswith(".json"), key.startswith("complete"))):
+        if key in manifest.retire and (root / key).exists():
+            os.utime(root / key)
+            (root / key).replace(retired_path(root, key, manifest.retire[key]))
+        os.replace(staged[key], f"{root}/{key}")  # noqa: PTH105
+    for path in (root / key for key in manifest.remove):
+        path.unlink(missing_ok=True)
+        if path.parent.is_dir() and not any(path.parent.iterdir()):
+            path.parent.rmdir()
+    _flush(parents)
+    folder.rmdir()
+
+
+def _flush(paths: Iterable[Path]) -> None:
+    """See that files and folders are on the disk, in case the power fails."""
+
+    def flush(path: Path) -> None:
+        if os.name == "nt" and path.is_dir():
+            return
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+    def flush_all(some: list[Path]) -> None:
+        for path in some:
+            flush(path)
+
+    listed = list(paths)
+    count = min(_FLUSHING_THREADS, len(listed) // 4 + 1)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(flush_all, [listed[first::count] for first in range(count)]))
