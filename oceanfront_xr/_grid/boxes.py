@@ -1,5 +1,6 @@
 """Boxes of longitude and latitude."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,11 @@ from oceanfront_xr.errors import InputError
 
 # About 10 m: keeps a cell on the boundary inside, whatever the precision of its coordinates.
 MARGIN = 1e-4
+
+
+def map_stretch(latitude: float) -> float:
+    """How much longer a map draws a degree of latitude than one of longitude, at this latitude."""
+    return 1 / math.cos(math.radians(min(abs(latitude), 80)))
 
 
 class Box(NamedTuple):
@@ -55,6 +61,11 @@ class Box(NamedTuple):
     @property
     def height(self) -> float:
         return self.north - self.south
+
+    @property
+    def aspect(self) -> float:
+        """Width over height on a map whose kilometres are square in the middle."""
+        return self.width / self.height / map_stretch((self.south + self.north) / 2)
 
     def contains(self, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
         """Which points lie inside or on an edge, in any convention of longitude."""

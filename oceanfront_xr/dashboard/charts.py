@@ -1,4 +1,4 @@
-"""Series and trends, drawn with hvPlot."""
+"""Series, drawn with hvPlot."""
 
 from typing import Any
 
@@ -6,17 +6,18 @@ import holoviews as hv
 import hvplot.pandas  # noqa: F401
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from oceanfront_xr.dashboard.figures import models, plain_label, style_axes
-from oceanfront_xr.dashboard.words import html, units_text
+from oceanfront_xr.dashboard.bokeh_style import models, plain_label, style_axes
+from oceanfront_xr.dashboard.data import follows
+from oceanfront_xr.dashboard.markup import html, units_text
 from oceanfront_xr.operations.health.state import LABELS
 
 RISING, FALLING, INK = "#c8372d", "#1f6fb5", "#33424f"
-_MARKS = {1: ("triangle", RISING), -1: ("inverted_triangle", FALLING), 0: ("circle", "#6b7986")}
+_MARKERS = {1: "triangle", -1: "inverted_triangle", 0: "circle"}
+_COLOURS = {1: RISING, -1: FALLING, 0: "#6b7986"}
 # Beyond this many steps, daily marks are a blur, and a running mean takes their place.
 MOST_MARKS = 800
-_BARE = {"x": "time", "hover": False, "legend": False, "responsive": True}
+BARE = {"x": "time", "hover": False, "legend": False, "responsive": True}
 
 
 def intensity_chart(table: pd.DataFrame, units: str, height: int = 210) -> Any:
@@ -25,67 +26,34 @@ def intensity_chart(table: pd.DataFrame, units: str, height: int = 210) -> Any:
     layers = []
     if len(band := table.dropna(subset="season_low")):
         ends = {"y": "season_low", "y2": "season_high", "stacked": False}
-        layers.append(band.hvplot.area(**ends, color="#dbe6ee", line_alpha=0, **_BARE))
-        layers.append(band.hvplot.line(y="season_median", color="#a3b8c8", line_width=1, **_BARE))
+        layers.append(band.hvplot.area(**ends, color="#dbe6ee", line_alpha=0, **BARE))
+        layers.append(band.hvplot.line(y="season_median", color="#a3b8c8", line_width=1, **BARE))
     layers += _lines(table, "intensity")
-    plot = _rendered(layers, f"Intensity [{units_text(units)}]", height, "intensity")
+    title = f"Intensity [{units_text(units)}]"
+    plot = rendered(layers, title, height, "intensity")
 
     label, dense = table["trend_label"].fillna(0).astype(int), len(table) > 200
-    marker, colour = (label.map({k: v[part] for k, v in _MARKS.items()}) for part in (0, 1))
+    colour = label.map(_COLOURS)
     provisional = table["provisional"].eq(True)
     marks = table[["time", "intensity", "season_low", "season_high"]].assign(
-        marker=marker,
+        marker=label.map(_MARKERS),
         colour=colour,
         fill=colour.where(~provisional, "white"),
         size=np.where(label == 0, 4, 8) * (0.6 if dense else 1),
         trend=label.map(LABELS) + np.where(provisional, " (provisional)", ""),
     )
-    source = _source(marks, "intensity")
-    style = {"marker": "marker", "size": "size", "line_color": "colour", "fill_color": "fill"}
-    if len(table) <= MOST_MARKS:
-        plot.scatter("time", "intensity", source=source, **style)
-    tips = [(f"Intensity [{units_text(units)}]", "@intensity{0.00}"), ("Trend", "@trend")]
-    tips += [("Usual", "@season_low{0.00} to @season_high{0.00}")] * bool(len(band))
-    _add_hover(plot, source, "intensity", tips)
+    tips = [(title, "@intensity{0.00}"), ("Trend", "@trend")]
+    if len(band):
+        tips.append(("Usual", "@season_low{0.00} to @season_high{0.00}"))
+    dots = {"marker": "marker", "size": "size", "line_color": "colour", "fill_color": "fill"}
+    add_hover(plot, marks, "intensity", tips, **dots)
     return plot
 
 
 def line_chart(series: pd.Series, label: str, name: str = "series", height: int = 130) -> Any:
     table = _with_gaps(series.to_frame("value"))
-    plot = _rendered(_lines(table, "value"), label, height, name)
-    source = _source(table, "value")
-    if len(table) <= MOST_MARKS:
-        plot.scatter("time", "value", source=source, color=INK, size=2.5)
-    _add_hover(plot, source, "value", [(label, "@value{0,0.[00]}")])
-    return plot
-
-
-def decadal_chart(result: xr.Dataset, height: int = 270) -> Any:
-    """Monthly values without their seasons, and the slope within its interval."""
-    table = result[["deseasonalised", "smoothed"]].reset_coords(drop=True).to_dataframe()
-    table = table.reset_index()
-    decades = (table["time"] - table["time"].mean()).dt.days / 3652.425
-    level = (table["deseasonalised"] - float(result["slope"]) * decades).median()
-    for name in "slope", "slope_low", "slope_high":
-        table[name] = level + float(result[name]) * decades
-    layers = [
-        table.hvplot.line(y="deseasonalised", color="#b8c2cc", line_width=1, **_BARE),
-        table.hvplot.area(
-            y="slope_low", y2="slope_high", stacked=False, color="#0b7a75", alpha=0.25, **_BARE
-        ).opts(line_alpha=0),
-        table.hvplot.line(y="smoothed", color=INK, line_width=1.5, **_BARE),
-        table.hvplot.line(y="slope", color="#0b7a75", line_width=2, **_BARE),
-    ]
-    units = units_text(result.attrs["quantity_units"])
-    label = result.attrs["quantity"].capitalize() + (f" [{units}]" if units else "")
-    plot = _rendered(layers, label, height, "decadal")
-    if result["change_p_value"] < result.attrs["alpha"]:
-        point = pd.Timestamp(result["change_point"].values)
-        plot.add_layout(
-            models.Span(location=point, dimension="height", line_color=RISING, line_dash="dashed")
-        )
-    source = _source(table, "deseasonalised")
-    _add_hover(plot, source, "deseasonalised", [(label, "@deseasonalised{0.00}")])
+    plot = rendered(_lines(table, "value"), label, height, name)
+    add_hover(plot, table, "value", [(label, "@value{0,0.[00]}")], color=INK, size=2.5)
     return plot
 
 
@@ -102,20 +70,17 @@ def share_time(plots: list[Any], first: pd.Timestamp, last: pd.Timestamp) -> Any
 
 def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     """An empty row in each gap, so that no line is drawn over missing days."""
-    steps = table.index.to_series().diff()
-    after = table.index[steps > 1.5 * steps.median()]
-    return table.reindex(table.index.union(after - pd.Timedelta(seconds=1))).reset_index(
-        names="time"
-    )
+    in_gaps = table.index[1:][~follows(table.index)] - pd.Timedelta(seconds=1)
+    return table.reindex(table.index.union(in_gaps)).reset_index(names="time")
 
 
 def _lines(table: pd.DataFrame, y: str) -> list[Any]:
     if len(table) <= MOST_MARKS:
-        return [table.hvplot.line(y=y, color=INK, line_width=1.2, **_BARE)]
+        return [table.hvplot.line(y=y, color=INK, line_width=1.2, **BARE)]
     mean = table.rolling("91D", on="time", center=True)[y].mean()
     return [
-        table.hvplot.line(y=y, color="#8593a0", alpha=0.6, line_width=0.5, **_BARE),
-        table.assign(**{y: mean}).hvplot.line(y=y, color=INK, line_width=1.5, **_BARE),
+        table.hvplot.line(y=y, color="#8593a0", alpha=0.6, line_width=0.5, **BARE),
+        table.assign(**{y: mean}).hvplot.line(y=y, color=INK, line_width=1.5, **BARE),
     ]
 
 
@@ -124,12 +89,7 @@ def series_key(table: pd.DataFrame, clickable: bool = True) -> str:
     return html("series_key", has_marks, table["season_low"].notna().any(), clickable)
 
 
-def _source(table: pd.DataFrame, needed: str) -> Any:
-    rows = table.dropna(subset=needed)
-    return models.ColumnDataSource({name: column.to_numpy() for name, column in rows.items()})
-
-
-def _rendered(layers: list[Any], label: str, height: int, name: str) -> Any:
+def rendered(layers: list[Any], label: str, height: int, name: str) -> Any:
     options = {"responsive": True, "height": height, "shared_axes": False, "show_legend": False}
     plot = hv.render(hv.Overlay(layers).opts(**options, padding=(0, 0.08)), backend="bokeh")
     plot.update(name=name, tools=[], toolbar_location=None, outline_line_color=None)
@@ -148,7 +108,14 @@ def _rendered(layers: list[Any], label: str, height: int, name: str) -> Any:
     return plot
 
 
-def _add_hover(plot: Any, source: Any, y: str, tips: list[tuple[str, str]]) -> None:
+def add_hover(
+    plot: Any, table: pd.DataFrame, y: str, tips: list[tuple[str, str]], **dots: Any
+) -> None:
+    """Tooltips along a series, and a dot of this style on each value if they are few enough."""
+    rows = table.dropna(subset=y)
+    source = models.ColumnDataSource({name: column.to_numpy() for name, column in rows.items()})
+    if dots and len(table) <= MOST_MARKS:
+        plot.scatter("time", y, source=source, **dots)
     line = plot.line("time", y, source=source, alpha=0)
     hover = models.HoverTool(
         renderers=[line],

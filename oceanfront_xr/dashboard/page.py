@@ -8,21 +8,22 @@ import panel as pn
 from bokeh import events, models
 from bokeh.models.widgets import DataTable
 
-from oceanfront_xr import operations
-from oceanfront_xr.dashboard import parts
-from oceanfront_xr.dashboard.climate import Climate
-from oceanfront_xr.dashboard.history import History
-from oceanfront_xr.dashboard.record import Store, StoredRecord, named_stores
-from oceanfront_xr.dashboard.today import DayMap, Today
-from oceanfront_xr.dashboard.view import TABS, View
-from oceanfront_xr.dashboard.words import asset, html
+from oceanfront_xr.dashboard import widgets
+from oceanfront_xr.dashboard.data import StoredRecord, WatchedStore, named_stores
+from oceanfront_xr.dashboard.map.day_map import DayMap
+from oceanfront_xr.dashboard.markup import asset, html
+from oceanfront_xr.dashboard.tabs.climate import Climate
+from oceanfront_xr.dashboard.tabs.health import Health
+from oceanfront_xr.dashboard.tabs.history import History
+from oceanfront_xr.dashboard.tabs.today import Today
+from oceanfront_xr.dashboard.view_state import TABS, View
 from oceanfront_xr.errors import InputError
 
 POLL_MS = 2000
 EMPTY = "This store holds no day yet. Its first will appear here when `oceanfront run` stores it."
 
 
-def monitor(*stores: str | PathLike[str] | Store) -> pn.Template:
+def monitor(*stores: str | PathLike[str] | WatchedStore) -> pn.Template:
     """The monitor of these stores, for one session of a Panel server.
 
     Examples
@@ -41,20 +42,10 @@ def monitor(*stores: str | PathLike[str] | Store) -> pn.Template:
     return template
 
 
-class Health:
-    def __init__(self) -> None:
-        self.layout, self._shown = parts.text(), None
-
-    def show(self, record: Any) -> None:
-        if record is not self._shown:
-            self.layout.object = html("health", record, operations.provenance(record.path))
-            self._shown = record
-
-
 class Page:
     """Every change goes to the ``view``, and ``show`` then brings what is visible up to date."""
 
-    def __init__(self, stores: Iterable[str | PathLike[str] | Store], view: View) -> None:
+    def __init__(self, stores: Iterable[str | PathLike[str] | WatchedStore], view: View) -> None:
         self.stores, self.view = named_stores(stores), view
         if not self.stores:
             raise InputError("Name at least one store: the --store folder of `oceanfront run`.")
@@ -64,10 +55,10 @@ class Page:
         self._day_map: DayMap | None = None
         self._tabs: dict[str, Any] = {}
         self._built_for: Any = None
-        self.title = parts.text(styles={"flex": "1 1 180px"})
-        self.feed = parts.text(sizing_mode=None, styles={"max-width": "100%"})
-        self.problem = parts.text(visible=False)
-        self.body = parts.row(gap=18, align="start")
+        self.title = widgets.text(styles={"flex": "1 1 180px"})
+        self.feed = widgets.text(sizing_mode=None, styles={"max-width": "100%"})
+        self.problem = widgets.text(visible=False)
+        self.body = widgets.row(gap=18, align="start")
         self.address = pn.widgets.TextInput(visible=False)
         self.address.jscallback(value="history.replaceState(null, '', cb_obj.value)")
         switch = pn.widgets.Select(
@@ -76,15 +67,15 @@ class Page:
             visible=len(self.stores) > 1,
             width=140,
             css_classes=["store"],
-            **parts.CONTROL,
+            **widgets.CONTROL,
         )
         switch.param.watch(self._switch, "value")
-        tabs = parts.choice(view, "tab", {name.capitalize(): name for name in TABS})
+        tabs = widgets.choice(view, "tab", {name.capitalize(): name for name in TABS})
         rule = {"border-bottom": "1px solid #d8dfe5", "padding-bottom": "8px"}
-        header = parts.row(self.title, switch, self.feed, tabs, styles=rule)
+        header = widgets.row(self.title, switch, self.feed, tabs, styles=rule)
         # Panel sends the tables' script only with a page that has a table from the start.
         table = pn.pane.Bokeh(DataTable(visible=False), visible=False)
-        self.layout = parts.column(header, self.problem, self.body, self.address, table)
+        self.layout = widgets.column(header, self.problem, self.body, self.address, table)
         view.param.watch(lambda *changes: self.show(), list(view.param.values().keys() - {"name"}))
         self.show()
 
@@ -121,19 +112,19 @@ class Page:
         self.title.object = html("title", record.status)
         self.feed.object = html("feed", record.status)
         # A store that was made anew may have another grid or field.
-        kind = len(record) and (record.extent, record.grid.spacing_km, record.field)
+        kind = (record.extent, record.grid.spacing_km, record.field) if len(record) else ()
         if kind != self._built_for:
             self._clear()
             self._built_for = kind
         if not len(record) and tab != "health":
-            self.body[:] = [parts.text(html("message", EMPTY))]
+            self.body[:] = [widgets.text(html("message", EMPTY))]
             return
         has_map = tab in ("today", "history")
         if has_map and self._day_map is None:
             self._day_map = DayMap(self.view, record)
         if tab not in self._tabs:
             self._tabs[tab] = self._new_tab(tab)
-        shown: list[Any] = [self._day_map] * has_map + [self._tabs[tab]]
+        shown: list[Any] = [self._day_map, self._tabs[tab]] if has_map else [self._tabs[tab]]
         if not has_map and self._day_map:
             self._day_map.days.stop()
         try:
@@ -155,12 +146,10 @@ class Page:
         if name == "history":
             assert self._day_map is not None
             tab = History(self.view, self._day_map.start_box)
+        elif name == "health":
+            tab = Health()
         else:
-            tab = (
-                Health()
-                if name == "health"
-                else {"today": Today, "climate": Climate}[name](self.view)
-            )
+            tab = Today(self.view) if name == "today" else Climate(self.view)
         basis = "1 1 340px" if name == "today" else "1.2 1 520px"
         tab.layout.styles = tab.layout.styles | {"flex": basis, "min-width": "0"}
         return tab

@@ -13,12 +13,12 @@ from oceanfront_xr import operations
 from oceanfront_xr._core.time import date_of, parse_day
 from oceanfront_xr._io.atomic import check_output, replacing
 from oceanfront_xr.dashboard import charts
-from oceanfront_xr.dashboard.climate import frequency_heading, frequency_maps
-from oceanfront_xr.dashboard.history import series_charts
-from oceanfront_xr.dashboard.maps import FrontMap
-from oceanfront_xr.dashboard.parts import map_styles
-from oceanfront_xr.dashboard.record import Store, StoredRecord
-from oceanfront_xr.dashboard.words import TEMPLATES, asset, decadal_of
+from oceanfront_xr.dashboard.data import StoredRecord, WatchedStore
+from oceanfront_xr.dashboard.decadal import decadal_chart, decadal_of
+from oceanfront_xr.dashboard.map.front_map import FrontMap
+from oceanfront_xr.dashboard.markup import TEMPLATES, asset
+from oceanfront_xr.dashboard.tabs.climate import frequency_heading, frequency_maps
+from oceanfront_xr.dashboard.tabs.history import series_charts
 from oceanfront_xr.errors import InputError
 
 _MARK = b'<meta name="generator" content="oceanfront report 1">'
@@ -50,7 +50,7 @@ def write_report(
     """
     path = Path(path).expanduser()
     check_output(path, [], overwrite or _is_report(path), (".html", ".htm"))
-    record = Store(store).record()
+    record = WatchedStore(store).record()
     context: dict[str, Any] = {"record": record, "provenance": operations.provenance(record.path)}
     context["asked"] = None
     if len(record):
@@ -79,16 +79,15 @@ def _is_report(path: Path) -> bool:
 def _figures(record: StoredRecord, row: int) -> dict[str, Any]:
     plots: list[Any] = []
 
-    def kept(some: list[Any]) -> range:
+    def numbered(some: list[Any]) -> range:
         plots.extend(some)
         return range(len(plots) - len(some), len(plots))
 
     day_map = FrontMap(record)
     day_map.show(row, "field")
     day_map.plot.toolbar.update(tools=[day_map.hover], active_scroll=None)
-    day_map.plot.update(toolbar_location=None, sizing_mode="stretch_width", height=None)
-    day_map.plot.styles = map_styles(record.extent, "640px")
-    kept([day_map.plot])
+    day_map.plot.toolbar_location = None
+    numbered([day_map.fit("640px")])
     regions: list[dict[str, Any]] = []
     last = record.times[row]
     for name in record.regions[:_MOST_REGIONS]:
@@ -100,12 +99,12 @@ def _figures(record: StoredRecord, row: int) -> dict[str, Any]:
             {
                 "name": name,
                 "key": charts.series_key(table, clickable=False),
-                "series": kept(figures),
-                "decadal": kept([] if result is None else [charts.decadal_chart(result, 220)]),
+                "series": numbered(figures),
+                "decadal": numbered([] if result is None else [decadal_chart(result, 220)]),
                 "words": words,
             }
         )
-    seasons = kept(frequency_maps(record, record.frequency()))
+    seasons = numbered(frequency_maps(record, record.frequency()))
     script, places = components(plots)
     # Not render_js(), which would add links to the scripts of Panel's models.
     library = "\n".join(Resources("inline", components=["bokeh"]).js_raw)

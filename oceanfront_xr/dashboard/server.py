@@ -14,10 +14,10 @@ import panel as pn
 from tornado.web import RequestHandler
 from tornado.websocket import WebSocketClosedError
 
-from oceanfront_xr.dashboard import parts
+from oceanfront_xr.dashboard import widgets
+from oceanfront_xr.dashboard.data import WatchedStore
+from oceanfront_xr.dashboard.markup import html
 from oceanfront_xr.dashboard.page import monitor
-from oceanfront_xr.dashboard.record import Store
-from oceanfront_xr.dashboard.words import html
 from oceanfront_xr.errors import InputError
 
 TITLE = "Ocean fronts"
@@ -49,7 +49,7 @@ def serve(
     --------
     >>> serve(["fronts.zarr"])  # doctest: +SKIP
     """
-    opened = [Store(path) for path in stores]
+    opened = [WatchedStore(path) for path in stores]
     for store in opened:
         # A mistyped path is refused now, and the first visitor waits for no imports.
         if len(record := store.record()):
@@ -104,10 +104,10 @@ def panel_app(arguments: Sequence[str]) -> Any:
         return monitor(*map(_shared_store, paths))
     else:
         words = "This monitor is for its own machine. To share it, set up a login or add --public."
-    return parts.text(html("message", words))
+    return widgets.text(html("message", words))
 
 
-_shared_store = cache(Store)
+_shared_store = cache(WatchedStore)
 
 
 class _UnknownName(RequestHandler):
@@ -131,5 +131,5 @@ def _is_no_closed_tab(entry: logging.LogRecord) -> bool:
 
 
 def _is_local() -> bool:
-    context: Any = pn.state.curdoc and pn.state.curdoc.session_context
+    context: Any = pn.state.curdoc.session_context if pn.state.curdoc else None
     return not context or ipaddress.ip_address(context.request.remote_ip).is_loopback

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import cast
 
-import matplotlib.dates
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -12,23 +10,11 @@ from matplotlib.figure import Figure
 
 from oceanfront_xr._core.time import find_time
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.maps import axis_label
+from oceanfront_xr.plotting.style import axis_label, format_dates, stacked_axes, time_axis
 
 _LABELS = {1: ("strengthening", "#c0392b"), 0: ("unresolved", "0.6"), -1: ("weakening", "#2471a3")}
 _MOST_LINES = 20
 _COMPANIONS = "front_area", "mean_gradient", "peak_gradient"
-
-
-def time_axis(time: xr.DataArray) -> np.ndarray:
-    """Dates that matplotlib can draw: other calendars become years with a fraction."""
-    return time.dt.decimal_year.values if time.dtype.kind == "O" else time.values
-
-
-def format_dates(ax: Axes, time: np.ndarray) -> None:
-    if time.dtype.kind == "M":
-        ax.xaxis.set_major_formatter(
-            matplotlib.dates.ConciseDateFormatter(ax.xaxis.get_major_locator())
-        )
 
 
 def plot_series(series: xr.DataArray, ax: Axes | None) -> Figure:
@@ -47,35 +33,31 @@ def plot_series(series: xr.DataArray, ax: Axes | None) -> Figure:
 
     if "provisional" in series.coords:
         height = 1.4 + 0.4 * series[..., 0].size
-        ax = ax or plt.subplots(figsize=(9, height), layout="constrained")[1]
+        ax = ax or stacked_axes(1, height)[0]
         _draw_labels(ax, series, time)
     else:
-        panels = [series]
-        if ax is None:
-            panels += [series[name] for name in _COMPANIONS if name in series.coords]
-            if "observed_share" in series.coords and (series["observed_share"] < 1).any():
-                panels.append(series["observed_share"])
-            size = 9, 1 + 1.9 * len(panels)
-            axes = plt.figure(figsize=size, layout="constrained").subplots(
-                len(panels), sharex=True, squeeze=False
-            )[:, 0]
-        for each, panel in zip([ax] if ax else axes, panels, strict=True):
-            for name, line in _lines(panel.broadcast_like(series).transpose(*series.dims)):
-                each.plot(
-                    time,
-                    line,
-                    ".-",
-                    linewidth=1,
-                    markersize=3 if len(time) < 400 else 0.5,
-                    label=name,
-                )
-            each.set_ylabel(axis_label(panel, 24))
-            each.grid(alpha=0.3)
-        ax = each
-        if series.ndim > 1:
-            ax.legend(fontsize="small")
+        ax = _draw_panels(ax, series, time)
     format_dates(ax, time)
     return cast(Figure, ax.figure)
+
+
+def _draw_panels(ax: Axes | None, series: xr.DataArray, time: np.ndarray) -> Axes:
+    """The series, and in a new figure its companions below it. Returns the lowest panel."""
+    panels = [series]
+    if ax is None:
+        panels += [series[name] for name in _COMPANIONS if name in series.coords]
+        if "observed_share" in series.coords and (series["observed_share"] < 1).any():
+            panels.append(series["observed_share"])
+    axes = [ax] if ax else stacked_axes(len(panels), 1 + 1.9 * len(panels), sharex=True)
+    dot = 3 if len(time) < 400 else 0.5
+    for each, panel in zip(axes, panels, strict=True):
+        for name, line in _lines(panel.broadcast_like(series).transpose(*series.dims)):
+            each.plot(time, line, ".-", linewidth=1, markersize=dot, label=name)
+        each.set_ylabel(axis_label(panel, 24))
+        each.grid(alpha=0.3)
+    if series.ndim > 1:
+        axes[-1].legend(fontsize="small")
+    return axes[-1]
 
 
 def _lines(series: xr.DataArray) -> Iterator[tuple[str, xr.DataArray]]:

@@ -1,9 +1,9 @@
 """Decadal trends and monthly climatologies."""
 
 import calendar
+import math
 from typing import Any, cast
 
-import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -13,8 +13,14 @@ from matplotlib.figure import Figure
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.charts import format_dates
-from oceanfront_xr.plotting.maps import Colours, axis_label, diverging, map_canvas
+from oceanfront_xr.plotting.map_axes import map_axes
+from oceanfront_xr.plotting.style import (
+    ColourChoice,
+    axis_label,
+    diverging,
+    format_dates,
+    stacked_axes,
+)
 from oceanfront_xr.trends.decadal import check_judged
 from oceanfront_xr.trends.summary import change_month, each_series, p_text, slope_texts, subject
 
@@ -22,7 +28,7 @@ _MOST_PANELS = 8
 _DOTS_PER_SIDE = 60
 
 
-def plot_decadal(result: xr.Dataset, ax: Axes | None, colours: Colours) -> Figure:
+def plot_decadal(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> Figure:
     """Each series with its smoothing, change point and slopes, or a stippled map of the slope."""
     result = result.compute()
     check_judged(result["slope"].values, result["months"].values)
@@ -67,10 +73,7 @@ def plot_climatology(result: xr.Dataset, ax: Axes | None) -> Figure:
 def _panels(count: int, height: float, ax: Axes | None) -> list[Axes]:
     if count > (most := _MOST_PANELS if ax is None else 1):
         raise InputError(f"Select at most {most} of the {count} series to plot, with .sel().")
-    if ax is not None:
-        return [ax]
-    figure = plt.figure(figsize=(9, height * count), layout="constrained")
-    return list(figure.subplots(count, squeeze=False)[:, 0])
+    return [ax] if ax else stacked_axes(count, height * count)
 
 
 def _draw_series(ax: Axes, result: xr.Dataset, name: str) -> None:
@@ -111,7 +114,8 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str) -> None:
         label = "" if index else "known break"
         ax.axvline(date2num(date), color="C1", linestyle="-.", linewidth=1, label=label)
     verdict = f"best model: {result['best_model'].item() or 'too little to judge'}"
-    ax.set_title(", ".join(filter(None, [name, "the paper's recipe" * paper, verdict])))
+    recipe = "the paper's recipe" if paper else ""
+    ax.set_title(", ".join(filter(None, [name, recipe, verdict])))
     quantity = result["monthly"].assign_attrs(long_name=result.attrs["quantity"])
     ax.set_ylabel(axis_label(quantity))
     ax.grid(alpha=0.3)
@@ -121,21 +125,21 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str) -> None:
     format_dates(ax, time)
 
 
-def _plot_slope_map(result: xr.Dataset, ax: Axes | None, colours: Colours) -> Figure:
+def _plot_slope_map(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> Figure:
     slope = result["slope"]
     if slope.ndim != 2:
         raise InputError(f"The slope has dimensions {slope.dims}. Select one map with .sel().")
-    canvas = map_canvas(find_grid(slope), ax, colours)
-    values = canvas.cells(slope)
-    canvas.shade(slope.assign_attrs(long_name="slope per decade"), values, **diverging(values))
-    every = slice(None, None, -(-max(values.shape) // _DOTS_PER_SIDE))
-    dotted = canvas.cells(result["significant"])[every, every]
-    x, y = (axis[every, every][dotted] for axis in (canvas.x, canvas.y))
-    canvas.ax.scatter(x, y, s=11, c="black", edgecolors="white", linewidths=0.6)
+    on_map = map_axes(find_grid(slope), ax, colours)
+    values = on_map.cells(slope)
+    on_map.shade(slope.assign_attrs(long_name="slope per decade"), values, **diverging(values))
+    every = slice(None, None, math.ceil(max(values.shape) / _DOTS_PER_SIDE))
+    dotted = on_map.cells(result["significant"])[every, every]
+    x, y = (axis[every, every][dotted] for axis in (on_map.x, on_map.y))
+    on_map.ax.scatter(x, y, s=11, c="black", edgecolors="white", linewidths=0.6)
     dots = "Dots:" if result["significant"].any() else "No cell is"
-    canvas.ax.set_title(
+    on_map.ax.set_title(
         f"Trend of {subject(result)}\n"
         f"{dots} significant at a false discovery rate of {result.attrs['alpha']:g}",
         fontsize="medium",
     )
-    return cast(Figure, canvas.ax.figure)
+    return cast(Figure, on_map.ax.figure)

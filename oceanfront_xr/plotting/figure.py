@@ -14,7 +14,9 @@ from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.plotting.charts import plot_series
 from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal
-from oceanfront_xr.plotting.maps import Colours, plot_map
+from oceanfront_xr.plotting.fronts import plot_objects
+from oceanfront_xr.plotting.maps import plot_map
+from oceanfront_xr.plotting.style import ColourChoice
 from oceanfront_xr.trends.summary import is_decadal
 
 
@@ -51,14 +53,12 @@ def plot(
     >>> figure.axes[0].get_title()
     'Fronts, 2020-01-02'
     """
-    colours = Colours(cmap, vmin, vmax)
-    if colours != Colours() and not _is_map(data):
+    colours = ColourChoice(cmap, vmin, vmax)
+    if colours != ColourChoice() and not _is_map(data):
         raise InputError("cmap, vmin and vmax are for a map of cells, and this is none.")
     # Names come from users' files, and a $ in one must not start a formula.
     with plt.rc_context({"text.parse_math": False}):
         if isinstance(data, pd.DataFrame):
-            from oceanfront_xr.plotting.fronts import plot_objects
-
             return plot_objects(data, time, ax)
         if isinstance(data, xr.Dataset) and is_decadal(data):
             return plot_decadal(data, ax, colours)

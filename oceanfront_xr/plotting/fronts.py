@@ -15,8 +15,17 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
+from oceanfront_xr._grid.boxes import map_stretch
+from oceanfront_xr._grid.longitude import east_of, narrowest_span, wrapped
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.charts import format_dates, time_axis
+from oceanfront_xr.plotting.style import (
+    BESIDE_MAP,
+    LATITUDE,
+    LONGITUDE,
+    format_dates,
+    stacked_axes,
+    time_axis,
+)
 
 _MOST_TRACKS = 8
 _MOST_LINES_PER_TRACK = 30
@@ -33,7 +42,7 @@ def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
         dates = xr.DataArray(table["time"].dropna().drop_duplicates().to_numpy(), dims="step")
         date = dates.values[time_index(dates, time)]
         table, title = table[table["time"] == date], f"Fronts, {str(date)[:10]}"
-    ax = ax or plt.subplots(figsize=(9, 7.5), layout="constrained")[1]
+    ax = ax or stacked_axes(1, 7.5)[0]
     west = _western_edge(table)
     paths = [
         Path.make_compound_path(*(Path(ring, closed=True) for ring in _lines(shape.boundary, west)))
@@ -41,7 +50,7 @@ def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
     ]
     zones = PathCollection(paths, array=table["intensity"], edgecolors="0.3", linewidths=0.3)
     ax.add_collection(zones)
-    ax.figure.colorbar(zones, cax=ax.inset_axes((1.03, 0, 0.03, 1)), label=_label(table))
+    ax.figure.colorbar(zones, cax=ax.inset_axes(BESIDE_MAP), label=_label(table))
     _set_up_map(ax, table, title)
     draw_centre_lines(ax, table, west)
     return cast(Figure, ax.figure)
@@ -115,26 +124,28 @@ def _label(table: pd.DataFrame) -> str:
 
 def _set_up_map(ax: Axes, table: pd.DataFrame, title: str) -> None:
     ax.autoscale_view()
-    middle = min(abs(sum(ax.get_ylim()) / 2), 80) if len(table) else 0
-    ax.set(xlabel="longitude [°E]", ylabel="latitude [°N]", title=title)
-    ax.set_aspect(1 / math.cos(math.radians(middle)))
+    middle = sum(ax.get_ylim()) / 2 if len(table) else 0
+    ax.set(xlabel=LONGITUDE, ylabel=LATITUDE, title=title, aspect=map_stretch(middle))
     ax.grid(alpha=0.3)
 
 
 def _western_edge(table: pd.DataFrame) -> float:
     """Where a map starts so that the widest gap between the fronts is left out."""
     bounds = shapely.bounds(shapely.get_parts(np.asarray(table["geometry"])))
-    used = np.zeros(360, bool)
-    for west, east in np.unique(np.floor(bounds[:, ::2]).astype(int), axis=0):
-        used[np.arange(west, east + 1) % 360] = True
-    degrees = np.flatnonzero(used)
-    if len(degrees) in (0, 360):
+    if not len(bounds):
         return -180.0
-    gaps = np.diff(degrees, append=degrees[0] + 360)
-    return float((degrees[(gaps.argmax() + 1) % len(degrees)] + 180) % 360 - 180)
+    spans = np.unique(np.floor(bounds[:, ::2]), axis=0)
+    west, width = narrowest_span(
+        np.concatenate([np.arange(west, east + 1) for west, east in spans])
+    )
+    # Fronts in every degree leave no gap.
+    return wrapped(west) if width < 359 else -180.0
 
 
 def _lines(shape: shapely.Geometry, west: float) -> list[np.ndarray]:
     """The points of each part, moved by whole turns to the east of this longitude."""
     lines = [shapely.get_coordinates(part) for part in shapely.get_parts(shape)]
-    return [line - (360 * math.floor((line[:, 0].mean() - west) / 360), 0) for line in lines]
+    for line in lines:
+        middle = line[:, 0].mean()
+        line[:, 0] += round(east_of(middle, west) - middle)
+    return lines

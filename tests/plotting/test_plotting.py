@@ -103,7 +103,7 @@ def test_objects_and_tracks_are_whole_across_the_antimeridian(fronts):
 
 @pytest.mark.parametrize("dtype", [bool, float])
 def test_thin_lines_keep_their_class_on_a_map_wider_than_the_figure(fronts, monkeypatch, dtype):
-    monkeypatch.setattr("oceanfront_xr.plotting.maps._MOST_CELLS_PER_SIDE", 20)
+    monkeypatch.setattr("oceanfront_xr.plotting.map_axes._MOST_CELLS_PER_SIDE", 20)
     scene = fronts.isel(time=0, lon=slice(10, None))
     flags = {"flag_values": [0, 1, 2], "flag_meanings": "background first second"}
     classes = xr.zeros_like(scene.front_mask, np.uint8).assign_attrs(flags)
@@ -130,3 +130,10 @@ def test_lines_read_from_a_file_are_drawn_in_a_model_s_calendar(fronts, tmp_path
     model.front.export(tmp_path / "a.gpkg")
     ax = model.front.plot(objects=read_objects(tmp_path / "a.gpkg")).axes[0]
     assert len(ax.collections[-1].get_segments()) == 1
+
+
+def test_sea_that_a_regional_network_left_out_is_not_drawn_even_without_attributes(fronts):
+    bare = xr.Dataset({name: fronts[name] for name in ("gradient", "front_mask")})
+    looked_at = (fronts.lon + 0 * fronts.lat > 180).variable
+    ax = bare.assign_coords(trained_region=looked_at).front.plot().axes[0]
+    assert ax.get_xlim() == pytest.approx((179.9, 182))

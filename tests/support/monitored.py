@@ -1,9 +1,12 @@
 """Simulated stores for the monitor's tests."""
 
 import yaml
+from bokeh.models import Plot
 
 from oceanfront_xr import operations
+from oceanfront_xr.simulation import simulate_coastal_sea
 
+SEA = simulate_coastal_sea(days=4)
 MARKUP = '=1+1 <img src=x onerror="window.hacked=1"></script><b>$$x$$'
 
 
@@ -24,3 +27,8 @@ def feed(folder, sst, **metadata):
 def stored(folder, sst, **metadata):
     assert operations.run(feed(folder, sst, **metadata), "sea", folder.with_suffix(".zarr")).ok
     return folder.with_suffix(".zarr")
+
+
+def plots(view, name=None):
+    found = view.get_root().select({"type": Plot})
+    return [plot for plot in found if name in (None, plot.name)]

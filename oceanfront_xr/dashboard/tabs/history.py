@@ -7,45 +7,20 @@ import pandas as pd
 import panel as pn
 from bokeh import events
 
-from oceanfront_xr.dashboard import charts, parts
-from oceanfront_xr.dashboard.front_table import FrontTable
-from oceanfront_xr.dashboard.parts import CONTROL
-from oceanfront_xr.dashboard.raster import Box
-from oceanfront_xr.dashboard.record import Record, StoredRecord
-from oceanfront_xr.dashboard.view import SPANS, View
-from oceanfront_xr.dashboard.words import box_text, counted, html
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr.dashboard import charts, widgets
+from oceanfront_xr.dashboard.background import BackgroundPane
+from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord
+from oceanfront_xr.dashboard.markup import box_text, counted, html
+from oceanfront_xr.dashboard.tabs.front_table import FrontTable
+from oceanfront_xr.dashboard.tabs.region_choice import RegionChoice, region_of
+from oceanfront_xr.dashboard.view_state import SPANS, View
+from oceanfront_xr.dashboard.widgets import CONTROL
 
 _MOST_TRANSECTS = 6
 
 
-def region_of(view: View, record: Record) -> str:
-    return view.region if view.region in record.regions else record.regions[0]
-
-
-class RegionChoice:
-    """A list of the regions, and of the box if there is one."""
-
-    def __init__(self, view: View, with_box: bool) -> None:
-        self.view, self._with_box, self._showing = view, with_box, False
-        self.widget = pn.widgets.Select(width=200, css_classes=["region"], **CONTROL)
-        self.widget.param.watch(self._chosen, "value")
-
-    def show(self, record: Record) -> None:
-        names = {"Whole map" if name == "all" else name: name for name in record.regions}
-        box = self._with_box and self.view.box
-        self._showing = True
-        self.widget.param.update(
-            options=names | ({"Your box": ""} if box else {}),
-            value="" if box else region_of(self.view, record),
-        )
-        self._showing = False
-
-    def _chosen(self, event: Any) -> None:
-        if event.new and not self._showing:
-            self.view.param.update(region=event.new, box=None)
-
-
-def series_charts(record: Record, table: pd.DataFrame, transects: bool = True) -> list[Any]:
+def series_charts(record: FrontRecord, table: pd.DataFrame, transects: bool = True) -> list[Any]:
     """Intensity, front area and the transects' positions, over the table's dates."""
     plots = [
         charts.intensity_chart(table, record.data["intensity"].attrs["units"]),
@@ -63,25 +38,25 @@ class History:
         self.view = view
         self.record: StoredRecord
         self.regions, self.fronts = RegionChoice(view, with_box=True), FrontTable(view)
-        self.slot = parts.Slot("Reading the series…")
+        self.slot = BackgroundPane("Reading the series…")
         self._window: tuple[Any, pd.Timestamp, pd.Timestamp] | None = None
         self._markers: list[Any] = []
         draw = pn.widgets.Button(label="Draw a box", **CONTROL)
-        self.hint = parts.text(html("message", "Drag a box on the map."), visible=False)
+        self.hint = widgets.text(html("message", "Drag a box on the map."), visible=False)
 
         def await_box(event: Any) -> None:
             start_box()
             self.hint.visible = True
 
         draw.on_click(await_box)
-        self.download = parts.download("Series (CSV)", self._series_file)
-        controls = parts.row(
+        self.download = widgets.download("Series (CSV)", self._series_file)
+        controls = widgets.row(
             self.regions.widget,
             draw,
-            parts.choice(view, "span", list(SPANS)),
+            widgets.choice(view, "span", list(SPANS)),
             self.download,
         )
-        self.layout = parts.column(controls, self.hint, self.slot.layout, self.fronts.layout)
+        self.layout = widgets.column(controls, self.hint, self.slot.layout, self.fronts.layout)
 
     def show(self, record: StoredRecord) -> None:
         self.record, self.hint.visible = record, False
@@ -90,7 +65,7 @@ class History:
         first, last = self._dates()
         self.download.disabled |= self.slot.fill(
             (record, box or region, first, last),
-            lambda: record.box_series(box) if box else record.series(region),
+            lambda: record.series(box or region),
             lambda table: self._draw(record, table, box, first, last),
         )
         self._mark_day()
@@ -100,23 +75,23 @@ class History:
         """The span's dates. They stay while the day lies between them."""
         times, key = self.record.times, (self.view.span, self.record.times[-1])
         day = times[self.record.row_of(self.view.date)]
-        if not (
-            self._window and self._window[0] == key and self._window[1] <= day <= self._window[2]
-        ):
-            length = pd.Timedelta(days=SPANS[self.view.span]) or times[-1] - times[0]
-            last = (
-                times[-1] if day >= times[-1] - length else max(day + length / 2, times[0] + length)
-            )
-            self._window = key, max(last - length, times[0]), last
+        if self._window is not None:
+            earlier_key, first, last = self._window
+            if earlier_key == key and first <= day <= last:
+                return first, last
+        length = pd.Timedelta(days=SPANS[self.view.span]) or times[-1] - times[0]
+        last = times[-1] if day >= times[-1] - length else max(day + length / 2, times[0] + length)
+        self._window = key, max(last - length, times[0]), last
         return self._window[1:]
 
     def _draw(
-        self, record: Record, whole: pd.DataFrame, box: Box | None, first: Any, last: Any
+        self, record: FrontRecord, whole: pd.DataFrame, box: Box | None, first: Any, last: Any
     ) -> list[Any]:
         notes, self.download.disabled = [], False
         if box:
             words = f"Your box: {box_text(box)}"
-            words += f", for the last {counted(len(whole), 'day')}" * (len(whole) < len(record))
+            if len(whole) < len(record):
+                words += f", for the last {counted(len(whole), 'day')}"
             notes.append(html("note", words + "."))
         table = whole.loc[first:last]
         is_unseen, self._markers = table["front_area"].isna().all(), []
@@ -124,7 +99,7 @@ class History:
             lack = "Too little sea" if is_unseen else "No front"
             notes.append(html("message", f"{lack} was observed here between these dates."))
         if is_unseen:
-            return [parts.text("".join(notes))]
+            return [widgets.text("".join(notes))]
         plots = series_charts(record, table)
         self._markers = charts.share_time(plots, first, last)
         self._mark_day()
@@ -132,19 +107,18 @@ class History:
             plot.on_event(events.Tap, self._tapped)
             plot.styles = {"cursor": "pointer"}
         notes.append(charts.series_key(table))
-        return [parts.text("".join(notes)), *map(parts.chart, plots)]
+        return [widgets.text("".join(notes)), *map(widgets.chart, plots)]
 
     def _mark_day(self) -> None:
         for marker in self._markers:
             marker.location = self.record.times[self.record.row_of(self.view.date)]
 
     def _tapped(self, event: Any) -> None:
-        row = self.record.nearest(event.x)
-        self.view.date = None if row == len(self.record) - 1 else self.record.date_of(row)
+        self.view.date = self.record.date_to_view(self.record.nearest(event.x))
 
     def _series_file(self) -> tuple[pd.DataFrame, str]:
         record, box, region = self.record, self.view.box, region_of(self.view, self.record)
-        table = (record.box_series(box) if box else record.series(region)).copy()
+        table = record.series(box or region).copy()
         table.insert(0, "region", "box {:g} {:g} {:g} {:g}".format(*box) if box else region)
         table.insert(2, "units", record.data["intensity"].attrs["units"])
         if "position" in record.data:

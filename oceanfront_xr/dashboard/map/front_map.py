@@ -8,28 +8,30 @@ import shapely
 import xarray as xr
 from bokeh import palettes
 
-from oceanfront_xr.dashboard.canvas import Canvas
-from oceanfront_xr.dashboard.figures import models
-from oceanfront_xr.dashboard.raster import Box
-from oceanfront_xr.dashboard.record import Record
+from oceanfront_xr._core.quantities import standard_units
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr._grid.longitude import east_of
+from oceanfront_xr.dashboard.bokeh_style import models
+from oceanfront_xr.dashboard.data import FrontRecord
+from oceanfront_xr.dashboard.map.field_map import FieldMap
 
 _SELECTED = "#00ffd0"
 _MOST_VERTICES = 150_000
 _MOST_NAMES = 16
 
 
-class FrontMap(Canvas):
+class FrontMap(FieldMap):
     """A day of a record, with its fronts, regions and transects."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: FrontRecord) -> None:
         super().__init__(record.grid, record.land)
         self.record, plot = record, self.plot
         self._zones = models.ColumnDataSource()
         veil = [f"#ffffff{alpha:02x}" for alpha in range(256)]
         self.add_image(self._zones, models.LinearColorMapper(veil, low=0, high=255))
-        self._unjudged = models.ColumnDataSource(name="unjudged")
+        self._left_out = models.ColumnDataSource(name="left_out")
         self.add_image(
-            self._unjudged, models.LinearColorMapper(["#00000000", "#5d6670d0"], low=0, high=1)
+            self._left_out, models.LinearColorMapper(["#00000000", "#5d6670d0"], low=0, high=1)
         )
         self._outlines, self._lines, self._selected, self._box = (
             models.ColumnDataSource({"x": [], "y": []}, name=name)
@@ -65,7 +67,7 @@ class FrontMap(Canvas):
         )
         self.box_tool = models.BoxSelectTool(renderers=[], description="Draw a box for its series")
 
-    def use(self, record: Record) -> None:
+    def use(self, record: FrontRecord) -> None:
         """Take a later version of the same store."""
         self.record, self.land = record, record.land
         self.draw_ground()
@@ -73,14 +75,17 @@ class FrontMap(Canvas):
     def show(self, row: int, layer: str, lines: bool = True, zones: bool = False) -> None:
         record = self.record
         name = record.field if layer == "field" and record.field else "gradient"
-        cells, units = record.cells(name, row), record.data[name].attrs.get("units", "")
+        pixels = self.raster.of(record.cells(name, row))
+        units = record.data[name].attrs.get("units", "")
         if name == "gradient":
-            self.shade(cells, "Gradient", units, limits=_gradient_limits(record.data))
+            self.shade(pixels, "Gradient", units, limits=_gradient_limits(record.data))
         else:
-            self.shade(cells, field_title(record), units, palettes.Plasma256)
+            if standard_units(record.data[name]) == "K":
+                pixels, units = pixels - np.float32(273.15), "degree_Celsius"
+            self.shade(pixels, field_title(record), units, palettes.Plasma256)
         if record.is_regional:
-            unjudged = np.isnan(record.cells("front_probability", row)) & np.isfinite(cells)
-            self._unjudged.data = self.placed((self.raster.of(unjudged) == 1).astype(np.uint8))
+            left_out = np.isfinite(pixels) & (self.raster.of(record.answered(row)) == 0)
+            self._left_out.data = self.placed(left_out.astype(np.uint8))
 
         fronts = record.fronts(row) if lines and self.raster.stride == 1 else pd.DataFrame()
         path = self._path(fronts.get("centre_line", []))
@@ -131,15 +136,13 @@ class FrontMap(Canvas):
                     name = each.front_class.replace("_", " ")
                     names.append((self._turned(each.longitude), each.latitude, name, "top_left"))
         names = names if len(names) <= _MOST_NAMES else []
-        self._names.data = {
-            key: [each[at] for each in names] for at, key in enumerate(("x", "y", "text", "anchor"))
-        }
+        self._names.data = pd.DataFrame(names, columns=list(self._names.data)).to_dict("list")
         if "position" in data:
             x, y = (data[f"front_{name}"].values[row] for name in ("longitude", "latitude"))
             self._crossings.data = {"x": self._turned(x), "y": y}
 
     def _turned(self, longitude: Any) -> Any:
-        return (longitude - self.extent.west) % 360 + self.extent.west
+        return east_of(longitude, self.extent.west)
 
     def _path(self, shapes: Any) -> dict[str, np.ndarray]:
         """The lines that are in the image, as one line with gaps."""
@@ -163,7 +166,7 @@ def front_names(fronts: pd.DataFrame) -> pd.Series:
     return fronts["track_id" if "track_id" in fronts else "front"].astype(str)
 
 
-def field_title(record: Record) -> str:
+def field_title(record: FrontRecord) -> str:
     return "SST" if record.field == "sst" else record.field
 
 

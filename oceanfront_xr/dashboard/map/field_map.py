@@ -8,9 +8,10 @@ import numpy as np
 from bokeh import events, palettes
 
 from oceanfront_xr._grid import Grid
-from oceanfront_xr.dashboard.figures import figure, models, plain_label, style_axes
-from oceanfront_xr.dashboard.raster import MOST_PIXELS, Box, Raster, extent_of
-from oceanfront_xr.dashboard.words import scale_of, units_text
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr.dashboard.bokeh_style import figure, models, plain_label, style_axes
+from oceanfront_xr.dashboard.map.raster import MOST_PIXELS, Raster
+from oceanfront_xr.dashboard.markup import units_text, with_units
 
 LAND, CLOUD = "#a8a28f", "#eef1f4"
 # Keeps kilometres square at any size of window, and the wanted box in view.
@@ -40,12 +41,12 @@ _VALUE = 'return value.toPrecision(4) + " " + format_of.tags[0]'
 _HAS_VALUE = "export default (args, tool, {value}) => !isNaN(value)"
 
 
-class Canvas:
+class FieldMap:
     """A field in colour over land and cloud, on axes of longitude and latitude."""
 
     def __init__(self, grid: Grid, land: np.ndarray | None, most: int = MOST_PIXELS) -> None:
         self.grid, self.land, self._most = grid, land, most
-        self.extent = self.view = extent_of(grid)
+        self.extent = self.view = Box.around(grid)
         self.raster = Raster(grid, None, most)
         self._ground, self.image = (models.ColumnDataSource() for _ in range(2))
         self._wanted = models.ColumnDataSource({"box": list(self.extent)})
@@ -118,14 +119,23 @@ class Canvas:
         return {"image": [pixels], **place}
 
     def draw_ground(self) -> None:
-        land = (
-            np.zeros(self.raster.outside.shape) if self.land is None else self.raster.of(self.land)
-        )
-        self._ground.data = self.placed(np.where(self.raster.outside, 2, land).astype(np.uint8))
+        land = 0 if self.land is None else self.raster.of(self.land)
+        ground = np.where(self.raster.nearest.outside, 2, land)
+        self._ground.data = self.placed(ground.astype(np.uint8))
+
+    def fit(self, tallest: str) -> Any:
+        """The plot, in a frame that has the map's shape as far as the screen allows."""
+        shape = f"{min(max(self.extent.aspect * 0.92, 0.75), 2):.2f}"
+        styles = {"aspect-ratio": shape, "width": "100%", "height": "auto", "flex": "none"}
+        styles |= {"max-height": f"max({tallest}, 300px)", "min-height": "260px"}
+        # Else the least height would set a least width too.
+        styles |= {"min-width": "0", "max-width": "100%"}
+        self.plot.update(sizing_mode="stretch_width", height=None, styles=styles)
+        return self.plot
 
     def look(self, view: Box | None, move: bool = True) -> None:
         """Sample this box from now on. Without ``move``, the browser is there already."""
-        self.view = view if view and view.within(self.extent) else self.extent
+        self.view = view if view is not None and view.within(self.extent) else self.extent
         if move:
             # The count makes a return to the same box a change.
             self._moves += 1
@@ -136,33 +146,32 @@ class Canvas:
             self.draw_ground()
 
     def on_move(self, moved: Callable[[Box | None], None]) -> None:
-        """Report each drag and zoom, and None for the whole map."""
+        """Follow each drag and zoom, and report its box, or None for the whole map."""
 
-        def report(event: Any) -> None:
-            moved(Box(event.x0, event.y0, event.x1, event.y1))
+        def follow(event: Any) -> None:
+            is_reset = isinstance(event, events.Reset)
+            box = None if is_reset else Box(event.x0, event.y0, event.x1, event.y1)
+            self.look(box, move=is_reset)
+            moved(box)
 
-        self.plot.on_event(events.RangesUpdate, report)
-        self.plot.on_event(events.Reset, lambda event: moved(None))
+        self.plot.on_event(events.RangesUpdate, follow)
+        self.plot.on_event(events.Reset, follow)
 
     def shade(
         self,
-        cells: np.ndarray,
+        pixels: np.ndarray,
         title: str,
         units: str,
         palette: Any = palettes.Viridis256,
         limits: tuple[float, float] | None = None,
     ) -> None:
-        """Colour a map. Without limits, the colours span what is in view."""
-        pixels = self.raster.of(cells)
-        if title == "SST" and scale_of(units) == "K":
-            pixels, units = pixels - np.float32(273.15), "degree_Celsius"
+        """Colour the raster's pixels. Without limits, the colours span what is in view."""
         x, y, view = self.raster.x, self.raster.y, self.view
         in_view = np.ix_((y > view.south) & (y < view.north), (x > view.west) & (x < view.east))
         low, high = limits or round_limits(pixels[in_view])
         self.colours.update(palette=palette, low=low, high=high)
-        units = units_text(units)
-        self._units.tags = [units]
-        self.bar.title = plain_label(f"{title} [{units}]" if units else title)
+        self._units.tags = [units_text(units)]
+        self.bar.title = plain_label(with_units(title, units))
         self.image.data = self.placed(pixels)
 
 

@@ -9,7 +9,8 @@ from urllib.parse import urlencode
 
 import param
 
-from oceanfront_xr.dashboard.raster import Box
+from oceanfront_xr._core.time import date_of, parse_day
+from oceanfront_xr._grid.boxes import Box
 
 TABS = "today", "history", "climate", "health"
 SPANS = {"3 months": 92, "1 year": 366, "5 years": 1827, "All": 0}
@@ -33,7 +34,7 @@ class View(param.Parameterized):
     def from_query(cls, query: Mapping[str, str]) -> "View":
         """A value that makes no sense leaves its default."""
         view = cls()
-        readers: dict[str, Any] = {"date": datetime.date.fromisoformat, "zoom": _box, "box": _box}
+        readers: dict[str, Any] = {"date": _date, "zoom": _box, "box": _box}
         for name in query.keys() & view.param.values().keys() - {"name"}:
             with suppress(ValueError, TypeError):
                 setattr(view, name, readers.get(name, str)(query[name]))
@@ -51,6 +52,10 @@ class View(param.Parameterized):
             if name != "name" and value != self.param[name].default
         }
         return "?" + urlencode(chosen, safe=",")
+
+
+def _date(text: str) -> datetime.date:
+    return date_of(parse_day(text, "The date", last=True))
 
 
 def _box(text: str) -> Box:

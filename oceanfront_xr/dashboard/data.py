@@ -16,9 +16,14 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr import operations
-from oceanfront_xr._core.result import TRAINED_REGION
+from oceanfront_xr._core.result import answered, is_regional
+from oceanfront_xr._core.time import time_steps, today
 from oceanfront_xr._grid import find_grid
-from oceanfront_xr.dashboard.raster import Box, extent_of
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr.intensity import intensity
+from oceanfront_xr.objects import frequency, objects
+from oceanfront_xr.trends.decadal import decadal_trend
+from oceanfront_xr.trends.labels import trend_labels
 
 # What is read for one box or one set of frequency maps.
 MOST_CELLS = 2**31
@@ -26,11 +31,12 @@ _CELLS_PER_CHUNK = 2**23
 _KEPT = {"map": 6, "fronts": 4, "status": 16, "box": 8}
 
 
-class Record:
+class FrontRecord:
     """A Dataset like that of ``open_store``. It never changes, so what it computes is kept."""
 
     def __init__(self, data: xr.Dataset) -> None:
-        self.data = data
+        self.data, self.is_regional = data, is_regional(data)
+        self.field: str = data.attrs.get("field", "")
         self.times = pd.DatetimeIndex(data["time"].values)
         self._kept: dict[str, OrderedDict[Hashable, Future]] = {}
         self._lock = threading.Lock()
@@ -62,7 +68,7 @@ class Record:
 
     @cached_property
     def extent(self) -> Box:
-        return extent_of(self.grid)
+        return Box.around(self.grid)
 
     @cached_property
     def land(self) -> np.ndarray | None:
@@ -71,10 +77,6 @@ class Record:
     @cached_property
     def outlines(self) -> pd.DataFrame:
         return operations.outlines(self.data)
-
-    @property
-    def field(self) -> str:
-        return self.data.attrs.get("field", "")
 
     @property
     def regions(self) -> list[str]:
@@ -94,10 +96,17 @@ class Record:
     def date_of(self, row: int) -> datetime.date:
         return self.times[row].date()
 
-    @property
-    def is_regional(self) -> bool:
-        """Whether the method judges only the sea that it was trained for."""
-        return TRAINED_REGION in self.data.attrs and "front_probability" in self.data
+    def date_to_view(self, row: int) -> datetime.date | None:
+        """The inverse of ``row_of``: None for the newest step, so that a page follows the feed."""
+        return None if row >= len(self) - 1 else self.date_of(max(row, 0))
+
+    def answered(self, row: int) -> np.ndarray:
+        """The cells that the method looked at."""
+
+        def read() -> np.ndarray:
+            return self.grid.arrange(answered(self._result.isel(time=row))).values
+
+        return self.kept("map", row, read)
 
     def cells(self, name: str, row: int) -> np.ndarray:
         def read() -> np.ndarray:
@@ -110,28 +119,23 @@ class Record:
         return self.kept("fronts", row, lambda: self._find_fronts(row))
 
     def _find_fronts(self, row: int) -> pd.DataFrame:
-        scene = self.data.isel(time=[row])
-        fronts = scene[
-            [name for name in ("gradient", "front_mask", "front_class") if name in scene]
-        ]
-        return fronts.load().front.objects(scene[self.field].load() if self.field else None)
+        field = self.data[self.field].isel(time=[row]).load() if self.field else None
+        return objects(self._result.isel(time=[row]).load(), field)
 
-    def series(self, region: str) -> pd.DataFrame:
-        def table() -> pd.DataFrame:
-            one = self.data[["intensity", "trend_label"]].sel(region=region)
+    def series(self, area: Box | str) -> pd.DataFrame:
+        """A region's series, or a box's over as many of the latest days as read in good time."""
+
+        def of_region() -> pd.DataFrame:
+            one = self.data[["intensity", "trend_label"]].sel(region=area)
             return _series_table(one["intensity"], one["trend_label"])
 
-        return self.kept("series", region, table)
+        def of_box() -> pd.DataFrame:
+            series = intensity(self._maps(slice(-self._most_days, None)), tuple(area)).compute()
+            return _series_table(series, trend_labels(series))
 
-    def box_series(self, box: Box) -> pd.DataFrame:
-        """A box's series, over as many of the latest days as can be read in good time."""
-
-        def table() -> pd.DataFrame:
-            maps = self._maps(slice(-self._most_days, None))
-            series = maps.front.intensity(tuple(box)).compute()
-            return _series_table(series, series.front.trend_labels())
-
-        return self.kept("box", box, table)
+        if isinstance(area, Box):
+            return self.kept("box", area, of_box)
+        return self.kept("series", area, of_region)
 
     @property
     def frequency_step(self) -> int:
@@ -140,27 +144,33 @@ class Record:
     def frequency(self) -> xr.DataArray:
         def compute() -> xr.DataArray:
             maps = self._maps(slice(None, None, self.frequency_step))
-            return maps.front.frequency("season").drop_vars("mean_strength").compute()
+            return frequency(maps, "season").drop_vars("mean_strength").compute()
 
         return self.kept("frequency", None, compute)
 
     def decadal(self, region: str) -> xr.Dataset:
         """It raises InputError if the record is too short."""
         series = self.data["intensity"].sel(region=region)
-        return self.kept("decadal", region, series.front.decadal_trend)
+        return self.kept("decadal", region, lambda: decadal_trend(series))
 
     @property
     def _most_days(self) -> int:
         return max(MOST_CELLS // (self.grid.y.size * self.grid.x.size), 8)
 
+    @property
+    def _result(self) -> xr.Dataset:
+        """Only the maps that the science reads."""
+        names = ["gradient", "front_mask", "front_class"]
+        if self.is_regional:
+            names.append("front_probability")
+        return self.data[[name for name in names if name in self.data]]
+
     def _maps(self, days: slice) -> xr.Dataset:
-        names = ["gradient", "front_mask", *["front_probability"] * self.is_regional]
-        maps = self.data[names].isel(time=days)
         together = max(_CELLS_PER_CHUNK // (self.grid.y.size * self.grid.x.size), 1)
-        return maps.chunk({"time": together})
+        return self._result.isel(time=days).chunk({"time": together})
 
 
-class StoredRecord(Record):
+class StoredRecord(FrontRecord):
     """A store as it was at one version, on one day."""
 
     def __init__(self, path: Path) -> None:
@@ -179,7 +189,7 @@ class StoredRecord(Record):
         return tracks if len(tracks) else super()._find_fronts(row)
 
 
-class Store:
+class WatchedStore:
     """A store's newest record, which all open pages share."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
@@ -188,20 +198,25 @@ class Store:
 
     def record(self) -> StoredRecord:
         # A feed that has stopped still ages.
-        version = operations.store_version(self.path), datetime.datetime.now(datetime.UTC).date()
+        version = operations.store_version(self.path), today()
         if self._newest is None or self._newest[0] != version:
             self._newest = version, StoredRecord(self.path)
         return self._newest[1]
 
 
-def named_stores(paths: Iterable[str | PathLike[str] | Store]) -> dict[str, Store]:
+def named_stores(paths: Iterable[str | PathLike[str] | WatchedStore]) -> dict[str, WatchedStore]:
     """Stores by their folders' names, with as many parents as tell them apart."""
-    given = (each if isinstance(each, Store) else Store(each) for each in paths)
+    given = (each if isinstance(each, WatchedStore) else WatchedStore(each) for each in paths)
     stores = {store.path: store for store in given}
     depth = 1
     while len({path.parts[-depth:] for path in stores}) < len(stores):
         depth += 1
     return {"/".join(path.parts[-depth:]): store for path, store in stores.items()}
+
+
+def follows(times: pd.Index) -> np.ndarray:
+    """Which times after the first come directly after another, so that a line may join them."""
+    return time_steps(xr.DataArray(times.values, {"time": times.values}), "A chart").follows()
 
 
 def _series_table(series: xr.DataArray, labels: xr.DataArray) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from oceanfront_xr import open_store, operations
 from oceanfront_xr.dashboard import write_report
 from oceanfront_xr.simulation import simulate_coastal_sea
 
+pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 SEA = simulate_coastal_sea(days=14)
 

@@ -1,0 +1,107 @@
+"""The HTML of the monitor and the report. Jinja escapes every name and attribute in it."""
+
+import math
+import re
+from typing import Any
+
+import jinja2
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.quantities import standard_units
+from oceanfront_xr._core.time import spans
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr._grid.longitude import wrapped
+from oceanfront_xr.dashboard.data import FrontRecord, follows
+
+_SPARK_STEPS = 30
+
+
+def units_text(units: str) -> str:
+    """Units as people write them."""
+    if standard_units(xr.DataArray(0, attrs={"units": units})) == "degC":
+        return "°C"
+    return {"1": "", "km2": "km²"}.get(units, units.replace("/(100 km)", "/100 km"))
+
+
+def with_units(name: str, units: str) -> str:
+    units = units_text(units)
+    return f"{name} [{units}]" if units else name
+
+
+def number(value: float | None, sign: str = "", like: float | None = None) -> str:
+    """Three digits of the value, or as many decimals as ``like`` would get."""
+    if value is None or not math.isfinite(value):
+        return "n/a"
+    size = abs(value if like is None else like) or 1
+    decimals = min(max(2 - math.floor(math.log10(size)), 0), 6)
+    return f"{value:{sign}z,.{decimals}f}".replace("-", "\u2212")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def box_text(box: Box) -> str:
+    """A box's edges as the map's axes name them."""
+
+    def degrees(value: float, positive: str, negative: str) -> str:
+        return f"{abs(value):g}°{negative if value < 0 else positive}"
+
+    # Mirrored, so that the antimeridian reads as 180°E.
+    west, east = (degrees(-wrapped(-edge), "E", "W") for edge in (box.west, box.east))
+    return f"{west} to {east}, {degrees(box.south, 'N', 'S')} to {degrees(box.north, 'N', 'S')}"
+
+
+def without_folders(text: str) -> str:
+    """A report is sent on, so it names files without their places on this machine."""
+    return re.sub(r"""(?<![^\s'"(])/(?:[^/:'"\n]*[^/\s]/|/)+""", "", text)
+
+
+def sparkline(record: FrontRecord, region: str, row: int) -> str:
+    """An SVG path of the latest intensities, in a box of 100 by 30."""
+    steps = slice(max(row + 1 - _SPARK_STEPS, 0), row + 1)
+    values = record.data["intensity"].values[steps, record.regions.index(region)]
+    if np.isfinite(values).sum() < 2:
+        return ""
+    days = (record.times[steps] - record.times[steps][0]).total_seconds().to_numpy()
+    low, high = np.nanmin(values), np.nanmax(values)
+    points = zip(100 * days / days[-1], 28 - 26 * (values - low) / (high - low or 1), strict=True)
+    joined = np.r_[False, np.isfinite(values[:-1]) & follows(record.times[steps])]
+    return " ".join(
+        f"{'L' if joins else 'M'}{x:.1f} {y:.1f}h0"
+        for (x, y), joins in zip(points, joined, strict=True)
+        if np.isfinite(y)
+    )
+
+
+def gauge(state: Any) -> dict[str, float]:
+    """Where the season's range and the day's value lie along a bar, in percent."""
+    marks = {name: getattr(state, f"season_{name}") for name in ("low", "median", "high")}
+    width = marks["high"] - marks["low"] or 1
+    marks["today"] = state.intensity
+    return {
+        name: round(float(np.clip(25 + 50 * (value - marks["low"]) / width, 2, 98)), 1)
+        for name, value in marks.items()
+    }
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("oceanfront_xr.dashboard"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+)
+TEMPLATES.filters.update(units=units_text, number=number, counted=counted, spans=spans)
+TEMPLATES.filters.update(without_folders=without_folders)
+TEMPLATES.globals.update(sparkline=sparkline, gauge=gauge)
+
+
+def html(part: str, *arguments: Any) -> str:
+    """One of the macros in ``parts.html``."""
+    return str(getattr(TEMPLATES.get_template("parts.html").module, part)(*arguments))
+
+
+def asset(name: str) -> str:
+    assert TEMPLATES.loader is not None
+    return TEMPLATES.loader.get_source(TEMPLATES, name)[0]

@@ -1,0 +1,62 @@
+"""A day's map with its fronts."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from bokeh.models import ColumnDataSource
+from monitored import SEA, plots, stored
+
+from oceanfront_xr import dashboard, open_store
+from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord, WatchedStore
+from oceanfront_xr.dashboard.map.front_map import FrontMap
+
+
+def test_land_and_cloud_differ_and_kelvin_reads_as_celsius(tmp_path):
+    sst = (SEA + 273.15).assign_attrs(units="degrees Kelvin")
+    sst[-1, 100:120, 120:140] = np.nan
+    day_map = FrontMap(WatchedStore(stored(tmp_path / "cloudy", sst, method="threshold")).record())
+    day_map.show(3, "field")
+    ground, image = (each.data_source.data["image"][0] for each in day_map.plot.renderers[:2])
+    np.testing.assert_allclose(image, sst[-1] - 273.15, atol=1e-3)
+    np.testing.assert_array_equal(ground, SEA[0].isnull())
+
+
+def test_named_fronts_are_named_on_the_map(store):
+    data = open_store(store).load()
+    flags = {"flag_values": [0, 1], "flag_meanings": "background coastal_front"}
+    day_map = FrontMap(
+        FrontRecord(data.assign(front_class=data.front_mask.astype("i1").assign_attrs(flags)))
+    )
+    day_map.show(0, "gradient")
+    sources = day_map.plot.select({"type": ColumnDataSource})
+    assert any("coastal front" in each.data.get("text", ()) for each in sources)
+
+
+@pytest.mark.slow
+def test_sea_that_a_regional_network_does_not_judge_is_veiled_and_not_counted(data, tmp_path):
+    sst = xr.open_dataset(data / "series" / "nw_pacific_march.nc").sst[:2]
+    path = stored(
+        tmp_path / "china",
+        sst.sel(lon=slice(117, 133), lat=slice(22, 41)),
+        method="sqnet",
+        regions={},
+        transects={},
+    )
+    record = StoredRecord(path)
+    frequency = record.frequency().sel(season="MAM")
+    assert frequency.sel(lon=130, lat=38, method="nearest").isnull()
+    assert frequency.sel(lon=128, lat=25, method="nearest") == 0
+    view = FrontMap(record)
+    view.show(0, "field")
+    assert 0.1 < view.plot.select_one({"name": "left_out"}).data["image"][0].mean() < 0.5
+    dashboard.write_report(path, tmp_path / "report.html")
+    assert str(tmp_path) not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_regional_result_is_veiled_without_its_attributes():
+    fronts = SEA.front.detect("threshold")
+    looked_at = (fronts.lon + 0 * fronts.lat < 4).variable
+    bare = xr.Dataset({name: fronts[name] for name in ("gradient", "front_mask")})
+    view = bare.assign_coords(trained_region=looked_at).front.explore()
+    veil = plots(view, "map")[0].select_one({"name": "left_out"}).data["image"][0]
+    np.testing.assert_array_equal(veil, fronts.gradient[-1].notnull() & (fronts.lon >= 4))

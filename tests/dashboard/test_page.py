@@ -1,0 +1,81 @@
+"""The monitor's page and its address, without a browser."""
+
+import datetime
+from urllib.parse import parse_qsl
+
+import pytest
+import shapely
+from monitored import MARKUP, SEA, feed, plots
+
+from oceanfront_xr import operations
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr.dashboard import markup
+from oceanfront_xr.dashboard.data import WatchedStore, named_stores
+from oceanfront_xr.dashboard.map.front_map import FrontMap
+from oceanfront_xr.dashboard.page import Page
+from oceanfront_xr.dashboard.tabs.front_table import FrontTable
+from oceanfront_xr.dashboard.view_state import View
+
+
+def test_the_view_survives_its_address():
+    view = View(date=datetime.date(2020, 1, 2), region=MARKUP + "&tab=health", tab="history")
+    view.box = Box(170.25, -3, 190, 4.5)
+    again = View.from_query(dict(parse_qsl(view.query()[1:])))
+    assert again.param.values() | {"name": ""} == view.param.values() | {"name": ""}
+
+
+@pytest.mark.parametrize("text", ["2020-01-31", "20200131", "2020/1/31", "31 Jan 2020", "2020-01"])
+def test_the_address_takes_a_date_in_any_clear_spelling(text):
+    assert View.from_query({"date": text}).date == datetime.date(2020, 1, 31)
+
+
+@pytest.mark.parametrize("text", ["soon", "01/02/2020", "2020-02-30", "0000-01-01", ""])
+def test_an_unclear_date_in_the_address_leaves_the_newest_day(text):
+    assert View.from_query({"date": text}).date is None
+
+
+def test_selecting_a_front_out_of_view_brings_it_in(store):
+    page = Page([store], View(zoom=Box(7, 26, 8, 27)))
+    page.view.track = "20200101-1"
+    assert page.view.zoom.west < 2 and page.view.zoom.north > 33
+    assert "zoom=" + f"{round(page.view.zoom.west, 3):g}" in page.address.value
+
+
+def test_the_table_lists_the_fronts_of_its_area_and_a_short_one_gets_a_ring(store):
+    record, table = WatchedStore(store).record(), FrontTable(View())
+    fronts = record.fronts(3)
+    for area, box in ("coast", (0, 26, 5, 34)), (Box(365, 26, 368, 34), (5, 26, 8, 34)):
+        table.show(record, area)
+        inside = fronts.track_id[fronts.intersects(shapely.box(*box))]
+        assert table.source.data["name"] == list(inside) and 0 < len(inside) < len(fronts)
+    day_map = FrontMap(record)
+    ring = day_map.plot.select_one({"name": "ring"})
+    day_map.highlight(3, "20200101-1")
+    assert not ring.data["x"]
+    day_map.look(Box(-180, -90, 180, 90))
+    day_map.highlight(3, "20200101-1")
+    assert 0 < ring.data["x"][0] < 5
+
+
+def test_a_box_reads_as_the_axes_do():
+    assert markup.box_text(Box(170, -3, 190.25, 4.5)) == "170°E to 169.75°W, 3°S to 4.5°N"
+
+
+def test_stores_of_one_name_are_told_apart():
+    assert list(named_stores(["/a/s.zarr", "/b/s.zarr", "/a/s.zarr"])) == ["a/s.zarr", "b/s.zarr"]
+
+
+@pytest.mark.slow
+def test_a_page_follows_a_store_from_empty_through_lost_to_back(tmp_path):
+    (path := tmp_path / "sea.zarr").mkdir()
+    page = Page([path], View())
+    assert "holds no day" in page.body[0].object
+    operations.run(feed(tmp_path / "sea", SEA[:1], method="threshold"), "sea", path)
+    page.poll()
+    assert len(page.record) == 1 and len(plots(page.layout)) == 1
+    path.rename(tmp_path / "aside")
+    page.poll()
+    assert page.problem.visible and "does not exist" in page.problem.object
+    (tmp_path / "aside").rename(path)
+    page.poll()
+    assert not page.problem.visible
