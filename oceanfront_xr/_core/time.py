@@ -182,6 +182,7 @@ def usual_step(days: np.ndarray) -> float:
 # Dates as numbers -------------------------------------------------------------------------------
 
 _EPOCH = datetime.date(1970, 1, 1)
+MS_PER_DAY = 86_400_000
 
 
 def elapsed_days(time: xr.DataArray) -> np.ndarray:

@@ -94,6 +94,7 @@ def test_a_cloud_over_the_strong_part_is_no_weakening():
     assert tracks.trend.tolist() == [0, 0]
 
 
+@pytest.mark.slow
 def test_continuing_from_any_date_or_from_a_short_tail_gives_the_whole_table(record):
     fronts, whole = record
     assert (whole.split_from != "").any() and (whole.merged_from != "").any()
@@ -131,6 +132,41 @@ def test_monthly_and_hourly_records_are_tracked():
     assert tracks.track_id.tolist() == [FIRST, *["20200101-2"] * 3]
 
 
+def spaced(fronts, gaps):
+    days = pd.Timestamp("2020-12-10") + pd.to_timedelta(np.cumsum([0, *gaps]), "D")
+    return fronts.isel(time=slice(len(days))).assign_coords(time=days)
+
+
+@pytest.mark.parametrize("gaps", [[3] * 9, [3, 3, 3, 6, 3, 3, 3], [8, 8, 6, 8, 8, 16, 8, 8]])
+def test_sparse_records_have_the_labels_of_their_series(gaps):
+    peaks = [8, 9, 10, 11, 10, 9, 8, 9, 10, 11][: len(gaps) + 1]
+    fronts = spaced(as_fronts([band(LON, LAT, 32, peak=peak) for peak in peaks]), gaps)
+    tracks = fronts.front.track()
+    labels = tracks.set_index("time").intensity.to_xarray().front.trend_labels()
+    assert tracks.track_id.nunique() == 1 and set(tracks.trend) == {-1, 0, 1}
+    np.testing.assert_array_equal(tracks.trend, labels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gaps", [[3, 3, 3, 6, 3, 3], [2, 2, 2, 1, 1, 3], [5, 1, 1, 2, 1]])
+def test_continuing_gives_the_whole_table_though_the_start_showed_another_step(record, gaps):
+    fronts = spaced(record[0], gaps)
+    whole, tracks = fronts.front.track(), None
+    for step in range(len(gaps) + 1):
+        assert_same(fronts.isel(time=slice(step, None)).front.track(after=tracks), whole)
+        tracks = fronts.isel(time=[step]).front.track(after=tracks)
+
+
+@pytest.mark.parametrize(("gaps", "first", "label"), [([1, 2, 2, 2, 2, 2], 2, 0), ([3] * 6, 4, 1)])
+def test_the_ages_in_a_short_tail_show_the_step(gaps, first, label):
+    fronts = as_fronts([band(LON, LAT, 32, peak=peak) for peak in range(8, 15)])
+    fronts = spaced(fronts, gaps)
+    whole = fronts.front.track()
+    found = fronts.isel(time=[6]).front.track(after=whole[first:6])
+    assert_same(found, whole[first:])
+    assert found.trend.iloc[-1] == label
+
+
 def test_overlapping_or_foreign_tables_are_refused(record):
     fronts, whole = record
     with pytest.raises(InputError, match="run to 2020-01-20"):
@@ -152,6 +188,7 @@ def test_footprints_overlap_as_their_shapes_do(lon, lat, east, north):
     )
 
 
+@pytest.mark.slow
 def test_the_gulf_stream_is_one_track_along_the_navy_wall(data):
     from objects import gulf_stream, wall_distances
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from oceanfront_xr._grid import KM_PER_DEGREE
+from oceanfront_xr._grid.longitude import short_way
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.outlines import Paths
 
@@ -50,30 +51,43 @@ def _segments(lines: Paths, front: int) -> np.ndarray:
 
 @kernel(error_model="numpy")
 def _fit(moved: np.ndarray, fixed: np.ndarray) -> tuple[float, float]:
-    """Iterative closest points, on the distances across the line and without the outliers."""
+    """Iterative closest points, on the distances across the line and without the outliers.
+
+    This is the point-to-plane form, for a shift alone. It lets a line slide along itself, so a
+    front that only grows longer does not seem to move.
+
+    References
+    ----------
+    Chen and Medioni (1992). Object modelling by registration of multiple range images. Image and
+        Vision Computing 10, 145-155.
+    """
     count = min(len(moved), _SAMPLES)
     across, normals = np.empty(count), np.empty((count, 2))
     east = north = 0.0
     for _ in range(_ROUNDS):
         apart = np.empty(count)
         for sample in range(count):
+            # Selection: the middles of evenly spread segments, moved back by the shift so far.
             lon, lat, along, up = moved[(2 * sample + 1) * len(moved) // (2 * count)]
             cosine = max(math.cos(math.radians(lat)), 1e-3)
             lon, lat = lon + along / 2 - east / cosine, lat + up / 2 - north
+            # Matching: the closest segment of the other line, and the distance along its normal.
             least, nearest = np.inf, 0
             for n in range(len(fixed)):
                 x, y = lon - fixed[n, 0] - fixed[n, 2] / 2, lat - fixed[n, 1] - fixed[n, 3] / 2
-                square = ((x - 360 * np.rint(x * (1 / 360))) * cosine) ** 2 + y * y
+                square = (short_way(x) * cosine) ** 2 + y * y
                 if square < least:
                     least, nearest = square, n
             x, y = lon - fixed[nearest, 0], lat - fixed[nearest, 1]
-            x = (x - 360 * np.rint(x / 360)) * cosine
+            x = short_way(x) * cosine
             along, up = fixed[nearest, 2] * cosine, fixed[nearest, 3]
             length = math.hypot(along, up) + 1e-12
             normals[sample, 0], normals[sample, 1] = -up / length, along / length
             across[sample] = x * normals[sample, 0] + y * normals[sample, 1]
             apart[sample] = math.sqrt(least)
+        # Rejection: a part that has split off or joined has no counterpart.
         limit = 3 * np.median(apart)
+        # Minimisation: damped least squares for the shift, from its two normal equations.
         xx = yy = _DAMPING * count
         xy = x_sum = y_sum = 0.0
         for sample in range(count):

@@ -14,6 +14,8 @@ from oceanfront_xr.objects.outlines import Paths
 
 # Keeps the lattice's lines off the round numbers that outlines follow.
 _SHIFT = 0.2371
+# Flags of a cell: an edge crosses the middle of its row here, and an edge passes through it.
+_CROSSING, _ON_EDGE = 1, 2
 
 
 class Runs(NamedTuple):
@@ -27,6 +29,7 @@ class Runs(NamedTuple):
 @kernel
 def footprints(rings: Paths, band: float, reach: int) -> tuple[Runs, Runs]:
     """What each front covers, and what lies within ``reach`` cells of ``band`` degrees."""
+    # Numba takes the type of an empty list from an item that is cut off again.
     own = [(0.0, 0.0, 0)][:0]
     near = [(0.0, 0.0, 0)][:0]
     first = 0
@@ -47,7 +50,10 @@ def overlaps(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Pairs of fronts, with the cells that ``other`` shares with ``near`` and with ``own``."""
     count = other.fronts.max() + 1
+    # Each pair of fronts has a place in ``totals``. The first items only give numba the types.
     numbers, totals = {-1: 0}, [0.0][:0]
+    # Both lists are sorted, so one sweep finds all overlaps. Runs of different fronts may nest, so
+    # the sweep goes by the furthest stop so far.
     ends = other.stops.copy()
     for n in range(1, len(ends)):
         ends[n] = max(ends[n], ends[n - 1])
@@ -80,7 +86,6 @@ def _cover(
     south, north = math.floor(own[:, 1].min()) - reach, math.floor(own[:, 1].max()) + reach
     margin = max(_columns(south, band, reach), _columns(north, band, reach))
     west, east = math.floor(own[:, 0].min()) - margin, math.floor(own[:, 0].max()) + margin
-    # Bit 0 marks where an edge crosses the middle of a row, and bit 1 the cells on an edge.
     cells = np.zeros((north - south + 1, east - west + 2), np.uint8)
     for ring in range(len(starts) - 1):
         for n in range(starts[ring] - starts[0], starts[ring + 1] - starts[0] - 1):
@@ -88,15 +93,17 @@ def _cover(
             along, up = own[n + 1, 0] - west - x, own[n + 1, 1] - south - y
             low, high = min(y, own[n + 1, 1] - south), max(y, own[n + 1, 1] - south)
             for row in range(math.ceil(low - 0.5), math.ceil(high - 0.5)):
-                cells[row, math.floor(x + along * (row + 0.5 - y) / up + 0.5)] ^= 1
+                cells[row, math.floor(x + along * (row + 0.5 - y) / up + 0.5)] ^= _CROSSING
+            # The cells on the edge too, or a front thinner than the lattice would cover nothing.
             parts = int(max(abs(along), abs(up))) + 1
             for part in range(parts):
-                cells[int(y + up * part / parts), int(x + along * part / parts)] |= 2
+                cells[int(y + up * part / parts), int(x + along * part / parts)] |= _ON_EDGE
+    # Scan-line fill by the even-odd rule, which leaves the holes out.
     for row in range(len(cells)):
         inside = 0
         for column in range(cells.shape[1]):
-            inside ^= cells[row, column] & 1
-            cells[row, column] = inside | cells[row, column] >> 1
+            inside ^= cells[row, column] & _CROSSING
+            cells[row, column] = inside | (cells[row, column] >= _ON_EDGE)
     return cells, south, west
 
 
@@ -108,6 +115,7 @@ def _columns(row: int, band: float, reach: int) -> int:
 
 @kernel
 def _widened(cells: np.ndarray, south: int, band: float, reach: int) -> np.ndarray:
+    """The cells within reach: a dilation, run by run."""
     wide = np.zeros_like(cells)
     for row in range(reach, len(cells) - reach):
         columns, start = _columns(south + row, band, reach), 0
@@ -128,6 +136,7 @@ def _add_runs(
     band: float,
     front: int,
 ) -> None:
+    """Append the runs of a front's cells, cut in two where they cross longitude zero."""
     turn = round(360 / band)
     for row in range(len(cells)):
         base, start, before = float(south + row) * turn, 0, 0

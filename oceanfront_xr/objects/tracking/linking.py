@@ -32,10 +32,11 @@ class Lattice(NamedTuple):
     @classmethod
     def of(cls, spacing_km: float, reach_km: float) -> "Lattice":
         km = max(float(f"{spacing_km:.3g}"), reach_km / _REACH_IN_CELLS)
+        # A whole number of cells goes round the Earth, so that the lattice has no seam.
         return cls(360 / round(360 * KM_PER_DEGREE / km), max(round(reach_km / km), 1))
 
 
-class _Scene(NamedTuple):
+class _Footprints(NamedTuple):
     """One time's rows of the table, what they cover and have within reach, and their sizes."""
 
     rows: range
@@ -55,7 +56,16 @@ class _Links(NamedTuple):
 def link(
     table: pd.DataFrame, clock: np.ndarray, known: int, memory: float, lattice: Lattice
 ) -> dict[str, list[str]]:
-    """Name the tracks of all rows but the first ``known``, and their splits and merges."""
+    """Name the tracks of all rows but the first ``known``, and their splits and merges.
+
+    Fronts are matched by the overlap of their areas, as cloud clusters are, with every scene of the
+    last ``memory`` milliseconds.
+
+    References
+    ----------
+    Williams and Houze (1987). Satellite-observed characteristics of winter monsoon cloud clusters.
+        Monthly Weather Review 115, 505-519.
+    """
     ids, split_from, merged_from = (table[name].tolist() for name in TEXT_COLUMNS)
     times = table["time"]
     # A track goes by the number of its first row, which has its name.
@@ -66,8 +76,8 @@ def link(
     born: dict[str, int] = defaultdict(int)
     for date, _, number in (ids[first].partition("-") for first in firsts):
         born[date] = max(born[date], int(number) if number.isdecimal() else 0)
-    past: deque[_Scene] = deque()
-    for scene in _scenes(np.asarray(table["geometry"].values), clock, lattice):
+    past: deque[_Footprints] = deque()
+    for scene in _footprints_in_turn(np.asarray(table["geometry"].values), clock, lattice):
         now = scene.rows.start
         while past and clock[now] - clock[past[0].rows.start] > memory:
             past.popleft()
@@ -83,16 +93,20 @@ def link(
             when = times.iloc[now]
             date = f"{when.year:04}{when.month:02}{when.day:02}"
             for row, track in enumerate(tracks[now : scene.rows.stop].tolist(), now):
-                born[date] += track == row
-                ids[row] = f"{date}-{born[date]}" if track == row else ids[track]
+                if track == row:
+                    born[date] += 1
+                    ids[row] = f"{date}-{born[date]}"
+                else:
+                    ids[row] = ids[track]
         past.append(scene)
     return dict(zip(TEXT_COLUMNS, (ids, split_from, merged_from), strict=True))
 
 
-def _links(scene: _Scene, before: _Scene) -> _Links:
+def _links(scene: _Footprints, before: _Footprints) -> _Links:
     fronts, others, near, direct = overlaps(scene.near, scene.own, before.own)
     smaller = np.minimum(scene.sizes[fronts], before.sizes[others])
     linked = near >= _LEAST_OVERLAP * smaller
+    # Direct overlap counts again, so that of two fronts within reach the closer one wins.
     scores = np.minimum(near, smaller) + direct
     return _Links(
         scene.rows.start + fronts[linked], before.rows.start + others[linked], scores[linked]
@@ -104,6 +118,7 @@ def _continue_tracks(links: list[_Links], tracks: np.ndarray) -> None:
     rows = np.concatenate([each.rows for each in links])
     earlier = np.concatenate([each.earlier for each in links])
     scores = np.concatenate([each.scores / 2**back for back, each in enumerate(links)])
+    # One score for each pair of a row and a track, summed over the scenes.
     _, first, pairs = np.unique(
         rows * len(tracks) + tracks[earlier], return_index=True, return_inverse=True
     )
@@ -113,6 +128,7 @@ def _continue_tracks(links: list[_Links], tracks: np.ndarray) -> None:
 
 @kernel
 def _take_in_turn(rows: np.ndarray, offered: np.ndarray, tracks: np.ndarray) -> None:
+    """Greedy matching: a row takes the first track offered to it that no other row has taken."""
     taken = {-1}
     for n, row in enumerate(rows):
         if tracks[row] == row and offered[n] not in taken:
@@ -126,6 +142,8 @@ def _events(
     """A row, a track, and whether that has merged into the row or else the row split from it."""
     order = np.lexsort((links.earlier, links.rows, -links.scores))
     rows, others = links.rows[order], tracks[links.earlier[order]]
+    # A linked track that is gone has merged. A row new to this scene, linked to a track that goes
+    # on, has split. Each counts once, with its best link.
     has_ended = ~np.isin(others, tracks[now.start : now.stop], kind="sort")
     is_new = ~np.isin(tracks[rows], tracks[before.start : before.stop], kind="sort")
     for chosen, once, has_merged in ((has_ended, others, True), (is_new & ~has_ended, rows, False)):
@@ -134,10 +152,12 @@ def _events(
             yield row, track, has_merged
 
 
-def _scenes(outlines: np.ndarray, clock: np.ndarray, lattice: Lattice) -> Iterator[_Scene]:
-    """The scenes in order, made a few at a time on all cores."""
+def _footprints_in_turn(
+    outlines: np.ndarray, clock: np.ndarray, lattice: Lattice
+) -> Iterator[_Footprints]:
+    """Each scene's footprints in order, made a few at a time on all cores."""
 
-    def make(group: list[range]) -> list[_Scene]:
+    def make(group: list[range]) -> list[_Footprints]:
         offset = group[0].start
         rings, scenes = paths_of(outlines[offset : group[-1].stop]), []
         for rows in group:
@@ -147,7 +167,7 @@ def _scenes(outlines: np.ndarray, clock: np.ndarray, lattice: Lattice) -> Iterat
                 Paths(rings.points, rings.starts[first : stop + 1], fronts), *lattice
             )
             sizes = np.bincount(own.fronts, own.stops - own.starts, len(rows))
-            scenes.append(_Scene(rows, own, near, sizes))
+            scenes.append(_Footprints(rows, own, near, sizes))
         return scenes
 
     groups = defaultdict(list)
