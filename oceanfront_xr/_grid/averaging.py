@@ -10,7 +10,7 @@ from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.screen import Screen, screened
 
 # A cell needs half of its area observed, less a margin for rounding.
-_LEAST_COVER = 0.49
+LEAST_COVER = 0.49
 _LEAST_WEIGHT = np.float32(1e-6)
 _ZERO = np.float32(0)
 _index = numba.uintp
@@ -121,7 +121,7 @@ def _average(
                 for tap in range(columns.shape[1]):
                     total += column_weights[j, tap] * totals[_index(columns[j, tap])]
                     cover += column_weights[j, tap] * covers[_index(columns[j, tap])]
-                result[t, i, j] = total / cover if cover >= _LEAST_COVER else np.nan
+                result[t, i, j] = total / cover if cover >= LEAST_COVER else np.nan
     return result
 
 

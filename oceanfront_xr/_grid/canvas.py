@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oceanfront_xr._grid.averaging import LEAST_COVER
 from oceanfront_xr._grid.geometry import Grid
+from oceanfront_xr._grid.longitude import narrowest_span, wrapped
 from oceanfront_xr._grid.metrics import KM_PER_DEGREE, Metrics, rectilinear_metrics
 from oceanfront_xr._kernels.compiling import kernel
-
-# A cell needs half of its area observed, less a margin for rounding.
-_LEAST_COVER = 0.49
 
 
 class Canvas(NamedTuple):
@@ -29,15 +28,13 @@ class Canvas(NamedTuple):
         latitude, longitude = np.broadcast_arrays(grid.latitude, grid.longitude)
         inside = np.isfinite(latitude) if inside is None else inside
         south, north = latitude[inside].min(), latitude[inside].max()
-        around = np.unique(longitude[inside] % 360)
-        gaps = np.diff(around, append=around[0] + 360)
-        west, width = around[(gaps.argmax() + 1) % len(around)], 360 - gaps.max()
+        west, width = narrowest_span(longitude[inside])
         steps = grid.y.spacing_km, grid.x.spacing_km
         if grid.metrics.cells is not None:
             steps = grid.spacing_km, grid.spacing_km / math.cos(math.radians((south + north) / 2))
         down, along = (round(step / KM_PER_DEGREE, 9) for step in steps)
         rows, columns = round((north - south) / down) + 1, round(width / along) + 1
-        return cls(float(south), float((west + 180) % 360 - 180), down, along, rows, columns)
+        return cls(float(south), wrapped(west), down, along, rows, columns)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,13 +44,8 @@ class Canvas(NamedTuple):
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east and north, at the outer cells' edges."""
         west, south = self.west - self.column_step / 2, self.south - self.row_step / 2
-        edges = (
-            west,
-            south,
-            west + self.columns * self.column_step,
-            south + self.rows * self.row_step,
-        )
-        return tuple(round(edge, 4) for edge in edges)  # type: ignore[return-value]
+        east, north = west + self.columns * self.column_step, south + self.rows * self.row_step
+        return round(west, 4), round(south, 4), round(east, 4), round(north, 4)
 
     @property
     def latitudes(self) -> np.ndarray:
@@ -72,7 +64,7 @@ class Canvas(NamedTuple):
         """Whether the cells are the same, but for the precision of their coordinates."""
         if other is None or other.shape != self.shape:
             return False
-        offsets = (np.subtract(self.bounds, other.bounds) + 180) % 360 - 180
+        offsets = wrapped(np.subtract(self.bounds, other.bounds))
         return bool(np.abs(offsets).max() < min(self.row_step, self.column_step) / 4)
 
     def with_rim(self) -> "Canvas":
@@ -82,8 +74,9 @@ class Canvas(NamedTuple):
 
     def locate(self, latitude: np.ndarray, longitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Positions as fractional rows and columns, whole where they match but for rounding."""
+        # The circle is cut opposite the middle, so that cells just west of the canvas stay west.
         half = (self.columns - 1) * self.column_step / 2
-        east = (longitude.astype(float) - self.west - half + 180) % 360 - 180 + half
+        east = wrapped(longitude.astype(float) - self.west - half) + half
         north = latitude.astype(float) - self.south
         return (north / self.row_step).round(2), (east / self.column_step).round(2)
 
@@ -134,7 +127,7 @@ def _extent(degrees: np.ndarray, step: float) -> np.ndarray:
     """How far a position changes from cell to cell, in the canvas's steps, and at least 1."""
     total = np.zeros(degrees.shape)
     for axis in (axis for axis, size in enumerate(degrees.shape) if size > 1):
-        change = np.abs((np.diff(degrees, axis=axis) + 180) % 360 - 180)
+        change = np.abs(wrapped(np.diff(degrees, axis=axis)))
         total += np.nan_to_num(np.concatenate([change, change.take([-1], axis)], axis))
     return np.maximum((total / step).round(2), 1)
 
@@ -172,12 +165,13 @@ def _spread(
         for a in range(rows):
             for b in range(columns):
                 whole, seen, total = sums[a, b, 0], sums[a, b, 1], sums[a, b, 2]
-                result[t, a, b] = total / seen if seen > _LEAST_COVER * whole else np.nan
+                result[t, a, b] = total / seen if seen > LEAST_COVER * whole else np.nan
     return result
 
 
 @kernel(error_model="numpy")
 def _interpolate(scenes: np.ndarray, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Bilinear, with the weights of missing cells shared among the rest."""
     count, rows, columns = scenes.shape
     result = np.full((count, *row.shape), np.nan, np.float32)
     for t in range(count):

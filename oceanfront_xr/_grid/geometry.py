@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._grid.coordinates import find_positions
+from oceanfront_xr._grid.longitude import eastward, narrowest_span, wrapped
 from oceanfront_xr._grid.metrics import (
     KM_PER_DEGREE,
     Metrics,
@@ -187,9 +188,8 @@ def _neighbour_order(
     if monotonic and not split:
         return None, None
     if circular:
-        around = np.sort(values % 360)
-        western = around[(np.argmax(np.diff(around, append=around[0] + 360)) + 1) % len(around)]
-        values = (values - western + 1e-4) % 360
+        # The margin keeps a repeat of the western cell from landing a whole turn east of it.
+        values = eastward(narrowest_span(values)[0] - 1e-4, values)
     _, order, restore = np.unique(values.round(4), return_index=True, return_inverse=True)
     return order, restore
 
@@ -246,7 +246,7 @@ def _without_fill_values(
 
 def _steps_km(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     """Steps along the first dimension, as east + 1j * north."""
-    turn = (np.diff(longitude, axis=0) + 180) % 360 - 180
+    turn = wrapped(np.diff(longitude, axis=0))
     east = turn * np.cos(np.radians((latitude[1:] + latitude[:-1]) / 2))
     return (east + 1j * np.diff(latitude, axis=0)) * KM_PER_DEGREE
 

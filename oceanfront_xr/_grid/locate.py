@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from oceanfront_xr._grid import Axis, Grid
+from oceanfront_xr._grid.geometry import Axis, Grid
+from oceanfront_xr._grid.longitude import east_of
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 
 
@@ -46,7 +47,7 @@ def _along(axis: Axis, centres: np.ndarray, wanted: np.ndarray, circular: bool) 
     positions = np.r_[centres[0] - before / 2 - 1e-9, centres, centres[-1] + after / 2 + 1e-9]
     index = np.r_[index[0] - axis.direction / 2, index, index[-1] + axis.direction / 2]
     if circular:
-        wanted = (wanted - positions[0]) % 360 + positions[0]
+        wanted = east_of(wanted, positions[0])
     # Rounded, so that a point on a cell's centre takes nothing from the next cell.
     return np.interp(wanted, positions, index, np.nan, np.nan).round(6)
 

@@ -2,12 +2,19 @@
 
 from typing import Any
 
+import numba
 import numpy as np
 
 
 def wrapped(degrees: Any) -> Any:
     """Longitudes from -180 up to 180. For a difference, this is the short way round."""
     return east_of(degrees, -180)
+
+
+@numba.njit(inline="always", error_model="numpy")
+def short_way(degrees: float) -> float:
+    """``wrapped`` for a difference inside a kernel, where a remainder would not vectorise."""
+    return degrees - 360 * np.rint(degrees * (1 / 360))
 
 
 def east_of(longitude: Any, west: Any) -> Any:

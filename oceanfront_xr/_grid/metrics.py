@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from oceanfront_xr._grid.longitude import short_way
 from oceanfront_xr._kernels.compiling import kernel
 
 EARTH_RADIUS_KM = 6371.0
@@ -71,11 +72,6 @@ def curvilinear_metrics(latitude: np.ndarray, longitude: np.ndarray, periodic: b
 
 
 @numba.njit(inline="always", error_model="numpy")
-def _short_way(degrees: float) -> float:
-    return degrees - 360 * np.rint(degrees * (1 / 360))
-
-
-@numba.njit(inline="always", error_model="numpy")
 def _store_inverse(
     cells: np.ndarray, i: int, j: int, along: tuple[float, float], across: tuple[float, float]
 ) -> None:
@@ -126,8 +122,8 @@ def _fill_cells(
             # No trigonometry here, so that the loop vectorises. Hard cells get NaN and a redo.
             for left in range(width - 2):
                 j = left + 1
-                along = _short_way(longitude[i, left + 2] - longitude[i, left]) / 2
-                across = _short_way(longitude[i + 1, j] - longitude[i - 1, j]) / 2
+                along = short_way(longitude[i, left + 2] - longitude[i, left]) / 2
+                across = short_way(longitude[i + 1, j] - longitude[i - 1, j]) / 2
                 flat = abs(along) + abs(across) < _WIDEST_FLAT_STEP
                 shrink = cosine[i, j] if flat else np.nan
                 _store_inverse(

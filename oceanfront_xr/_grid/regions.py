@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.boxes import MARGIN, Box
 from oceanfront_xr._grid.eager import read_now
+from oceanfront_xr._grid.geometry import Grid, find_grid
 from oceanfront_xr.errors import InputError
 
-# About 10 m: keeps a cell on the boundary inside, whatever the precision of its coordinates.
-_MARGIN = 1e-4
 _GEOJSON_TYPES = ("FeatureCollection", "Feature", "Polygon", "MultiPolygon")
 
 
@@ -43,7 +42,7 @@ def region_mask(
     elif (table := feature_table(region)) is not None:
         inside = _in_polygon(table.union_all(), grid)
     else:
-        inside = _in_box(region, grid)
+        inside = Box.of(region).contains(grid.longitude, grid.latitude)
     if not (may_be_empty or inside.any()):
         raise InputError(
             f"The region holds no cell of the grid, which spans {extent(grid)}. "
@@ -123,24 +122,6 @@ def feature_table(region: Any) -> Any:
     return table.set_geometry(table.make_valid())
 
 
-def _in_box(box: Any, grid: Grid) -> np.ndarray:
-    try:
-        west, south, east, north = map(float, box)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            "A region is (west, south, east, north), a boolean DataArray, a polygon, a GeoJSON "
-            f"file, or a dict of these by name; not {box!r}."
-        ) from error
-    if not -90 <= south <= north <= 90:
-        raise InputError(
-            f"A box is (west, south, east, north), but {south:g} to {north:g} is not a range of "
-            "latitudes from south to north."
-        )
-    width = east - west if east >= west else (east - west) % 360
-    zonal = (grid.longitude - west + _MARGIN) % 360 <= width + 2 * _MARGIN
-    return zonal & (grid.latitude >= south - _MARGIN) & (grid.latitude <= north + _MARGIN)
-
-
 def _in_polygon(polygon: Any, grid: Grid) -> np.ndarray:
     import shapely
 
@@ -151,9 +132,10 @@ def _in_polygon(polygon: Any, grid: Grid) -> np.ndarray:
             f"The polygon reaches latitudes {south:g} to {north:g}. Give its points as "
             "(longitude, latitude) in degrees."
         )
-    inside = _in_box((west, south, east, north), grid)
+    inside = Box(west, south, east, north).contains(grid.longitude, grid.latitude)
     longitude, latitude = (a[inside] for a in np.broadcast_arrays(grid.longitude, grid.latitude))
-    longitude = longitude - 360 * np.floor((longitude - west + _MARGIN) / 360)
+    # By whole turns, without the rounding that would move a centre off the boundary.
+    longitude = longitude - 360 * np.floor((longitude - west + MARGIN) / 360)
     inside[inside] = shapely.intersects_xy(polygon, longitude, latitude)
     return inside
 
@@ -177,10 +159,13 @@ def _from_array(region: xr.DataArray, grid: Grid, like: xr.DataArray) -> np.ndar
 
 
 def _covering_cells(given: np.ndarray, wanted: np.ndarray, circular: bool) -> np.ndarray:
-    """For each wanted position, the index of the given cell that it lies in, or -1."""
+    """For each wanted position, the index of the given cell that it lies in, or -1.
+
+    Unlike a grid's axis, the given positions may be a single one, have gaps, or be a projection's.
+    """
     positions = np.add.outer([-360, 0, 360] if circular else [0], given.astype(float)).ravel()
     positions, first = np.unique(positions, return_index=True)
     spaced = given if len(given) > 1 else wanted
-    half_cell = np.median(np.diff(np.unique(spaced))) / 2 + _MARGIN
+    half_cell = np.median(np.diff(np.unique(spaced))) / 2 + MARGIN
     nearest = pd.Index(positions).get_indexer(wanted, "nearest", tolerance=half_cell)
     return np.where(nearest >= 0, first[nearest] % len(given), -1)
