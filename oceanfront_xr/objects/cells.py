@@ -6,7 +6,8 @@ import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
 
-# The eight neighbours, anticlockwise from the east. The even ones share a side.
+# The eight neighbours, anticlockwise from the east. The even ones share a side, and ``k ^ 4`` is
+# the way back from ``k``.
 DOWN = np.array([0, 1, 1, 1, 0, -1, -1, -1])
 ALONG = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 
@@ -25,7 +26,12 @@ class Cells(NamedTuple):
 
 @kernel
 def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
-    """Cells that touch, even by a corner, are one front. Fronts go by their first cell."""
+    """Cells that touch, even by a corner, are one front. Fronts go by their first cell.
+
+    References
+    ----------
+    Rosenfeld (1970). Connectivity in digital pictures. Journal of the ACM 17, 146-160.
+    """
     index = np.full(mask.shape, -1, np.int32)
     rows = np.empty(np.count_nonzero(mask), np.int32)
     columns, size = np.empty_like(rows), 0
@@ -36,6 +42,7 @@ def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
                 size += 1
     rows, columns = rows[:size], columns[:size]
     neighbours = _neighbours(index, rows, columns, periodic)
+    # Flood fill from each cell that has no front yet.
     fronts, stack, count = np.full(size, -1, np.int32), np.empty(size, np.int32), 0
     for seed in range(size):
         if fronts[seed] < 0:
@@ -61,6 +68,7 @@ def fill_holes(cells: Cells, holes: np.ndarray) -> Cells:
     fronts = np.concatenate((cells.fronts, room))
     for cell, way, _ in holes:
         front, done = fronts[cell], size - 1
+        # Flood fill by sides only: into the hole by the one way given, then all four ways.
         first, last = way, way + 1
         while done < size:
             for k in range(first, last, 2):
@@ -103,6 +111,7 @@ def _neighbours(
     neighbours = np.empty((len(rows), 8), np.int32)
     for cell in range(len(rows)):
         row, column = rows[cell], columns[cell]
+        # Most cells are off the edge, and need no test of bounds.
         if 0 < row < height - 1 and 0 < column < width - 1:
             for k in range(8):
                 neighbours[cell, k] = index[row + DOWN[k], column + ALONG[k]]

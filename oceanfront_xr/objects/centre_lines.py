@@ -36,7 +36,15 @@ _BITS_SET = np.array([bits.bit_count() for bits in range(256)])
 
 
 def centre_lines(cells: Cells, gradient: np.ndarray, scale: float) -> Paths:
-    """Lines of (row, column), in order of front. ``scale`` is the detection scale in cells."""
+    """Lines of (row, column), in order of front. ``scale`` is the detection scale in cells.
+
+    References
+    ----------
+    Yokoi, Toriwaki and Fukumura (1975). An analysis of topological properties of digitized binary
+        pictures using local features. Computer Graphics and Image Processing 4, 63-73.
+    Haralick (1983). Ridges and valleys on digital images. Computer Vision, Graphics, and Image
+        Processing 22, 28-38.
+    """
     depth, half_widths = _depths(cells)
     strength = _smoothed(cells, gradient, max(round(0.7 * scale), 1))
     strength *= 1 + _PULL_TO_MIDDLE * depth
@@ -61,9 +69,11 @@ def _depths(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
             open_sides += cells.neighbours[cell, k] < 0
         areas[front] += 1
         if open_sides:
+            # A cell with two open sides lies on a diagonal edge, of length root 2.
             sides[front] += math.sqrt(open_sides)
             depth[cell], queue[waiting] = 1, cell
             waiting += 1
+    # Breadth first from the edge.
     for head in range(size):
         cell = queue[head]
         for k in range(0, 8, 2):
@@ -71,12 +81,15 @@ def _depths(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
             if other >= 0 and depth[other] == 0:
                 depth[other], queue[waiting] = depth[cell] + 1, other
                 waiting += 1
+    # A band's area over its perimeter is half its width.
     return depth, areas / sides
 
 
 @kernel
 def _smoothed(cells: Cells, gradient: np.ndarray, radius: int) -> np.ndarray:
+    """The gradient at each cell under a tent filter, so that noise makes no ridges."""
     height, width = gradient.shape
+    # At most 9 x 9 samples, however fine the grid.
     stride = (radius + 3) // 4
     reach = radius // stride
     strength = np.empty(len(cells.rows))
@@ -104,13 +117,16 @@ def _ridge(neighbours: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np
         most, shift, way = 0.0, 1.0, 0
         for k in range(4):
             ahead, behind = neighbours[cell, k], neighbours[cell, k + 4]
+            # Outside the front counts as slightly weaker, so that a line one cell wide is a crest.
             high = strength[ahead] if ahead >= 0 else 0.98 * own
             low = strength[behind] if behind >= 0 else 0.98 * own
             if min(ahead, behind) < 0 and max(high, low) >= own:
                 continue
             bend = 2 * own - high - low
+            # Diagonal neighbours are root 2 apart.
             curvature = bend / 2 if k & 1 else bend
             if curvature > most:
+                # The top of the parabola through the three values, in steps from this cell.
                 most, shift, way = curvature, (high - low) / (2 * bend), k
         if abs(shift) <= 0.6:
             on_ridge[cell] = True
@@ -123,6 +139,7 @@ def _ridge(neighbours: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np
 def _wear(neighbours: np.ndarray, levels: np.ndarray, level_count: int) -> np.ndarray:
     """The cells in the order of their removal. Equal cells go in turn, from all sides evenly."""
     size = len(levels)
+    # A bucket queue: one linked list for each level, so that the time is linear in the cells.
     heads, tails = np.full(level_count, -1, np.int32), np.empty(level_count, np.int32)
     following, around = np.empty(size, np.int32), np.zeros(size, np.uint8)
     queued = np.zeros(size, np.bool_)
@@ -144,6 +161,7 @@ def _wear(neighbours: np.ndarray, levels: np.ndarray, level_count: int) -> np.nd
         while heads[level] >= 0:
             cell = heads[level]
             heads[level], queued[cell] = following[cell], False
+            # Its neighbours may have gone since it was queued.
             if not _REMOVABLE[around[cell]]:
                 continue
             order[count] = cell
@@ -153,6 +171,7 @@ def _wear(neighbours: np.ndarray, levels: np.ndarray, level_count: int) -> np.nd
                     other = neighbours[cell, k]
                     around[other] ^= 1 << (k ^ 4)
                     if not queued[other] and _REMOVABLE[around[other]]:
+                        # A weak cell that has only now come free goes next.
                         push(other, max(levels[other], level))
     return order[:count]
 
@@ -171,11 +190,13 @@ def _link(
     rank = np.full(size, size, np.int32)
     for n, cell in enumerate(order):
         rank[cell] = n
+    # What was never removed is the core: a front's loops, or its one last cell.
     links, kept = np.zeros(size, np.uint8), rank == size
     for cell in np.flatnonzero(kept):
         core = 0
         for k in range(8):
             core |= (neighbours[cell, k] >= 0 and kept[neighbours[cell, k]]) << k
+        # No diagonal link beside a straight one, which would make a triangle.
         sides = core & 0b01010101
         links[cell] = core & ~(sides << 1 | sides >> 1 | sides << 7)
     # How much ridge each cell has behind it along its longest path, and the way back along that.
@@ -209,6 +230,7 @@ def _link(
     wants_second = kept & (links == 0)
     for cell in np.flatnonzero(wants_second):
         keep(cell, heirs[cell])
+    # Real branches first, then any path for the lines that still lack their second half.
     for shortest in (_SHORTEST_BRANCH * scale, 1.0):
         for cell in order[::-1]:
             if kept[cell] or behind[cell] < shortest:
@@ -218,6 +240,7 @@ def _link(
             if way < 0 or way_to_line(neighbours[cell, heirs[cell]]) >= 0:
                 continue
             fork = neighbours[cell, way]
+            # A branch shorter than the zone is wide only leads to its edge.
             width = 2 * max(depth[fork], half_widths[cells.fronts[cell]])
             if wants_second[fork] or behind[cell] > max(width, _SHORTEST_BRANCH * scale):
                 wants_second[fork] = False
@@ -263,6 +286,8 @@ def _follow(
                     size = _finish(chain[:size], rings, free, cells, front, half_width, scale, line)
                     starts[lines + 1], fronts[lines] = starts[lines] + size, front
                     lines += 1
+        # A speck has no links. It gets a stroke across its first cell, so that each front has a
+        # line.
         if lines == lines_before:
             for n in range(2):
                 points[starts[lines] + n, 0] = cells.rows[own[0]]
@@ -286,10 +311,12 @@ def _finish(
     """Fill ``line`` with the chain smoothed, its free ends run to the outline; give its size."""
     # A free end hooks into a corner of the zone.
     hook = min(int(1.5 * half_width), (len(chain) - 2) // 3)
-    start, stop = hook * free[0], len(chain) - hook * free[1]
+    start, stop = hook if free[0] else 0, len(chain) - (hook if free[1] else 0)
     inner = chain[start:stop]
+    # Passes of a 1-2-1 filter take out the grid's stairs. Ends stay, so that junctions hold.
     for axis in range(2):
         values = inner[:, axis]
+        # Not 0 for a ring round the Earth.
         turn = np.rint(values[-1] - values[0])
         for _ in range(round(_SMOOTHING_PASSES * min(scale, 10) ** 1.5)):
             before = values[0]
@@ -301,13 +328,12 @@ def _finish(
                 values[-1] = values[0] + turn
     back = min(max(2 * hook, 3), len(inner) - 1)
     reach = 3 * hook + 2 * half_width + 1
-    size = _to_outline(inner[0], inner[back], reach * free[0], cells, front, line[0])
+    first_reach, last_reach = reach if free[0] else 0.0, reach if free[1] else 0.0
+    size = _to_outline(inner[0], inner[back], first_reach, cells, front, line[0])
     for n in range(len(inner)):
         line[size + n, 0], line[size + n, 1] = inner[n, 0], inner[n, 1]
     size += len(inner)
-    return size + _to_outline(
-        inner[-1], inner[-1 - back], reach * free[1], cells, front, line[size]
-    )
+    return size + _to_outline(inner[-1], inner[-1 - back], last_reach, cells, front, line[size])
 
 
 @kernel
@@ -317,6 +343,7 @@ def _to_outline(
     """Set ``tip`` to where the line meets the outline. 1 if that is past its end, else 0."""
     height, width = cells.numbers.shape
     row, column = end[0], end[1]
+    # Straight on, in quarters of a cell.
     length = 4 * math.hypot(row - behind[0], column - behind[1]) + 1e-9
     down, along = (row - behind[0]) / length, (column - behind[1]) / length
     for _ in range(int(4 * reach)):

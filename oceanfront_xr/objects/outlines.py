@@ -8,6 +8,8 @@ from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
 
 _SOUTH = 6
+# The columns of ``measure_zones``.
+_AREA, _MEAN, _PEAK, _WARM, _COLD, _UNOBSERVED = range(6)
 
 
 class Paths(NamedTuple):
@@ -24,16 +26,22 @@ def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, 
 
     A ring joins the middles of the cells' open sides, so it holds exactly the front's cell centres
     and touches no other ring. Along a row or a column, points are ``longest_edge`` cells apart.
+
+    References
+    ----------
+    Rosenfeld (1970). Connectivity in digital pictures. Journal of the ACM 17, 146-160.
     """
     neighbours = cells.neighbours
     sides = 0
     for cell in range(len(neighbours)):
         for k in range(0, 8, 2):
             sides += neighbours[cell, k] < 0
+    # A ring has a point for each open side at most, four sides at least, and one point to close.
     points, size = np.empty((sides + sides // 3 + 1, 2)), 0
     starts, fronts = np.zeros(sides // 3 + 2, np.int64), np.empty(sides // 3 + 1, np.int64)
     holes, rings, hole_count = np.empty((sides // 4, 3), np.int64), 0, 0
     traced = np.zeros(len(neighbours), np.uint8)
+    # A front's first cell is in its first row, so that cell's south side is on the outer ring.
     for first in by_front(cells)[0]:
         for quarter in range(4):
             way = (_SOUTH + 2 * quarter) % 8
@@ -47,7 +55,10 @@ def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, 
                     cells.rows[cell] + DOWN[side] / 2,
                     column + ALONG[side] / 2,
                 )
+                # Green's theorem: the cells enclosed, which come out negative round a hole.
                 area += ALONG[side] * column + (side == 0)
+                # Border following: round the corner if a cell is there, as fronts join by corners;
+                # else straight on; else round this cell.
                 corner, ahead = (side + 1) % 8, (side + 2) % 8
                 if neighbours[cell, corner] >= 0:
                     cell, side, run = neighbours[cell, corner], (side + 6) % 8, 0
@@ -57,6 +68,7 @@ def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, 
                     column += ALONG[ahead]
                 else:
                     side, run = ahead, 0
+                # On a straight run most points are written over.
                 size += run == 0 or (run - 1) % longest_edge == 0
             # A ring round the whole Earth ends a turn away from where it began.
             points[size, 0], points[size, 1] = points[starts[rings], 0], column + ALONG[side] / 2
@@ -78,15 +90,15 @@ def measure_zones(
     """Each front's area, mean and peak gradient, warm and cold side, and unobserved edge."""
     height, width = gradient.shape
     zones = np.zeros((cells.front_count, 6))
-    weights, sides = np.zeros((cells.front_count, 3)), np.zeros(cells.front_count)
+    weights, sides = np.zeros((cells.front_count, 6)), np.zeros(cells.front_count)
     for cell, front in enumerate(cells.fronts):
         row, column = cells.rows[cell], cells.columns[cell]
         # A cell on a pole has no area, but its front still has a mean.
         weight = max(area[row, column], 1e-12)
-        zones[front, 0] += area[row, column]
-        zones[front, 1] += weight * gradient[row, column]
-        zones[front, 2] = max(zones[front, 2], gradient[row, column])
-        weights[front, 0] += weight
+        zones[front, _AREA] += area[row, column]
+        zones[front, _MEAN] += weight * gradient[row, column]
+        zones[front, _PEAK] = max(zones[front, _PEAK], gradient[row, column])
+        weights[front, _MEAN] += weight
         for k in range(0, 8, 2):
             if cells.neighbours[cell, k] >= 0:
                 continue
@@ -94,20 +106,19 @@ def measure_zones(
             j = j % width if cells.periodic else j
             sides[front] += 1
             if not (0 <= i < height and 0 <= j < width and np.isfinite(gradient[i, j])):
-                zones[front, 5] += 1
+                zones[front, _UNOBSERVED] += 1
             elif field is not None:
                 # Weighted by the step across the edge, so the front's two ends hardly count.
                 step = field[i, j] - field[row, column]
                 if abs(step) > 0:
-                    side = 1 if step > 0 else 2
-                    zones[front, 2 + side] += abs(step) * np.float64(field[i, j])
+                    side = _WARM if step > 0 else _COLD
+                    zones[front, side] += abs(step) * np.float64(field[i, j])
                     weights[front, side] += abs(step)
     for front in range(cells.front_count):
-        zones[front, 1] /= weights[front, 0]
-        zones[front, 3] /= weights[front, 1]
-        zones[front, 4] /= weights[front, 2]
-        zones[front, 5] /= sides[front]
+        for mean in (_MEAN, _WARM, _COLD):
+            zones[front, mean] /= weights[front, mean]
+        zones[front, _UNOBSERVED] /= sides[front]
         # A filament or a speck has no warm and cold side.
-        if zones[front, 3] <= zones[front, 4]:
-            zones[front, 3] = zones[front, 4] = np.nan
+        if zones[front, _WARM] <= zones[front, _COLD]:
+            zones[front, _WARM] = zones[front, _COLD] = np.nan
     return zones

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import shapely
 
+from oceanfront_xr._grid.longitude import short_way
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.outlines import Paths
@@ -28,6 +29,8 @@ def on_earth(paths: Paths, latitude: np.ndarray, longitude: np.ndarray, periodic
             if np.isnan(latitude[i, j % width]):
                 i, j = max(math.ceil(row - 0.5), 0), math.ceil(column - 0.5)
             lon, lat = longitude[i, j % width], latitude[i, j % width]
+            # From the nearest centre, along each axis towards the neighbour on the point's side, or
+            # away from the other one if that is missing.
             east = north = 0.0
             for part, down, along in ((row - i, 1, 0), (column - j, 0, 1)):
                 towards = 1 if part > 0 else -1
@@ -35,8 +38,7 @@ def on_earth(paths: Paths, latitude: np.ndarray, longitude: np.ndarray, periodic
                     y, x = i + side * down, j + side * along
                     inside = 0 <= y < height and (periodic or 0 <= x < width)
                     if part and inside and not np.isnan(latitude[y, x % width]):
-                        turn = longitude[y, x % width] - lon
-                        east += part * side * (turn - 360 * np.rint(turn / 360))
+                        east += part * side * short_way(longitude[y, x % width] - lon)
                         north += part * side * (latitude[y, x % width] - lat)
                         break
             lon, lat = lon + east, min(max(lat + north, -90.0), 90.0)
@@ -59,6 +61,7 @@ def align(rings: Paths, lines: Paths, count: int) -> np.ndarray:
         for path, front in enumerate(paths.fronts):
             points = paths.points[paths.starts[path] : paths.starts[path + 1]]
             west, east = points[:, 0].min(), points[:, 0].max()
+            # A front's outer ring comes first and sets its side: its west lies from -180 up to 180.
             if np.isnan(middles[front]):
                 middles[front] = (west + east) / 2 - 360 * math.floor((west + 180 + 1e-7) / 360)
             shift = 360 * np.rint(((west + east) / 2 - middles[front]) / 360)
@@ -70,7 +73,15 @@ def align(rings: Paths, lines: Paths, count: int) -> np.ndarray:
 
 
 def measure_lines(lines: Paths, count: int) -> list[np.ndarray]:
-    """Each front's length, its orientation, and the longitude and latitude of its middle."""
+    """Each front's length, its orientation, and the longitude and latitude of its middle.
+
+    The orientation is the mean of axial data, and the middle the mean direction on the sphere, both
+    weighted by the segments' lengths.
+
+    References
+    ----------
+    Mardia and Jupp (2000). Directional Statistics. Wiley, Chichester.
+    """
     length, across, along, x, y, z = _line_sums(lines, count).T
     return [
         EARTH_RADIUS_KM * length,
@@ -82,6 +93,7 @@ def measure_lines(lines: Paths, count: int) -> list[np.ndarray]:
 
 @kernel
 def _line_sums(lines: Paths, count: int) -> np.ndarray:
+    """Each front's length, sine and cosine of twice its bearing, and position in x, y and z."""
     sums = np.zeros((count, 6))
     for path, front in enumerate(lines.fronts):
         for n in range(lines.starts[path], lines.starts[path + 1] - 1):
@@ -138,7 +150,8 @@ def paths_of(shapes: np.ndarray) -> Paths:
 def simplest(shapes: np.ndarray) -> np.ndarray:
     """Collections of one part, as that part."""
     shapes = np.array(shapes, object)
-    alone = (shapely.get_type_id(shapes) > 3) & (shapely.get_num_geometries(shapes) == 1)
+    is_collection = shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT
+    alone = is_collection & (shapely.get_num_geometries(shapes) == 1)
     shapes[alone] = shapely.get_geometry(shapes[alone], 0)
     return shapes
 

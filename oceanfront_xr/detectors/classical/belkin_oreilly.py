@@ -11,6 +11,17 @@ from oceanfront_xr.detectors.classical.filters import contextual_median
 
 
 class BelkinOReilly(Detector):
+    """The Sobel gradient after a contextual median filter.
+
+    A plain median would blunt real peaks and ridges along with the noise. The paper ends with the
+    gradient map; the threshold is ours.
+
+    References
+    ----------
+    Belkin and O'Reilly (2009). An algorithm for oceanic front detection in chlorophyll and SST
+        satellite imagery. Journal of Marine Systems 78, 319-326.
+    """
+
     form = "zones"
     # Being ancillary, it leaves ``gradient`` as the variable that a later call picks.
     score = ("filtered_gradient", "ancillary gradient, after the contextual median filter")
@@ -25,6 +36,7 @@ class BelkinOReilly(Detector):
         return (self.threshold or 0) * km / 100
 
     def reach(self) -> int:
+        # Each pass looks along five-point lines, and the Sobel adds one cell.
         return 2 * self.max_passes + 1
 
     def find(self, scenes: Counts) -> Answer:

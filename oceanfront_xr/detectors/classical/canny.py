@@ -17,6 +17,17 @@ _SIGMA = 1.0
 
 
 class Canny(Detector):
+    """Crests of the gradient, on the sphere and beside gaps.
+
+    Hysteresis stops after ``max_link`` steps, so that a tile with a halo gives the whole scene's
+    answer.
+
+    References
+    ----------
+    Canny (1986). A computational approach to edge detection. IEEE Transactions on Pattern Analysis
+        and Machine Intelligence 8, 679-698.
+    """
+
     form = "lines"
     takes_gradient = True
 
@@ -55,14 +66,18 @@ class Canny(Detector):
         return gaussian_radius(self.sigma or 0) + 3 + self.max_link
 
     def find(self, scenes: Counts) -> Answer:
+        # 1. Gaussian smoothing.
         smooth = scenes.values
         if self.sigma:
             # Float32 holds sixteenths of a count exactly, in kelvin as in Celsius.
             smooth = smooth + np.rint(16 * gaussian_change(smooth, self.sigma)) / 16
+        # 2. The gradient, and the direction across the edge.
         if scenes.is_gradient:
             strength, direction = smooth, across_crests(smooth)
         else:
             strength, direction = scenes.gradient(smooth), uphill(smooth, scenes.frame.metrics())
+        # 3. Non-maximum suppression.
         weak = ridges(strength, *direction, scenes.counts(self.low_threshold))
+        # 4. Thresholding with hysteresis, which keeps a line whole where it weakens.
         high = scenes.counts(self.high_threshold)
         return Answer(hysteresis(weak, strength, high, self.max_link), lambda: strength)

@@ -26,6 +26,19 @@ _index = numba.uintp
 
 
 class CayulaCornillon(Detector):
+    """The single-image edge detector's window level: histogram analysis, cohesion, edge location.
+
+    It asks whether a window holds two water masses, not how steep their boundary is. The paper's
+    cloud screening and contour following are left out. ``min_step`` and ``reject_ramps`` are ours.
+
+    References
+    ----------
+    Cayula and Cornillon (1992). Edge detection algorithm for SST images. Journal of Atmospheric and
+        Oceanic Technology 9, 67-80.
+    Otsu (1979). A threshold selection method from gray-level histograms. IEEE Transactions on
+        Systems, Man, and Cybernetics 9, 62-66.
+    """
+
     form = "lines"
 
     window: int | None = Field(None, ge=4, le=256)
@@ -108,6 +121,7 @@ def _observed(window: np.ndarray, values: np.ndarray) -> np.ndarray:
         seen = cells[k] == cells[k]
         values[k] = np.int64(cells[k] if seen else np.float32(0))
         count += seen
+    # Most windows are whole, so gaps are closed in a second loop and the first vectorises.
     if count < len(cells):
         count = 0
         for k in range(len(cells)):
@@ -134,8 +148,10 @@ def _moments(values: np.ndarray) -> tuple[int, int, float, float]:
 def _best_split(
     values: np.ndarray, width: float, sums: np.ndarray
 ) -> tuple[float, float, float, float]:
-    """Otsu's split: its share of the variance, the smaller class's share of the cells, the step
-    between the classes' means, and the value at which the upper class starts.
+    """Otsu's split of the histogram into a lower and an upper class.
+
+    Returns its share of the variance (the paper's criterion, theta), the smaller class's share of
+    the cells, the step between the classes' means, and the value at which the upper class starts.
     """
     lowest, span, total, squares = _moments(values)
     width = max(width, span / (_MOST_BINS - 1))
@@ -145,6 +161,7 @@ def _best_split(
     for k in range(count):
         rise = values[k] - lowest
         row = min(_index((rise + 0.25) * per_width), _index(_MOST_BINS))
+        # Each bin keeps its sum too, so the classes' means are exact and not those of bin centres.
         sums[row, 0] += 1
         sums[row, 1] += rise
     best = (0.0, 0.0, 0.0, 0.0)
@@ -156,6 +173,7 @@ def _best_split(
         if 0 < below < count:
             step = (total - below_total) / (count - below) - below_total / below
             share = below / count
+            # The variance between the classes, over the total.
             separation = share * (1 - share) * step * step / variance
             if separation > best[0]:
                 split = lowest + np.ceil((place + 1) * width - 0.25)
@@ -174,6 +192,8 @@ def _slope(window: np.ndarray, level: float) -> tuple[float, float]:
             n, y, x = n + seen, y + seen * i, x + seen * j
             yy, xx, xy = yy + seen * i * i, xx + seen * j * j, xy + seen * i * j
             v, vy, vx = v + value, vy + value * i, vx + value * j
+    # The normal equations about the means, by Cramer's rule. Only the direction is wanted, so the
+    # determinant is left out.
     yy, xx, xy = n * yy - y * y, n * xx - x * x, n * xy - x * y
     vy, vx = n * vy - v * y, n * vx - v * x
     return vy * xx - vx * xy, vx * yy - vy * xy
@@ -191,6 +211,7 @@ def _ramp_separation(
     north, east, ramp = north / span, east / span, np.empty_like(window)
     for i in range(window.shape[0]):
         for j in range(window.shape[1]):
+            # The last term gives the ramp the gaps of the window.
             ramp[i, j] = north * i + east * j + 0 * window[i, j]
     return _best_split(_observed(ramp, values), _RAMP_COUNTS / _RAMP_BINS, sums)[0]
 
@@ -209,12 +230,15 @@ def _classes(window: np.ndarray, split: float) -> np.ndarray:
 def _cohesion(classes: np.ndarray, pitch: int) -> tuple[float, float]:
     """The share of neighbours in a cell's own class: for the looser class, and for both."""
     low = high = mixed = 0
+    # Each pair of neighbours once: to the east, then to the north. A missing cell is 0 and counts
+    # in no sum.
     for offset in (1, pitch):
         for k in range(len(classes) - pitch):
             a, b = classes[k], classes[_index(k + offset)]
             low += a + b == -2
             high += a + b == 2
             mixed += a * b == -1
+    # A pair inside a class is counted from both of its cells, a mixed pair from one.
     looser = 2 * min(low, high)
     return looser / (looser + mixed), (low + high) / (low + high + mixed)
 
@@ -255,9 +279,11 @@ def _boundaries(
                 observed = _observed(window, values)
                 if len(observed) < max(min_valid * window.size, 2):
                     continue
+                # Histogram analysis: are there two populations?
                 separation, share, step, split = _best_split(observed, bin_width, sums)
                 if separation < min_separation or share < min_class_share or step < min_step:
                     continue
+                # Cohesion: are they compact in space? Scattered cloud and noise are bimodal too.
                 classes = _classes(window, split)
                 looser, overall = _cohesion(classes, pitch)
                 if looser < least_cohesion[0] or overall < least_cohesion[1]:
@@ -266,5 +292,6 @@ def _boundaries(
                     ramp = _ramp_separation(window, split, values, sums)
                     if separation < ramp + _LEAD_OVER_A_RAMP:
                         continue
+                # Location of the edge pixels. Windows overlap, so their lines add up.
                 _mark(classes, pitch, lines[t], south, west)
     return lines

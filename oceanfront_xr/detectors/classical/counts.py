@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oceanfront_xr._core.blocks import Tile
+from oceanfront_xr._core.tiles import Tile
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.screen import Screen
 from oceanfront_xr._kernels.sobel import scene_gradients
@@ -35,12 +35,15 @@ class CountingFrame(lattice.Frame):
 
     def zones_on_grid(self, zones: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The tile's mask. Lattice cells where ``values`` are missing have no say in it."""
-        return self.to_grid(zones + values * 0) > HALF if self.averages else self.to_grid(zones)
+        if not self.averages:
+            return self.to_grid(zones)
+        # Adding the values times zero copies their gaps.
+        return self.to_grid(zones + values * 0) > HALF
 
     def lines_on_grid(self, lines: np.ndarray, tile: Tile) -> np.ndarray:
         """The tile's mask, with lines one cell wide on a finer grid too."""
         if not self.averages:
-            return self.zones_on_grid(lines, lines)
+            return self.to_grid(lines)
         mask = np.zeros((len(lines), len(tile.rows), len(tile.columns)), np.bool_)
         _draw(lines, self.y.cells - tile.rows.start, self.x.cells - tile.columns.start, mask)
         return mask
@@ -85,6 +88,7 @@ def _draw(lines: np.ndarray, rows: np.ndarray, columns: np.ndarray, mask: np.nda
                 if not lines[t, i, j]:
                     continue
                 for di, dj in ((0, 0), (0, 1), (1, 0), (1, 1), (1, -1)):
+                    # A diagonal beside two straight joins would draw a triangle.
                     round_a_corner = di and dj and (lines[t, i + 1, j] or lines[t, i, j + dj])
                     if round_a_corner or not lines[t, i + di, j + dj]:
                         continue

@@ -29,12 +29,14 @@ def gaussian_change(scenes: np.ndarray, sigma: float) -> np.ndarray:
     weights = np.exp(-0.5 * (np.arange(radius + 1) / max(sigma, 0.01)) ** 2)
     weights = (weights / (2 * weights.sum() - 1)).astype(np.float32)
     flat = scenes.ravel()
+    # A Gaussian is separable: along the rows, then across them.
     change = _smoothing(flat, np.zeros_like(flat), 1, weights)
     return _smoothing(flat, change, scenes.shape[2], weights).reshape(scenes.shape)
 
 
 @kernel
 def _smoothing(flat: np.ndarray, so_far: np.ndarray, step: int, weights: np.ndarray) -> np.ndarray:
+    """Add one direction of smoothing to the change ``so_far``, as weighted second differences."""
     change = so_far.copy()
     for distance in range(1, len(weights)):
         offset, weight = distance * step, weights[distance]
@@ -85,6 +87,8 @@ def median(scenes: np.ndarray) -> np.ndarray:
         a = _sorted_row(flat, k - pitch, centre)
         b = _sorted_row(flat, k, centre)
         c = _sorted_row(flat, k + pitch, centre)
+        # With three sorted rows, the median of nine is that of the greatest low, the middle middle
+        # and the least high. That needs no branch, so the loop vectorises.
         middle = _middle(
             _high(_high(a[0], b[0]), c[0]), _middle(a[1], b[1], c[1]), _low(_low(a[2], b[2]), c[2])
         )
@@ -93,7 +97,16 @@ def median(scenes: np.ndarray) -> np.ndarray:
 
 
 def contextual_median(scenes: np.ndarray, passes: int) -> np.ndarray:
-    """Belkin and O'Reilly's filter, repeated until nothing changes or ``passes`` are done."""
+    """Belkin and O'Reilly's filter, repeated until nothing changes or ``passes`` are done.
+
+    A cell takes its 3 x 3 median if it is a three-point extremum, which is noise, but not also a
+    five-point one, which is a real peak.
+
+    References
+    ----------
+    Belkin and O'Reilly (2009). An algorithm for oceanic front detection in chlorophyll and SST
+        satellite imagery. Journal of Marine Systems 78, 319-326.
+    """
     for _ in range(passes):
         filtered = median(scenes)
         if not _keep_all_but_narrow_peaks(scenes.ravel(), scenes.shape[2], filtered.ravel()):
@@ -110,6 +123,7 @@ def _extremum(flat: np.ndarray, k: int, pitch: int, distance: int) -> tuple[bool
     c, d = flat[_index(k - up)], flat[_index(k + up)]
     e, f = flat[_index(k - up - distance)], flat[_index(k + up + distance)]
     g, h = flat[_index(k - up + distance)], flat[_index(k + up - distance)]
+    # A comparison with NaN is false, so in this order missing cells drop out.
     highest = _high(a, _high(b, _high(c, _high(d, -_INFINITY))))
     lowest = _low(a, _low(b, _low(c, _low(d, _INFINITY))))
     highest = _high(e, _high(f, _high(g, _high(h, highest))))
@@ -122,6 +136,7 @@ def _keep_all_but_narrow_peaks(flat: np.ndarray, pitch: int, medians: np.ndarray
     """Put the values back into ``medians`` where the filter does not apply; count the changes."""
     changes = 0
     for k in range(2 * pitch + 2, len(flat) - 2 * pitch - 2):
+        # The paper's Peak-3, in the 3 x 3 window, and Peak-5, along four lines of the 5 x 5.
         peak, pit = _extremum(flat, k, pitch, 1)
         wide_peak, wide_pit = _extremum(flat, k, pitch, 2)
         narrow = (peak & (not wide_peak)) | (pit & (not wide_pit))

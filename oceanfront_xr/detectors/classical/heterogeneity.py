@@ -18,11 +18,26 @@ _BIN_KELVIN = 0.1
 _MOST_BINS = 1024
 # Cells are worked on side by side, so that loops vectorise and histograms do not wait on stores.
 _BLOCK = 128
+# The rows of ``_moments``.
+_COUNT, _LEAST, _GREATEST, _MEAN, _VARIANCE, _THIRD = range(6)
 _index = numba.uintp
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 class Heterogeneity(Detector):
+    """A weighted sum of a window's standard deviation, absolute skewness and bimodality.
+
+    Across a front the values spread widely and have two peaks; beside it they are skewed. The
+    weights are fixed, so that a scene's answer does not depend on the rest of the record.
+
+    References
+    ----------
+    Liu and Levine (2016). Enhancement of phytoplankton chlorophyll by submesoscale frontal dynamics
+        in the North Pacific Subtropical Gyre. Geophysical Research Letters 43, 1651-1659.
+    Haëck, Lévy, Mangolte and Bopp (2023). Satellite data reveal earlier and stronger phytoplankton
+        blooms over fronts in the Gulf Stream region. Biogeosciences 20, 1741-1758.
+    """
+
     form = "zones"
     score = ("heterogeneity_index", "heterogeneity index")
 
@@ -70,6 +85,7 @@ class Heterogeneity(Detector):
         width = max(scenes.counts(self.bin_width), _ONE)
         least = max(self.min_valid * self.window**2, 2.0)
         index = _heterogeneity(scenes.values, self.window // 2, width, least, weights)
+        # Skewness and bimodality are high in flat water too.
         steep = scenes.gradient(scenes.values) >= scenes.counts(self.gradient_floor)
         return Answer((index >= self.threshold) & steep, score=index)
 
@@ -81,21 +97,22 @@ def _moments(flat: np.ndarray, start: int, size: int, offsets: np.ndarray) -> np
     for offset in offsets:
         for j in range(size):
             rise = flat[_index(start + offset + j)] - flat[_index(start + j)]
-            moments[0, j] += _ONE if rise == rise else _ZERO
-            moments[1, j] = rise if rise < moments[1, j] else moments[1, j]
-            moments[2, j] = rise if rise > moments[2, j] else moments[2, j]
-            moments[3, j] += rise if rise == rise else _ZERO
+            moments[_COUNT, j] += _ONE if rise == rise else _ZERO
+            moments[_LEAST, j] = rise if rise < moments[_LEAST, j] else moments[_LEAST, j]
+            moments[_GREATEST, j] = rise if rise > moments[_GREATEST, j] else moments[_GREATEST, j]
+            moments[_MEAN, j] += rise if rise == rise else _ZERO
     for j in range(size):
-        moments[3, j] /= moments[0, j]
+        moments[_MEAN, j] /= moments[_COUNT, j]
+    # A second pass about the mean, since sums of raw powers would cancel in float32.
     for offset in offsets:
         for j in range(size):
-            rise = flat[_index(start + offset + j)] - flat[_index(start + j)] - moments[3, j]
+            rise = flat[_index(start + offset + j)] - flat[_index(start + j)] - moments[_MEAN, j]
             rise = rise if rise == rise else _ZERO
-            moments[4, j] += rise * rise
-            moments[5, j] += rise * rise * rise
+            moments[_VARIANCE, j] += rise * rise
+            moments[_THIRD, j] += rise * rise * rise
     for j in range(size):
-        moments[4, j] /= moments[0, j]
-        moments[5, j] /= moments[0, j]
+        moments[_VARIANCE, j] /= moments[_COUNT, j]
+        moments[_THIRD, j] /= moments[_COUNT, j]
     return moments
 
 
@@ -129,14 +146,15 @@ def _misfits(
     """Sums of squared differences between bins' shares and their Gaussian's. Empties the bins."""
     misfit, last, per_count, bell, ratio, decay = np.zeros((6, _BLOCK))
     for j in range(size):
-        if moments[0, j] > 0:
+        if moments[_COUNT, j] > 0:
             last[j] = min(
-                int((moments[2, j] - moments[1, j]) / width + np.float32(0.5)), _MOST_BINS - 1
+                int((moments[_GREATEST, j] - moments[_LEAST, j]) / width + np.float32(0.5)),
+                _MOST_BINS - 1,
             )
-            per_count[j] = 1 / moments[0, j]
+            per_count[j] = 1 / moments[_COUNT, j]
             # In bins. The bins' own variance keeps the Gaussian of a flat window finite.
-            variance = moments[4, j] / (np.float64(width) * width) + 1 / 12
-            first = (moments[1, j] - moments[3, j]) / width
+            variance = moments[_VARIANCE, j] / (np.float64(width) * width) + 1 / 12
+            first = (moments[_LEAST, j] - moments[_MEAN, j]) / width
             bell[j] = math.exp(-first * first / (2 * variance)) / math.sqrt(2 * math.pi * variance)
             ratio[j] = math.exp(-(first + 0.5) / variance)
             decay[j] = math.exp(-1 / variance)
@@ -161,6 +179,7 @@ def _heterogeneity(
     least: float,
     weights: tuple[float, float, float],
 ) -> np.ndarray:
+    """The index of each cell whose window has ``least`` observed cells, else NaN."""
     flat, pitch = scenes.ravel(), scenes.shape[2]
     side = range(-radius, radius + 1)
     offsets = np.array([i * pitch + j for i in side for j in side])
@@ -169,17 +188,19 @@ def _heterogeneity(
     end = len(flat) - offsets[-1]
     start = offsets[-1]
     while start < end:
+        # No block starts on land or cloud, which skips most of them.
         if flat[start] != flat[start]:
             start += 1
             continue
         size = min(_BLOCK, end - start)
         moments = _moments(flat, start, size, offsets)
-        _fill_histograms(flat, start, size, offsets, moments[1], width, histograms)
+        _fill_histograms(flat, start, size, offsets, moments[_LEAST], width, histograms)
+        # Bimodality: how far the histogram lies from the Gaussian of the same mean and variance.
         misfits = _misfits(histograms, size, moments, width)
         for j in range(size):
-            if moments[0, j] >= least:
-                std = math.sqrt(moments[4, j])
-                skewness = abs(moments[5, j]) / (std * std * std) if std > 0 else 0.0
+            if moments[_COUNT, j] >= least:
+                std = math.sqrt(moments[_VARIANCE, j])
+                skewness = abs(moments[_THIRD, j]) / (std * std * std) if std > 0 else 0.0
                 index[start + j] = (
                     weights[0] * std + weights[1] * skewness + weights[2] * misfits[j]
                 )

@@ -33,7 +33,7 @@ def read_options(
             "method and form take which."
         )
     try:
-        return [group and group.model_validate(given) for group in groups]
+        return [None if group is None else group.model_validate(given) for group in groups]
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")

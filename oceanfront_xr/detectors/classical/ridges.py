@@ -14,7 +14,11 @@ _TIE = np.float32(1.002)
 
 
 def uphill(scenes: np.ndarray, metrics: Metrics) -> tuple[np.ndarray, np.ndarray]:
-    """The way that the field rises fastest on the sphere, in columns and in rows."""
+    """The way that the field rises fastest on the sphere, in columns and in rows.
+
+    The metrics apply twice: from differences to a slope east and north, and from that direction
+    back to cells.
+    """
     if metrics.cells is None:
         squared = Metrics(metrics.rows**2, metrics.columns**2, None)
     else:
@@ -41,12 +45,20 @@ def _bend(flat: np.ndarray, k: int, offset: int) -> np.float32:
 
 @kernel(error_model="numpy")
 def across_crests(strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Without the field: the way that the gradient bends down most, or zero in a trough."""
+    """Without the field: the way that the gradient bends down most, or zero in a trough.
+
+    References
+    ----------
+    Haralick (1983). Ridges and valleys on digital images. Computer Vision, Graphics, and Image
+        Processing 22, 28-38.
+    """
     flat, pitch = strength.ravel(), strength.shape[2]
     columns, rows = np.zeros_like(flat), np.zeros_like(flat)
     for k in range(pitch + 1, len(flat) - pitch - 1):
+        # The Hessian, from second differences.
         xx, yy = _bend(flat, k, 1), _bend(flat, k, pitch)
         xy = _QUARTER * (_bend(flat, k, pitch + 1) - _bend(flat, k, pitch - 1))
+        # Its eigenvector of the lower eigenvalue, in whichever of its two forms cannot vanish.
         excess = _HALF * abs(xx - yy)
         major = -excess - np.sqrt(excess * excess + xy * xy)
         crest = xx + yy < 0
@@ -66,6 +78,7 @@ def _beside(
     back_east, back_north = flat[_index(k + north - east)], flat[_index(k - north + east)]
     straight, beyond = (row, next_row) if steep else (column, next_column)
     diagonal = both if rising else (back_east if steep else back_north)
+    # The direction passes between a straight and a diagonal neighbour: interpolate.
     change = slant * (diagonal - straight)
     return straight + (change if change == change else _ZERO) + _ZERO * beyond
 
@@ -74,16 +87,26 @@ def _beside(
 def ridges(
     strength: np.ndarray, columns: np.ndarray, rows: np.ndarray, least: np.float32
 ) -> np.ndarray:
-    """Maxima of at least ``least`` along a direction given in columns and rows. Reaches 2 cells."""
+    """Maxima of at least ``least`` along a direction given in columns and rows. Reaches 2 cells.
+
+    This is Canny's non-maximum suppression.
+
+    References
+    ----------
+    Canny (1986). A computational approach to edge detection. IEEE Transactions on Pattern Analysis
+        and Machine Intelligence 8, 679-698.
+    """
     flat, pitch = strength.ravel(), strength.shape[2]
     along, across = columns.ravel(), rows.ravel()
     found = np.zeros(len(flat), np.bool_)
     for k in range(2 * pitch + 2, len(flat) - 2 * pitch - 2):
         x, y, here = along[_index(k)], across[_index(k)], flat[_index(k)]
+        # The octant of the direction, and how far it leans towards the diagonal.
         steep, rising = abs(y) * _TIE > abs(x), (x > 0) == (y > 0)
         slant = (abs(x) if steep else abs(y)) / (abs(y) if steep else abs(x))
         ahead = _beside(flat, k, 1, pitch, steep, rising, slant)
         behind = _beside(flat, k, -1, -pitch, steep, rising, slant)
+        # Strict on one side only, so that of two equal cells exactly one is kept.
         peak = (here > behind * _TIE) & (here * _TIE >= ahead)
         found[_index(k)] = peak & (here >= least) & (slant == slant)
     return found.reshape(strength.shape)

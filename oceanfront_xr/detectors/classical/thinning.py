@@ -20,12 +20,21 @@ ONE_CELL_WIDE_REACH = 2 * _LAST_PASSES
 
 
 def _peelable() -> np.ndarray:
-    """Guo and Hall's (1989) two tests, for each set of neighbours anticlockwise from the east."""
+    """Guo and Hall's (1989) two tests, for each set of neighbours anticlockwise from the east.
+
+    References
+    ----------
+    Guo and Hall (1989). Parallel thinning with two-subiteration algorithms. Communications of the
+        ACM 32, 359-373.
+    """
     x = (np.arange(256) >> np.arange(9)[:, None] % 8 & 1).astype(bool)
     sides, corners, next_sides = x[0:8:2], x[1:8:2], x[2:9:2]
+    # C(p) = 1: the neighbours stay connected without the cell.
     one_piece = (~sides & (corners | next_sides)).sum(axis=0) == 1
+    # 2 <= N(p) <= 3: the cell is neither a line's end nor inside the zone.
     pairs = np.minimum((sides | corners).sum(axis=0), (corners | next_sides).sum(axis=0))
     free = one_piece & (pairs >= 2) & (pairs <= 3)
+    # The two subiterations peel opposite sides, so a line two cells wide keeps one.
     return np.array(
         [free & ~((x[1] | x[2] | ~x[7]) & x[0]), free & ~((x[5] | x[6] | ~x[3]) & x[4])]
     )
@@ -45,7 +54,13 @@ class Thinning(Options):
         return crests + 2 * self.max_thinning + 2 + ONE_CELL_WIDE_REACH
 
     def thin(self, zones: np.ndarray, strength: np.ndarray) -> np.ndarray:
-        """Peel the zones without cutting them, sparing the crests until the last passes."""
+        """Peel the zones without cutting them, sparing the crests until the last passes.
+
+        References
+        ----------
+        Guo and Hall (1989). Parallel thinning with two-subiteration algorithms. Communications of
+            the ACM 32, 359-373.
+        """
         smooth = strength + gaussian_change(strength, _SIGMA)
         crests = ridges(smooth, *across_crests(smooth), np.float32(0)) & zones
         drop_small(crests, _SHORTEST_CREST)
@@ -63,6 +78,7 @@ def one_cell_wide(lines: np.ndarray) -> np.ndarray:
 
 @numba.njit(inline="always")
 def _neighbours(mask: np.ndarray, k: Any, pitch: int) -> int:
+    """A bit for each neighbour in the mask, as ``_PEELABLE`` is indexed."""
     code = 0
     for offset in (1 - pitch, -pitch, -1 - pitch, -1, pitch - 1, pitch, pitch + 1, 1):
         code = 2 * code + mask[numba.uintp(k + offset)]
@@ -77,6 +93,7 @@ def _peel(mask: np.ndarray, pitch: int, spared: np.ndarray, passes: int) -> None
     for _ in range(passes):
         before = count
         for half in range(2):
+            # All cells are tested before any goes, so the order of the scan does not matter.
             for place in range(count):
                 goes[place] = _PEELABLE[half, _neighbours(mask, cells[place], pitch)]
             kept = 0

@@ -28,7 +28,16 @@ class Growth(Options):
         return self.with_defaults({"max_growth": cells})
 
     def grow(self, lines: np.ndarray, strength: np.ndarray) -> np.ndarray:
-        """A cell joins its nearest line cell if the gradient holds up all the way between them."""
+        """A cell joins its nearest line cell if the gradient holds up all the way between them.
+
+        The paper (section 2.2.2) dilates along any path inside a line's Voronoi cell. Straight
+        paths with a cap keep the reach finite.
+
+        References
+        ----------
+        Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025).
+            Remote Sensing 17, 3862. doi:10.3390/rs17233862
+        """
         assert self.max_growth is not None
         return _grow(lines, strength, np.float32(self.ratio), self.max_growth)
 
@@ -39,6 +48,8 @@ def _ways_to_lines(lines: np.ndarray, radius: int) -> np.ndarray:
     height, width = lines.shape
     pitch, too_far = width + radius, radius + 1
     in_column = np.full(height * pitch + 2 * radius, too_far**2 << 2 * _BITS, np.int32)
+    # The distance transform is separable. First the nearest line cell in each column, from the
+    # south and from the north.
     for direction in (1, -1):
         since = np.full(width, too_far, np.int32)
         for i in range(height) if direction == 1 else range(height - 1, -1, -1):
@@ -48,6 +59,7 @@ def _ways_to_lines(lines: np.ndarray, radius: int) -> np.ndarray:
                 way = np.int32((rows * rows << 2 * _BITS) + (_CENTRE - direction * rows << _BITS))
                 cell = _index(radius + i * pitch + j)
                 in_column[cell] = min(in_column[cell], way)
+    # Then the best of the columns within reach.
     ways = np.full(height * pitch, np.iinfo(np.int32).max, np.int32)
     for columns in range(-radius, radius + 1):
         cost = np.int32((columns * columns << 2 * _BITS) + _CENTRE + columns)
@@ -67,10 +79,12 @@ def _grow(lines: np.ndarray, strength: np.ndarray, ratio: np.float32, radius: in
                 way = ways[i, j]
                 if not 0 < way >> 2 * _BITS <= radius * radius:
                     continue
+                # The Voronoi cell: the nearest line cell sets this cell's threshold.
                 up, along = (way >> _BITS) % 2**_BITS - _CENTRE, way % 2**_BITS - _CENTRE
                 least = ratio * strength[t, i + up, j + along]
                 if not strength[t, i, j] >= least:
                     continue
+                # The gradient-ratio rule holds on the whole way, so a zone cannot jump a trough.
                 length = max(abs(up), abs(along))
                 for step in range(1, length):
                     row, column = i + round(up * step / length), j + round(along * step / length)
