@@ -1,4 +1,4 @@
-"""Set up .venv if need be, then run one job: python dev.py demo | test | lint | wheel."""
+"""Set up .venv if need be, then run one job: python dev.py demo | quick | test | lint | wheel."""
 
 import subprocess
 import sys
@@ -10,8 +10,9 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin")
 JOBS = {
     "demo": [["oceanfront", "demo"]],
-    "test": [["pytest"]],
-    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]],
+    "quick": [["pytest", "--numprocesses=auto", "--dist=loadfile", "-m", "not slow"]],
+    "test": [["pytest", "--numprocesses=auto", "--dist=loadfile"]],
+    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "wheel": [["python", ".ci/check_wheel.py"]],
 }
 

@@ -5,10 +5,17 @@ from pathlib import Path
 import dask
 import matplotlib.pyplot as plt
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 plt.switch_backend("Agg")
-settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.register_profile(
+    "quick",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
 settings.load_profile("quick")
 
 
@@ -30,11 +37,9 @@ def _close_figures():
 
 
 @pytest.fixture
-def small_chunks():
+def small_chunks(monkeypatch):
     """For tests that look for seams: the many chunks of a small map are not merged."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("oceanfront_xr._core.chunks._FEW_CHUNKS", 10**9)
-        yield
+    monkeypatch.setattr("oceanfront_xr._core.chunks._FEW_CHUNKS", 10**9)
 
 
 @pytest.fixture(scope="module")

@@ -58,6 +58,7 @@ def test_a_ramp_gives_its_slope_and_direction(latitude, flip, east, north, direc
     assert centre.direction == pytest.approx(direction, abs=0.01)
 
 
+@pytest.mark.usefixtures("small_chunks")
 @pytest.mark.parametrize("chunks", [None, {"lon": 7, "lat": 4}, {"lat": 5}])
 def test_a_global_grid_wraps(chunks):
     values = with_clouds(turbulence((18, 36)))
@@ -68,6 +69,7 @@ def test_a_global_grid_wraps(chunks):
     )
 
 
+@pytest.mark.usefixtures("small_chunks")
 @given(st.tuples(st.integers(1, 3), st.integers(4, 40), st.integers(4, 40)), st.permutations("abc"))
 def test_chunks_and_dimension_order_change_no_bit(chunks, order):
     sst = sea(with_clouds(np.random.default_rng(0).normal(20, 1, (3, 40, 40))))

@@ -119,6 +119,7 @@ def test_sst_is_told_to_detect_first():
         sea(zonal_front()).front.intensity()
 
 
+@pytest.mark.usefixtures("small_chunks")
 @settings(max_examples=10)
 @given(
     st.integers(1, 9),
@@ -140,7 +141,7 @@ def test_a_large_scene_in_bands_equals_one_block(region, monkeypatch):
     gradient = with_clouds(np.abs(turbulence((20, 30, 72), strength=20) - 20))
     fronts = own_fronts(gradient, gradient > 3, south=-72.5, west=2.5, step=5)
     whole = fronts.front.intensity(region)
-    monkeypatch.setattr("oceanfront_xr._kernels.intensity_sums._CELLS_PER_TASK", 300)
+    monkeypatch.setattr("oceanfront_xr._core.region_sums.CELLS_PER_TASK", 300)
     xr.testing.assert_allclose(fronts.front.intensity(region), whole)
 
 

@@ -155,8 +155,11 @@ def has_fronts(data: Any) -> TypeGuard[xr.Dataset]:
 
 
 def is_regional(fronts: xr.Dataset) -> bool:
-    """Whether the method left out some of the sea that was observed."""
-    return TRAINED_REGION in fronts.variables or TRAINED_REGION in fronts.attrs
+    """Whether the method may have left out some of the sea that was observed."""
+    if TRAINED_REGION in fronts.variables or TRAINED_REGION in fronts.attrs:
+        return True
+    # Reading the probability too costs time, so it is spared while the attributes vouch for it.
+    return "front_probability" in fronts and "method" not in fronts.attrs
 
 
 def read_result(fronts: Any, purpose: str, *, one_series: bool = True) -> Result:
@@ -248,32 +251,3 @@ def _gradients(fronts: xr.Dataset) -> tuple[xr.DataArray, Grid, xr.DataArray]:
     if values is not gradient.variable:
         gradient = gradient.copy(deep=False, data=values.data)
     return source, grid, gradient
-
-
-def in_time_order(fronts: Any, purpose: str) -> tuple[xr.Dataset, xr.DataArray | None]:
-    """The fronts sorted by time, and their dates if they have any. Other data are refused."""
-    if not has_fronts(fronts):
-        raise InputError(
-            f"{purpose} needs a Dataset with 'front_mask' and 'gradient'. "
-            "Detect first: fronts = sst.front.detect()."
-        )
-    time = find_time(fronts)
-    if time is not None and time.ndim:
-        order = time.values.argsort(kind="stable")
-        if (np.diff(order) < 0).any():
-            return fronts.isel({time.dims[0]: order}), time[order]
-    return fronts, time
-
-
-def judged_gradient(fronts: xr.Dataset) -> Any:
-    """The gradient, missing where a regional network or a user's mask gives no answer."""
-    from oceanfront_xr.fields import prepare
-
-    answer = fronts["front_mask"]
-    if TRAINED_REGION in fronts.attrs:
-        answer = fronts.get("front_probability", answer)
-    if answer.dtype.kind == "f" and set(answer.dims) <= set(fronts["gradient"].dims):
-        gradient = fronts["gradient"]
-        judged = gradient.variable.where(answer.variable.notnull())
-        fronts = fronts.assign(gradient=gradient.copy(deep=False, data=judged.data))
-    return prepare(fronts, "gradient", "gradient")

@@ -77,6 +77,7 @@ def test_units_orders_and_chunks_give_the_same_mask(method, form, step):
         assert_same_mask(found.sortby(["lat", "lon"]).transpose(*sst.dims), expected)
 
 
+@pytest.mark.usefixtures("small_chunks")
 @each_method
 @each_form
 @settings(max_examples=4)
@@ -86,6 +87,7 @@ def test_chunks_leave_no_seams(sst, method, form, rows, columns):
     xr.testing.assert_identical(lazy.compute(), sst.front.detect(method, form=form))
 
 
+@pytest.mark.usefixtures("small_chunks")
 @each_method
 def test_noise_in_small_chunks_equals_the_whole(method):
     noise = sea(np.random.default_rng(0).normal(20, 1, (40, 40)))

@@ -67,6 +67,7 @@ def test_units_and_orders_give_the_same_fronts(sst, fronts):
         assert_same_fronts(found.sortby(["lat", "lon"]).transpose(*sst.dims), fronts)
 
 
+@pytest.mark.usefixtures("small_chunks")
 @settings(max_examples=8)
 @given(st.integers(10, 200), st.integers(10, 230))
 def test_chunks_leave_no_seams(sst, fronts, rows, columns):
@@ -134,7 +135,6 @@ def test_a_long_record_in_daily_chunks_is_merged_and_unchanged():
 def test_many_small_map_chunks_are_merged_and_come_back(sst, fronts, monkeypatch):
     lazy = sst.chunk(time=1, lat=23, lon=19)
     apart = len(lazy.front.detect().front_mask.data.dask)
-    monkeypatch.setattr("oceanfront_xr._core.blocks._FEW_MAP_CHUNKS", 64)
     found = lazy.front.detect()
     assert sum(key[0].startswith("fronts-") for key in found.front_mask.data.dask) == 2
     assert len(found.front_mask.data.dask) < apart
@@ -145,7 +145,7 @@ def test_many_small_map_chunks_are_merged_and_come_back(sst, fronts, monkeypatch
 
 def test_a_large_file_is_chunked_for_the_user(sst, tmp_path, monkeypatch):
     sst.to_netcdf(tmp_path / "sst.nc")
-    monkeypatch.setattr("oceanfront_xr.fields.preparation._LARGEST_READ_WHOLE", 1000)
+    monkeypatch.setattr("oceanfront_xr._core.chunks._LARGEST_READ_WHOLE", 1000)
     with xr.open_dataset(tmp_path / "sst.nc") as dataset:
         assert dataset.front.detect().front_mask.chunks
     assert sst.front.detect().front_mask.chunks is None

@@ -1,0 +1,96 @@
+"""The block runner gives what one call on the whole arrays gives, however they are cut."""
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from oceanfront_xr._core.blocks import (
+    Output,
+    Plan,
+    each_block,
+    in_batches,
+    map_blocks,
+    scan_blocks,
+    sum_blocks,
+)
+
+VALUES = np.random.default_rng(0).integers(0, 9, (5, 7, 11)).astype(float)
+MASK = VALUES % 2 == 0
+CHUNKS = st.none() | st.tuples(st.integers(2, 5), st.integers(3, 7), st.integers(4, 11))
+CELLS = st.integers(11, 400)
+
+
+def cut(chunks):
+    """Only the second input is lazy, so the runner must line the first up with it."""
+    return [VALUES, MASK if chunks is None else da.from_array(MASK, chunks)]
+
+
+def neighbours(values, mask, periodic=False):
+    modes = "constant", "constant", "wrap" if periodic else "constant"
+    return ndimage.maximum_filter(values * mask, (3, 3, 3), mode=modes)
+
+
+@given(CHUNKS, CELLS, st.booleans())
+def test_several_inputs_get_their_halos(chunks, cells, periodic):
+    def fill(block):
+        inputs, origin = block.around(1, 1, 1)
+        found = neighbours(*inputs, periodic and len(block.own[-1]) == 11)
+        own = (slice(p.start - at, p.stop - at) for p, at in zip(block.own, origin, strict=True))
+        block.own_outputs()[0][...] = found[tuple(own)]
+
+    plan = Plan(halo=(1, 1, 1), periodic=periodic, cells=cells)
+    (found,) = map_blocks(fill, cut(chunks), [Output(float)], plan)
+    assert dask.is_dask_collection(found) == (chunks is not None)
+    np.testing.assert_array_equal(found, neighbours(VALUES, MASK, periodic))
+
+
+@given(CHUNKS, CELLS)
+def test_whole_axes_can_become_others(chunks, cells):
+    def fill(block):
+        (values, mask), (means, pairs) = block.own_inputs(), block.own_outputs()
+        means[...] = (values * block.own_maps()[0]).mean((1, 2))
+        pairs[...] = np.stack([mask.sum((1, 2)), values.max((1, 2))], 1)
+
+    outputs = [Output(float, ()), Output(int, (2,))]
+    means, pairs = map_blocks(fill, cut(chunks), outputs, Plan(2, cells=cells), maps=[VALUES[0]])
+    assert (means.shape, pairs.shape, pairs.dtype) == ((5,), (5, 2), int)
+    np.testing.assert_allclose(means, (VALUES * VALUES[0]).mean((1, 2)))
+    np.testing.assert_array_equal(pairs[:, 0], MASK.sum((1, 2)))
+
+
+@given(CHUNKS, CELLS)
+def test_sums_over_different_axes_come_from_one_pass(chunks, cells):
+    def sums(block):
+        values, mask = block.own_inputs()
+        return values.sum((1, 2), keepdims=True), mask.any(0, keepdims=True)
+
+    outputs = [Output(float, over=(1, 2)), Output(bool, over=(0,))]
+    total, ever = sum_blocks(sums, cut(chunks), outputs, Plan(cells=cells), along=0)
+    np.testing.assert_array_equal(total, VALUES.sum((1, 2)))
+    np.testing.assert_array_equal(ever, MASK.any(0))
+
+
+@given(CHUNKS)
+def test_a_scan_hands_its_state_on(chunks):
+    def running_sum(state, first, values, mask):
+        sums = (values * mask).cumsum(0) + (0 if state is None else state)
+        return sums, sums[-1]
+
+    found = scan_blocks(running_sum, cut(chunks), float)
+    np.testing.assert_array_equal(found, (VALUES * MASK).cumsum(0))
+
+
+@pytest.mark.parametrize("chunks", [None, (2, 3, 4)])
+def test_blocks_and_batches_come_in_order(chunks, monkeypatch):
+    found = each_block(lambda block: block.own_inputs()[0], cut(chunks), Plan(2, cells=77))
+    assert len(found) == 5
+    np.testing.assert_array_equal(np.concatenate(found), VALUES)
+    monkeypatch.setattr("oceanfront_xr._core.blocks.CELLS_AT_ONCE", 77)
+    batches = list(in_batches(cut(chunks)))
+    assert len(batches) >= 3
+    for start, (values, mask) in batches:
+        np.testing.assert_array_equal(mask, MASK[start : start + len(values)])
