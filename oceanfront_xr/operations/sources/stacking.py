@@ -70,15 +70,18 @@ def alike(
     """Consecutive items whose files can be stacked; one without a RawFile stands alone."""
     group: list[tuple[Any, RawFile | None]] = []
     for item in items:
-        first, raw = group[0][1] if group else None, item[1]
-        size = sum(values.nbytes for _, values, _ in raw.variables.values()) if raw else 0
-        fits = first and raw and raw.layout == first.layout and size * len(group) < _LARGEST_STACK
-        if group and not fits:
+        if group and not _fits(item[1], group[0][1], len(group)):
             yield group
             group = []
         group.append(item)
     if group:
         yield group
+
+
+def _fits(raw: RawFile | None, first: RawFile | None, count: int) -> bool:
+    if raw is None or first is None or raw.layout != first.layout:
+        return False
+    return count * sum(values.nbytes for _, values, _ in raw.variables.values()) < _LARGEST_STACK
 
 
 def stacked(raws: list[RawFile]) -> xr.Dataset:

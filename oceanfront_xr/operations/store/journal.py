@@ -110,21 +110,19 @@ def _install(root: Path, manifest: Manifest) -> None:
 
 def _flush(paths: Iterable[Path]) -> None:
     """See that files and folders are on the disk, in case the power fails."""
+    listed = list(paths)
+    count = min(_FLUSHING_THREADS, len(listed) // 4 + 1)
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(_flush_in_turn, [listed[first::count] for first in range(count)]))
 
-    def flush(path: Path) -> None:
+
+def _flush_in_turn(paths: list[Path]) -> None:
+    for path in paths:
+        # Windows cannot flush a folder, nor a file that is open for reading only.
         if os.name == "nt" and path.is_dir():
-            return
+            continue
         descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-    def flush_all(some: list[Path]) -> None:
-        for path in some:
-            flush(path)
-
-    listed = list(paths)
-    count = min(_FLUSHING_THREADS, len(listed) // 4 + 1)
-    with ThreadPoolExecutor(count) as pool:
-        list(pool.map(flush_all, [listed[first::count] for first in range(count)]))

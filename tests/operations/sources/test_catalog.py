@@ -21,6 +21,7 @@ def test_intake_lists_the_built_in_catalog():
     assert list(intake.cat.oceanfront) == list(open_catalog())
 
 
+@pytest.mark.slow
 def test_the_import_stays_light():
     code = "import sys, oceanfront_xr.cli; print({'intake', 'numba', 'zarr'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

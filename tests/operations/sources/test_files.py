@@ -205,6 +205,7 @@ def test_hourly_steps_and_ensembles_are_refused(feed):
     assert ["one map a day" in reason for reason in feed.run().failed.values()] == [True, True]
 
 
+@pytest.mark.slow
 def test_the_mediterranean_downloads_go_through(feed, data, float32):
     files = data / "series" / "mediterranean_daily"
     feed.source["args"]["urlpath"] = str(files)
@@ -218,6 +219,7 @@ def test_the_mediterranean_downloads_go_through(feed, data, float32):
     assert open_tracks(feed.store).age_days.max() == 16
 
 
+@pytest.mark.slow
 def test_years_of_the_long_record_can_be_added_in_any_order(feed, data):
     path = data / "series" / "tasmania_oisst_35yr.nc"
     feed.source["args"]["urlpath"] = str(path)

@@ -73,6 +73,7 @@ def globe(days, step=1.0, start="2020-01-01T12"):
     )
 
 
+@pytest.mark.slow
 def test_a_final_file_replaces_the_preliminary_day_and_never_gives_way_again(
     tmp_path, provider, set_today
 ):
@@ -112,6 +113,7 @@ def test_a_final_file_replaces_the_preliminary_day_and_never_gives_way_again(
         ("page", "error page", 1),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_day_is_reported_and_retried_while_the_others_finish(
     tmp_path, provider, fault, reason, tries
 ):
@@ -143,6 +145,7 @@ def test_passing_faults_are_retried_and_a_lasting_hole_fails_one_run_only(tmp_pa
     assert_holds(feed.open(), sea(4)[[0, 1, 3]])
 
 
+@pytest.mark.slow
 def test_a_dead_server_stops_a_long_run_early(tmp_path, provider):
     feed = remote(tmp_path, provider.url, {"product": "oisst"}, end="2025")
     # The first key that matches decides, so this one day is spared whichever request comes first.
@@ -237,6 +240,7 @@ def test_opendap_cuts_on_the_server(tmp_path, provider, fault):
     assert_holds(feed.open(), sst.sel(window), sst.front.detect("threshold").sel(window))
 
 
+@pytest.mark.slow
 def test_opendap_agrees_with_the_netcdf_library_on_a_real_file(provider, data):
     path = data / "files" / "l4_mur25_global_icebits.nc"
     raw = xr.open_dataset(path, decode_cf=False)[["analysed_sst", "mask", "sea_ice_fraction"]]
@@ -336,6 +340,7 @@ def test_credentials_reach_neither_a_log_nor_the_store(
 
 
 @pytest.mark.parametrize("name", READY["sources"])
+@pytest.mark.slow
 def test_the_ready_entries_run(tmp_path, provider, name):
     entry = READY["sources"][name]
     if entry["metadata"].get("method", "default") not in BUNDLED:

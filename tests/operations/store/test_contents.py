@@ -33,6 +33,7 @@ def built_three_ways(folder, sst, **metadata):
         yield feed
 
 
+@pytest.mark.slow
 def test_any_order_gives_the_analysis_of_the_whole_cloudy_record(tmp_path, float32):
     sst = sea(13, clouds=True).drop_isel(time=5)
     fronts = sst.front.detect()
@@ -59,6 +60,7 @@ def neighbourly(data, method, **options):
 
 
 @pytest.mark.parametrize("box", [None, [1.5, 29.5, 3.5, 30.5]])
+@pytest.mark.slow
 def test_a_method_that_looks_at_adjacent_days(tmp_path, monkeypatch, box):
     monkeypatch.setattr("oceanfront_xr.operations.runs.recipe.days_around", lambda method: 2)
     for module in "recipe", "work":
@@ -74,6 +76,7 @@ def test_a_method_that_looks_at_adjacent_days(tmp_path, monkeypatch, box):
     assert provenance(feed.store).revision.tolist() == [0, 0, 0, 0, 1, 0, 0]
 
 
+@pytest.mark.slow
 def test_batches_and_table_chunks_leave_no_seams(tmp_path, monkeypatch):
     monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 5)
     monkeypatch.setattr("oceanfront_xr.operations.store.fronts.CELLS_AT_ONCE", 1)
@@ -90,6 +93,7 @@ def test_batches_and_table_chunks_leave_no_seams(tmp_path, monkeypatch):
     assert open_tracks(feed.store, "2015").columns.equals(tracks.columns)
 
 
+@pytest.mark.slow
 def test_a_box_has_the_fronts_of_the_whole_scene(tmp_path, float32):
     feed = Feed(tmp_path, method="default", box=[1.5, 29, 3, 30])
     sst = oceanfront_xr.simulation.simulate_coastal_sea(2)
@@ -138,6 +142,7 @@ def test_time_stamps_and_earlier_years(feed):
     assert len(run(feed.catalog, "sea", feed.folder / "other.zarr").new) == 4
 
 
+@pytest.mark.slow
 def test_one_grid_whatever_the_order_convention_or_precision(feed):
     sst = sea(6)
     sst = sst.assign_coords(lon=sst.lon - 2)
@@ -204,6 +209,7 @@ def test_a_store_can_be_reprocessed_from_its_own_field(feed):
 
 
 @pytest.mark.parametrize(("method", "named"), [("china-seas", ["Zhejiang-Fujian"]), ("unet3d", [])])
+@pytest.mark.slow
 def test_regional_networks_with_named_fronts_or_adjacent_days(
     tmp_path, data, float32, method, named
 ):

@@ -27,6 +27,7 @@ def test_damage_is_noticed_and_mended(feed):
 
 @pytest.mark.parametrize("name", ["gradient", "front_mask", "sst"])
 @pytest.mark.parametrize("lost", [slice(2, 3), slice(None)])
+@pytest.mark.slow
 def test_a_recheck_keeps_and_reports_what_it_cannot_make_anew(feed, name, lost):
     sst = sea(5, clouds=True)
     feed.describe(tracks=True)

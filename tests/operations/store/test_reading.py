@@ -29,10 +29,10 @@ def test_an_open_store_keeps_its_days_through_a_revision(feed):
 @pytest.mark.parametrize("scale", [None, 20])
 def test_the_scale_is_data_where_the_grid_was_averaged(feed, scale):
     sst = sea(3)
-    feed.describe(options={"scale": scale})
+    feed.describe(method="canny", options={"scale": scale})
     feed.publish(sst)
     feed.run()
-    store, fronts = feed.open(), sst.front.detect("threshold", scale=scale)
+    store, fronts = feed.open(), sst.front.detect("canny", scale=scale)
     assert ("scale_km" in store.coords) == ("scale_km" in fronts.coords) == (scale is not None)
     assert "scale_km" not in plain_days(feed.store).variables
     bare = xr.Dataset({name: store[name] for name in store})
