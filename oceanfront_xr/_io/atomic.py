@@ -1,19 +1,18 @@
 """Write results so that a failure leaves no partial file and harms no existing one."""
 
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import xarray as xr
-
-from oceanfront_xr._io.datasets import expand_paths, is_zarr
 from oceanfront_xr.errors import InputError
 
 BOOKKEEPING = "bookkeeping"
 MANIFEST = f"{BOOKKEEPING}/manifest.json"
-_CELLS_PER_CHUNK = 2**23
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
 
 
 def is_store(root: Path) -> bool:
@@ -68,7 +67,7 @@ def check_output(path: Path, inputs: list[Path], overwrite: bool, formats: tuple
     _check_spares_stores(path)
     if path.suffix.lower() not in formats:
         raise InputError(f"Cannot tell the format of {path}. End its name with one of {formats}.")
-    if inputs and path.exists() and any(path.samefile(file) for file in expand_paths(inputs)):
+    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise InputError(f"{path} is also an input. Choose another name for the output.")
     if path.is_dir() and not is_zarr(path):
         raise InputError(f"{path} is a folder that holds no zarr store. Choose another name.")
@@ -76,46 +75,3 @@ def check_output(path: Path, inputs: list[Path], overwrite: bool, formats: tuple
         raise InputError(
             f"{path} exists. Choose another name, or add --overwrite (overwrite=True)."
         )
-
-
-def write_dataset(dataset: xr.Dataset, path: Path) -> None:
-    """Write NetCDF or zarr, by the path's suffix."""
-    dataset = _portable(dataset)
-    with replacing(path) as temporary:
-        if path.suffix.lower() == ".zarr":
-            regular = {dim: max(sizes) for dim, sizes in dataset.chunksizes.items()}
-            dataset = dataset.chunk(regular) if regular else dataset
-            # xarray warns of a store without consolidated metadata, and zarr of one with it.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Consolidated metadata")
-                dataset.to_zarr(temporary)
-        else:
-            encoding = {
-                name: {"zlib": True, "complevel": 1, "chunksizes": _file_chunks(array)}
-                for name, array in dataset.data_vars.items()
-                if array.ndim >= 2
-            }
-            dataset.to_netcdf(temporary, engine="netcdf4", encoding=encoding)
-
-
-def _portable(dataset: xr.Dataset) -> xr.Dataset:
-    """The Dataset with loaded coordinates that keep nothing of the file they came from."""
-    dataset = dataset.drop_encoding()
-    for name in dataset.coords:
-        variable = dataset.variables[name].load()
-        variable.attrs = {
-            key: value
-            for key, value in variable.attrs.items()
-            if not key.startswith(("_", "valid_")) and key not in ("bounds", "actual_range")
-        }
-    return dataset
-
-
-def _file_chunks(array: xr.DataArray) -> tuple[int, ...]:
-    """File chunks that line up with dask's, so that none is compressed twice."""
-    sizes = array.shape if array.chunks is None else tuple(map(max, array.chunks))
-    room, chunks = _CELLS_PER_CHUNK, []
-    for size in reversed(sizes):
-        chunks.append(max(min(size, room), 1))
-        room //= chunks[-1]
-    return tuple(reversed(chunks))

@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.chunks import chunk_dataset
+from oceanfront_xr._core.quantities import standard_units
+from oceanfront_xr._core.time import dated, find_time
+from oceanfront_xr._grid.coordinates import position_names, with_positions_as_coordinates
+from oceanfront_xr._grid.longitude import east_of, wrapped
+from oceanfront_xr._io.atomic import MANIFEST, is_zarr
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.limits import VALID_RANGE, stated_range
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 SUFFIXES = {".nc", ".nc4", ".tif", ".tiff"}
+_SAME_DEGREES = 1e-3
 _NETCDF = {"engine": "netcdf4"}
 
 
@@ -48,14 +56,10 @@ def expand_paths(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def is_zarr(path: Path) -> bool:
-    return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
-
-
 def open_file(path: Path, **options: Any) -> xr.Dataset:
     """One file, lazily; ``options`` go to xarray. A store gives its whole days only."""
-    if (path / "bookkeeping" / "manifest.json").is_file():
-        from oceanfront_xr.operations import open_store
+    if (path / MANIFEST).is_file():
+        from oceanfront_xr._io.store.reading import open_store
 
         return open_store(path)
     try:
@@ -118,10 +122,6 @@ def with_dates(raw: xr.Dataset) -> xr.Dataset:
 
 
 def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
-    from oceanfront_xr._core.chunks import chunk_dataset
-    from oceanfront_xr._core.time import dated, find_time
-    from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
-
     datasets = list(map(with_positions_as_coordinates, datasets))
     steps = []
     for dataset, file in zip(datasets, files, strict=True):
@@ -153,9 +153,6 @@ def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:
 
 def _reconcile(joined: xr.Dataset, datasets: list[xr.Dataset], files: list[Path]) -> None:
     """The series has the first file's attributes: see that they hold for the others."""
-    from oceanfront_xr._core.quantities import standard_units
-    from oceanfront_xr.fields.limits import VALID_RANGE, stated_range
-
     for name, first in datasets[0].data_vars.items():
         others = {file: d[name] for file, d in zip(files, datasets, strict=True) if name in d}
         units = standard_units(first)
@@ -173,8 +170,6 @@ def _reconcile(joined: xr.Dataset, datasets: list[xr.Dataset], files: list[Path]
 
 def on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:
     """The Dataset with the first one's positions, reordered to match if need be."""
-    from oceanfront_xr._grid.coordinates import position_names
-
     for name in position_names(first):
         wanted = first.variables[name]
         found = dataset.variables.get(name)
@@ -185,8 +180,8 @@ def on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:
                 order = np.empty(wanted.size, int)
                 order[_around(wanted.values).argsort()] = _around(found.values).argsort()
                 dataset = dataset.isel({wanted.dims[0]: order})
-            offsets = (dataset[name].values - wanted.values + 180) % 360 - 180
-            if not (np.abs(offsets) > 1e-3).any():
+            offsets = wrapped(dataset[name].values - wanted.values)
+            if not (np.abs(offsets) > _SAME_DEGREES).any():
                 dataset = dataset.assign_coords({name: wanted})
                 continue
         raise InputError(
@@ -196,4 +191,5 @@ def on_grid_of(first: xr.Dataset, dataset: xr.Dataset, both: str) -> xr.Dataset:
 
 
 def _around(degrees: np.ndarray) -> np.ndarray:
-    return (degrees.astype(np.float64) + 1e-3) % 360
+    """Positions that sort alike in either convention, even if rounding put 0 just below it."""
+    return east_of(degrees.astype(np.float64), -_SAME_DEGREES)

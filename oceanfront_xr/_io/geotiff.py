@@ -12,7 +12,8 @@ import xarray as xr
 from oceanfront_xr._core.blocks import in_batches
 from oceanfront_xr._core.time import find_time
 from oceanfront_xr._grid import KM_PER_DEGREE, Grid, find_grid
-from oceanfront_xr._grid.locate import cells_at, locate
+from oceanfront_xr._grid.longitude import east_of, narrowest_span, wrapped
+from oceanfront_xr._grid.nearest import Nearest
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
 
@@ -29,9 +30,7 @@ class _Raster(NamedTuple):
     north: float
     width: float
     height: float
-    rows: np.ndarray
-    columns: np.ndarray
-    outside: np.ndarray | None = None
+    cells: Nearest
 
 
 def write_geotiff(data: xr.DataArray, path: Path) -> None:
@@ -50,7 +49,7 @@ def write_geotiff(data: xr.DataArray, path: Path) -> None:
     cube = cube if isinstance(cube, da.Array) else np.asarray(cube)
     cube = cube.reshape(-1, grid.y.size, grid.x.size)
     raster = _own_raster(grid) or _resampled(grid)
-    height, width = np.broadcast_shapes(raster.rows.shape, raster.columns.shape)
+    height, width = np.broadcast_shapes(raster.cells.rows.shape, raster.cells.columns.shape)
     transform = rasterio.Affine(raster.width, 0, raster.west, 0, -raster.height, raster.north)
     layout = {"compress": "deflate", "zlevel": 1, "interleave": "band", "bigtiff": "if_safer"}
     # Three or four days of bytes would otherwise pass for the colours of one picture.
@@ -79,10 +78,7 @@ def write_geotiff(data: xr.DataArray, path: Path) -> None:
         )
         for start, (maps,) in in_batches([cube]):
             for band, scene in enumerate(maps, start + 1):
-                scene = scene[raster.rows, raster.columns].astype(dtype, copy=False)
-                if raster.outside is not None:
-                    scene[raster.outside] = no_data
-                file.write(scene, band)
+                file.write(raster.cells.take(scene.astype(dtype, copy=False), no_data), band)
 
 
 def _band_names(data: xr.DataArray, stacked: list) -> list[str]:
@@ -110,18 +106,19 @@ def _own_raster(grid: Grid) -> _Raster | None:
     )
     if np.ptp(north) > height / 2 or np.ptp(west) > width / 2:
         return None
-    first = (west.mean() + 180 + 1e-4) % 360 - 180 - 1e-4
+    # Rounding may put the antimeridian's column just west of it.
+    first = east_of(west.mean(), -180 - 1e-4)
     if grid.x.periodic:
         shift = math.floor((first + 180) / width + 1e-3)
         columns, first = np.roll(columns, shift), first - shift * width
     corner = round(first - width / 2, 5), round(north.mean() + height / 2, 5)
-    return _Raster(*corner, round(width, 12), round(height, 12), rows[:, None], columns[None])
+    cells = Nearest(rows[:, None], columns[None], np.zeros((len(rows), len(columns)), bool))
+    return _Raster(*corner, round(width, 12), round(height, 12), cells)
 
 
 def _resampled(grid: Grid) -> _Raster:
-    longitudes = np.unique(grid.longitude[np.isfinite(grid.longitude)].round(2) % 360)
-    gaps = np.diff(longitudes, append=longitudes[0] + 360)
-    west, span = (longitudes[(gaps.argmax() + 1) % len(gaps)] + 180) % 360 - 180, 360 - gaps.max()
+    west, span = narrowest_span(grid.longitude[np.isfinite(grid.longitude)].round(2))
+    west = wrapped(west)
     south, north = float(np.nanmin(grid.latitude)), float(np.nanmax(grid.latitude))
     height = min(grid.y.spacing_km, grid.x.spacing_km) / KM_PER_DEGREE
     width = height
@@ -134,14 +131,11 @@ def _resampled(grid: Grid) -> _Raster:
     if grid.x.periodic or span > 355:
         count = math.ceil(360 / width)
         width, west = 360 / count, -180 + 180 / count
-    longitude, latitude = np.meshgrid(
-        west + width * np.arange(count), np.arange(north, max(south - height, -90), -height)
-    )
-    index = locate(grid, longitude.ravel(), latitude.ravel()).reshape(2, *longitude.shape)
+    longitudes = west + width * np.arange(count)
+    cells = Nearest.of(grid, longitudes, np.arange(north, max(south - height, -90), -height))
     warnings.warn(
         "A GeoTIFF needs even steps of longitude and latitude, so each of its cells takes the "
         "nearest of the grid's. NetCDF keeps the grid as it is.",
         stacklevel=4,
     )
-    cells = cells_at(grid, *np.nan_to_num(index))
-    return _Raster(west - width / 2, north + height / 2, width, height, *cells, np.isnan(index[0]))
+    return _Raster(west - width / 2, north + height / 2, width, height, cells)

@@ -10,9 +10,10 @@ import pandas as pd
 import shapely
 
 from oceanfront_xr._io.atomic import replacing
+from oceanfront_xr._io.cells import decimal_mark, texts_of
+from oceanfront_xr._io.csv import parse_table, read_text, write_table
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.objects.shapes import DECIMALS, cut_at_antimeridian, simplest
-from oceanfront_xr.tables import write_table
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -37,7 +38,8 @@ def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outli
     shapes = {n: np.asarray(s.to_crs(4326) if s.crs else s) for n, s in shapes.items()}
     plain = pd.DataFrame(table.drop(columns=list(shapes))).reset_index(drop=True)
     for name in plain.columns.intersection(["time", "front_time"]):
-        plain[name] = plain[name].astype(str) if plain[name].dtype == object else plain[name]
+        if plain[name].dtype == object:  # Dates of a model's calendar.
+            plain[name] = plain[name].astype(str)
     if geometry == "line":
         if "centre_line" not in shapes:
             raise InputError("geometry='line' needs the column centre_line, which is not there.")
@@ -127,11 +129,7 @@ def _read(path: Path) -> tuple[pd.DataFrame, list[Any]]:
         shapes = [np.asarray(table.geometry), np.asarray(lines.geometry)]
         return pd.DataFrame(table.drop(columns="geometry")), shapes
     if path.suffix.lower() == ".csv":
-        table = pd.read_csv(path, dtype=str)
-        # Unlike the CSV reader's own conversion, this one is exact.
-        for name in table.columns.difference([*_TEXT, "time"]):
-            with suppress(ValueError):
-                table[name] = table[name].astype(float)
+        table = _read_csv(path)
         first = shapely.from_wkt(table.pop("WKT").to_numpy(object))
     else:
         table = pd.DataFrame(geopandas.read_file(path, DATE_AS_STRING="YES"))
@@ -140,3 +138,15 @@ def _read(path: Path) -> tuple[pd.DataFrame, list[Any]]:
             return table, [first, first]
     name = next((name for name in ("outline", "geometry") if name in table), "centre_line")
     return table, [first, shapely.from_wkt(table.pop(name).to_numpy(object))]
+
+
+def _read_csv(path: Path) -> pd.DataFrame:
+    cells, _, _, separator = parse_table(read_text(path))
+    table = cells.where(cells != "").reset_index(drop=True).infer_objects()
+    for name in cells.columns.difference([*_TEXT, "time", "WKT", "outline", "centre_line"]):
+        texts = texts_of(cells[name])
+        mark = decimal_mark(texts, separator, may_group=False)
+        # Python's conversion is exact, unlike that of pandas. Text that the user added stays.
+        with suppress(ValueError):
+            table[name] = np.array([text.replace(mark, ".") or "nan" for text in texts], float)
+    return table

@@ -30,6 +30,10 @@ def main() -> None:
     warnings.showwarning = show_warning
     # Exit through the handlers that remove unfinished output.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if sys.argv[1:] and "--help" not in sys.argv:
+        from oceanfront_xr._core.runtime import reuse_freed_memory
+
+        reuse_freed_memory()
     try:
         app()
     except (InputError, OSError) as error:

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from oceanfront_xr import dashboard
-from oceanfront_xr.cli.monitor import Port
+from oceanfront_xr.cli.options import Port
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ def demo(
     port: Port = 5006,
 ) -> None:
     """Run the whole job on a simulated sea. Needs no network."""
-    from oceanfront_xr.cli.tour import STORE, run_demo
+    from oceanfront_xr.cli.demo_job import STORE, run_demo
 
     for line in run_demo(out):
         typer.echo(line)

@@ -7,9 +7,12 @@ import typer
 from typer import Argument, Option
 
 from oceanfront_xr import dashboard
+from oceanfront_xr.cli.options import (
+    Port,
+    Store,
+)
 
 app = typer.Typer()
-Port = Annotated[int, Option(min=0, max=65535, help="The monitor's port; 0 takes a free one.")]
 
 
 @app.command()
@@ -29,7 +32,7 @@ def serve(
 
 @app.command()
 def report(
-    store: Annotated[Path, Argument(help="The folder that `oceanfront run` writes.")],
+    store: Store,
     output: Annotated[Path, Option("--output", "-o", help="The HTML file.")] = Path("report.html"),
     date: Annotated[
         str | None, Option(help="Report on this day.", show_default="the newest")

@@ -5,29 +5,28 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from oceanfront_xr.cli.detect import (
+from oceanfront_xr.cli.options import (
+    DayFirst,
+    Files,
     Geometry,
     Layer,
+    MapOutput,
     Method,
     MinLength,
     Options,
     Overwrite,
     Sensitivity,
+    SeriesOutput,
+    TableOutput,
     Variable,
-    open_fronts,
 )
-from oceanfront_xr.cli.output import progress
+from oceanfront_xr.cli.steps import Detection, Output, on_date, write_from_fronts
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
 
-Files = Annotated[list[Path], Argument(help="Detected fronts, a store, or SST to detect them in.")]
-_FIGURE = "or a figure: .png, .pdf or .svg."
-TableOutput = Annotated[Path, Option("--output", "-o", help=f".gpkg, .geojson, .csv, {_FIGURE}")]
-MapOutput = Annotated[Path, Option("--output", "-o", help=f".tif, .nc, .zarr, .csv, {_FIGURE}")]
-SeriesOutput = Annotated[Path, Option("--output", "-o", help=f".csv, .nc, .zarr, {_FIGURE}")]
 By = Annotated[str | None, Option(help="month, season or year.", show_default="the whole record")]
 Date = Annotated[str | None, Option(help="Write this date only.", show_default="all")]
 
@@ -45,11 +44,15 @@ def objects(
     overwrite: Overwrite = False,
 ) -> None:
     """List each day's fronts, with outline, centre line, size and strength."""
-    check(output, files, overwrite, "objects")
-    fronts, field = open_fronts(files, method, variable, sensitivity, option)
-    with progress():
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
         table = fronts.front.objects(field, min_length=min_length)
-    write(table, output, f"{len(table)} fronts", geometry=geometry)
+        return table, f"{len(table)} fronts"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(
+        files, detection, compute, Output(output, "objects", overwrite, geometry=geometry)
+    )
 
 
 @app.command()
@@ -74,18 +77,21 @@ def track(
     from oceanfront_xr.objects import read_objects
     from oceanfront_xr.objects.tracking.identity import later_than
 
-    check(output, files, overwrite, "objects")
-    table = None if after is None else read_objects(after)
-    fronts, field = open_fronts(files, method, variable, sensitivity, option)
-    fronts = fronts if table is None else later_than(fronts, table)
-    if fronts is None:
-        typer.echo(f"The files hold no day later than those in {after}.")
-    else:
-        limits = {"max_gap": max_gap, "reach": reach, "step": step, "min_length": min_length}
-        with progress():
-            table = fronts.front.track(field, after=table, **limits)
-    assert table is not None
-    write(table, output, f"{table['track_id'].nunique()} tracks", geometry=geometry)
+    earlier = None if after is None else read_objects(after)
+    limits = {"max_gap": max_gap, "reach": reach, "step": step, "min_length": min_length}
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        table: Any = earlier
+        if earlier is not None and (fronts := later_than(fronts, earlier)) is None:
+            typer.echo(f"The files hold no day later than those in {after}.")
+        else:
+            table = fronts.front.track(field, after=earlier, **limits)
+        return table, f"{table['track_id'].nunique()} tracks"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(
+        files, detection, compute, Output(output, "objects", overwrite, geometry=geometry)
+    )
 
 
 @app.command()
@@ -101,11 +107,13 @@ def position(
     overwrite: Overwrite = False,
 ) -> None:
     """Find where the strongest front crosses a line, in km along it, for each day."""
-    check(output, files, overwrite, "series")
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
-    with progress():
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
         series = fronts.front.position(_transect(transect), min_observed=min_observed).compute()
-    write(series, output, f"the position on {int(series.count())} of {series.size} days")
+        return series, f"the position on {int(series.count())} of {series.size} days"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(files, detection, compute, Output(output, "series", overwrite))
 
 
 @app.command()
@@ -122,11 +130,12 @@ def frequency(
     overwrite: Overwrite = False,
 ) -> None:
     """Map the share of observed days with a front, and the fronts' mean strength."""
-    check(output, files, overwrite, "maps", layer)
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
-    with progress():
-        maps = fronts.front.frequency(by, min_days=min_days).compute()
-    write(maps, output, "the frequency", layer=layer)
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        return fronts.front.frequency(by, min_days=min_days).compute(), "the frequency"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(files, detection, compute, Output(output, "maps", overwrite, layer))
 
 
 @app.command()
@@ -142,9 +151,12 @@ def persistence(
     overwrite: Overwrite = False,
 ) -> None:
     """Map for how many days in a row each cell has held a front."""
-    check(output, files, overwrite, "maps")
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
-    write(_on_date(fronts.front.persistence(max_gap=max_gap), time), output, "the persistence")
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        return on_date(fronts.front.persistence(max_gap=max_gap), time), "the persistence"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(files, detection, compute, Output(output, "maps", overwrite))
 
 
 @app.command()
@@ -160,9 +172,12 @@ def distance(
     overwrite: Overwrite = False,
 ) -> None:
     """Map the distance to the nearest front in km, marked where unobserved sea is nearer."""
-    check(output, files, overwrite, "maps", layer)
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
-    write(_on_date(fronts.front.distance(), time), output, "the distance", layer=layer)
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        return on_date(fronts.front.distance(), time), "the distance"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(files, detection, compute, Output(output, "maps", overwrite, layer))
 
 
 @app.command()
@@ -177,9 +192,7 @@ def sample(
     longitude: Annotated[str | None, Option(help="The column of longitudes.")] = None,
     latitude: Annotated[str | None, Option(help="The column of latitudes.")] = None,
     time: Annotated[str | None, Option(help="The column of dates.")] = None,
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How the file means 01/02/2020.")
-    ] = None,
+    day_first: DayFirst = None,
     method: Method = "default",
     variable: Variable = None,
     sensitivity: Sensitivity = 1.0,
@@ -187,26 +200,20 @@ def sample(
     overwrite: Overwrite = False,
 ) -> None:
     """Add to each row of a table, such as catches or tags, what the fronts were there."""
-    check(output, [*files, points] if points.exists() else files, overwrite, "rows")
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
     columns = {"longitude": longitude, "latitude": latitude, "time": time}
-    with progress():
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
         table = fronts.front.sample(
             points, tolerance=tolerance, by=by, day_first=day_first, **columns
         )
-    counts = ", ".join(f"{n} {name}" for name, n in table["front_status"].value_counts().items())
-    write(table, output, f"{len(table)} rows ({counts or 'empty'})")
+        counts = table["front_status"].value_counts()
+        statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
+        return table, f"{len(table)} rows ({statuses or 'empty'})"
 
-
-def check(
-    output: Path, inputs: list[Path], overwrite: bool, kind: str, layer: str | None = None
-) -> None:
-    """Refuse, before any work, an output that cannot hold this kind of result."""
-    from oceanfront_xr._io.atomic import check_output
-    from oceanfront_xr.objects.exporting import FORMATS_OF, check_layer
-
-    check_output(output, inputs, overwrite, FORMATS_OF[kind])
-    check_layer(output, layer)
+    rows = Output(output, "rows", overwrite)
+    if points.exists():
+        rows.check([points])
+    write_from_fronts(files, Detection(method, variable, sensitivity, option), compute, rows)
 
 
 def _transect(text: str) -> Any:
@@ -218,17 +225,3 @@ def _transect(text: str) -> Any:
     if len(numbers) % 2:
         raise InputError(f'{text!r} is not pairs of numbers. Write it as "-72,39 -70,36".')
     return list(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-def _on_date(maps: Any, date: str | None) -> Any:
-    from oceanfront_xr._core.time import at_time
-
-    return maps if date is None else at_time(maps, date)
-
-
-def write(result: Any, output: Path, what: str, **options: Any) -> None:
-    from oceanfront_xr.objects.exporting import export
-
-    with progress():
-        export(result, output, overwrite=True, **options)
-    typer.echo(f"Wrote {what} to {output}.")

@@ -3,7 +3,6 @@
 import datetime
 import itertools
 import os
-from pathlib import Path
 from time import sleep
 from typing import Annotated
 
@@ -11,6 +10,9 @@ import typer
 from typer import Argument, Option
 
 from oceanfront_xr import operations
+from oceanfront_xr.cli.options import (
+    Store,
+)
 from oceanfront_xr.cli.output import day_progress
 from oceanfront_xr.errors import InputError
 
@@ -72,7 +74,7 @@ def run(
 
 @app.command()
 def status(
-    store: Annotated[Path, Argument(help="The folder that `oceanfront run` writes.")],
+    store: Store,
     as_json: Annotated[bool, Option("--json", help="Write JSON.")] = False,
     date: Annotated[
         str | None, Option(help="Report as of this date.", show_default="today")

@@ -9,6 +9,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from oceanfront_xr.cli.options import (
+    Device,
+    Overwrite,
+)
 from oceanfront_xr.cli.output import progress
 from oceanfront_xr.errors import InputError
 
@@ -27,7 +31,7 @@ def train(
         Option(help="The folder of the recipe's files.", show_default="here, or the recipe's"),
     ] = None,
     seed: Annotated[int | None, Option(min=0, max=2**32, help="Instead of the recipe's.")] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
     overwrite: Annotated[
         bool, Option("--overwrite", help="Start again, and replace the checkpoint.")
     ] = False,
@@ -100,13 +104,13 @@ def evaluate(
         Option(help="Dilate a cascade's masks by so many cells, or erode if negative. Repeat."),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="A .csv file.")] = None,
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output.")] = False,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
 ) -> None:
     """Score methods against labelled fronts, in percent."""
     from oceanfront_xr import training
     from oceanfront_xr._io.atomic import check_output
-    from oceanfront_xr.tables import write_table
+    from oceanfront_xr._io.csv import write_table
 
     methods, files = _methods_and_files(method, files)
     are_seeds = all(Path(each).is_file() for each in methods)

@@ -6,16 +6,18 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from oceanfront_xr.cli.detect import (
+from oceanfront_xr.cli.options import (
+    DayFirst,
+    Files,
     Method,
     Options,
     Overwrite,
     Sensitivity,
+    SeriesOutput,
     Variable,
-    open_fronts,
 )
-from oceanfront_xr.cli.objects import Files, SeriesOutput, check, write
 from oceanfront_xr.cli.output import progress
+from oceanfront_xr.cli.steps import Detection, Output, write_from_fronts
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
@@ -45,11 +47,13 @@ def intensity(
     overwrite: Overwrite = False,
 ) -> None:
     """Follow the fronts' intensity and area over time."""
-    check(output, files, overwrite, "series")
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
-    with progress():
-        series = fronts.front.intensity(_region(regions), min_observed=min_observed).compute()
-    write(series, output, "the intensity")
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        series = fronts.front.intensity(_region(regions), min_observed=min_observed)
+        return series.compute(), "the intensity"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(files, detection, compute, Output(output, "series", overwrite))
 
 
 @app.command()
@@ -66,13 +70,13 @@ def climatology(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the fronts' usual year: coverage, strengthening and intensity by month."""
-    check(output, files, overwrite, "series")
-    fronts, _ = open_fronts(files, method, variable, sensitivity, option)
-    with progress():
-        year = fronts.front.climatology(
-            _region(regions), alpha=alpha, min_coverage=min_coverage
-        ).compute()
-    write(year, output, "the climatology")
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        year = fronts.front.climatology(_region(regions), alpha=alpha, min_coverage=min_coverage)
+        return year.compute(), "the climatology"
+
+    detection = Detection(method, variable, sensitivity, option)
+    write_from_fronts(files, detection, compute, Output(output, "series", overwrite))
 
 
 @app.command()
@@ -102,9 +106,7 @@ def trend(
     method: Annotated[str, Option(help="default, or paper for the published recipe.")] = "default",
     alpha: Alpha = 0.05,
     min_coverage: MinCoverage = 0.5,
-    day_first: Annotated[
-        bool | None, Option("--day-first/--month-first", help="How a CSV means 01/02/2020.")
-    ] = None,
+    day_first: DayFirst = None,
     decimal: Annotated[str | None, Option(help="A CSV's decimal mark, if unclear.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -119,8 +121,9 @@ def trend(
             f"--method is default or paper here, not {method}. To choose a detector, run "
             "oceanfront intensity --method NAME first, and give its output."
         )
-    for path in output or []:
-        check(path, files, overwrite, "maps" if per_pixel else "series")
+    outputs = [Output(path, "maps" if per_pixel else "series", overwrite) for path in output or []]
+    for each in outputs:
+        each.check(files)
     with progress():
         if any(file.suffix.lower() in tables.SUFFIXES for file in files):
             if len(files) > 1:
@@ -132,13 +135,13 @@ def trend(
         series = _series(data, variable, _region(regions), per_pixel)
         result = series.front.decadal_trend(
             method,
-            breaks=",".join(breaks) if breaks else None,
+            breaks=";".join(breaks) if breaks else None,
             alpha=alpha,
             min_coverage=min_coverage,
         ).compute()
     typer.echo(result.front.summary())
-    for path in output or []:
-        write(result, path, "the trend")
+    for each in outputs:
+        each.write(result, "the trend")
 
 
 def _open(files: list[Path]) -> Any:

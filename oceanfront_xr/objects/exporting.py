@@ -9,19 +9,23 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from oceanfront_xr._core.result import has_fronts, judged_gradient
+from oceanfront_xr._core.result import answered, has_fronts
 from oceanfront_xr._grid.coordinates import spans_map
-from oceanfront_xr._io import atomic as writing
+from oceanfront_xr._io.atomic import check_output
+from oceanfront_xr._io.csv import write_table
+from oceanfront_xr._io.geotiff import NO_DATA, write_geotiff
+from oceanfront_xr._io.vectors import write_objects
+from oceanfront_xr._io.writing import write_dataset
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.tables import write_table
+from oceanfront_xr.objects.table import objects
 from oceanfront_xr.trends.summary import as_table, is_decadal
 
 VECTORS = ".geojson", ".gpkg", ".csv"
 RASTERS = ".tif", ".tiff"
 _DATASETS = ".nc", ".zarr"
 _FIGURES = ".png", ".pdf", ".svg"
-FORMATS = (*_DATASETS, *VECTORS, *RASTERS, *_FIGURES)
 FORMATS_OF = {
+    "fronts": (*_DATASETS, *VECTORS, *RASTERS, *_FIGURES),
     "objects": (*VECTORS, *_FIGURES),
     "maps": (*RASTERS, *_DATASETS, ".csv", *_FIGURES),
     "series": (".csv", *_DATASETS, *_FIGURES),
@@ -71,7 +75,7 @@ def export(
     ...     export(fronts.front.track(), f"{folder}/tracks.gpkg")
     """
     path = Path(path).expanduser()
-    writing.check_output(path, [], overwrite, FORMATS)
+    check_output(path, [], overwrite, FORMATS_OF["fronts"])
     suffix = path.suffix.lower()
     check_layer(path, layer)
     if isinstance(data, pd.DataFrame | pd.Series):
@@ -81,7 +85,7 @@ def export(
     elif 0 in data.sizes.values():
         raise InputError(f"The data are empty, {dict(data.sizes)}. Check the selection.")
     if has_fronts(data) and suffix in VECTORS:
-        data = data.front.objects()
+        data = objects(data)
     if suffix in _FIGURES:
         from oceanfront_xr.plotting import plot, save_figure
 
@@ -89,8 +93,6 @@ def export(
     elif isinstance(data, pd.DataFrame):
         _write_rows(data, path, geometry)
     elif suffix in RASTERS:
-        from oceanfront_xr._io.geotiff import write_geotiff
-
         write_geotiff(_layer(data, layer), path)
     elif suffix == ".csv":
         write_table(_as_table(data), path)
@@ -100,7 +102,7 @@ def export(
         dataset = _as_dataset(data)
         # Zarr has no standard for text of fixed width.
         texts = {n: v.astype(object) for n, v in dataset.variables.items() if v.dtype.kind == "U"}
-        writing.write_dataset(dataset.assign(texts), path)
+        write_dataset(dataset.assign(texts), path)
 
 
 def check_layer(path: Path, layer: Hashable | None) -> None:
@@ -116,8 +118,6 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write_rows(table: pd.DataFrame, path: Path, geometry: Any) -> None:
-    from oceanfront_xr._io.vectors import write_objects
-
     has_shapes = any(table[n].dtype == "geometry" for n in {"geometry", "centre_line"} & set(table))
     formats = VECTORS if has_shapes else (".csv",)
     if path.suffix.lower() not in formats:
@@ -140,8 +140,6 @@ def _as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
 
 
 def _layer(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> xr.DataArray:
-    from oceanfront_xr._io.geotiff import NO_DATA
-
     dataset = _as_dataset(data)
     numbers = {name: each for name, each in dataset.data_vars.items() if each.dtype.kind in "fiub"}
     maps = [name for name, array in numbers.items() if spans_map(array)]
@@ -151,12 +149,20 @@ def _layer(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> xr.DataAr
     if name not in maps:
         raise InputError(f"There is no layer {name!r}. Choose one of {maps}.")
     array = dataset[name]
-    seen = dataset.get("distance", dataset.get("slope"))
-    seen = judged_gradient(dataset).values if has_fronts(dataset) else seen
-    if seen is not None and (name in ("front_mask", "front_class") or array.dtype == bool):
-        known = array.notnull() & seen.variable.notnull()
-        array = array.fillna(0).astype(np.uint8).where(known, np.uint8(NO_DATA))
-    return array.assign_attrs({key: dataset.attrs[key] for key in {"history"} & set(dataset.attrs)})
+    if name in ("front_mask", "front_class") or array.dtype == bool:
+        observed = _observed(dataset)
+        if observed is not None:
+            known = array.notnull() & observed
+            array = array.fillna(0).astype(np.uint8).where(known, np.uint8(NO_DATA))
+    return array.assign_attrs(history=dataset.history) if "history" in dataset.attrs else array
+
+
+def _observed(dataset: xr.Dataset) -> xr.Variable | None:
+    """Where a mask's "no" is an answer, which only the numbers beside it can say."""
+    if has_fronts(dataset):
+        return answered(dataset)
+    numbers = dataset.get("distance", dataset.get("slope"))
+    return None if numbers is None else numbers.variable.notnull()
 
 
 def _as_table(data: xr.Dataset | xr.DataArray) -> pd.DataFrame:

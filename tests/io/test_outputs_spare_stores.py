@@ -6,9 +6,11 @@ from typer.testing import CliRunner
 
 from oceanfront_xr import InputError
 from oceanfront_xr.cli import app
-from oceanfront_xr.cli.tour import run_demo
+from oceanfront_xr.cli.demo_job import run_demo
 from oceanfront_xr.dashboard import write_report
 from oceanfront_xr.operations import run
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -6,13 +6,11 @@ import pandas as pd
 import pytest
 import rioxarray
 import xarray as xr
-from manual import commands
+from manual import commands, run_command
 from seas import sea, turbulence, with_clouds
 from shapes import as_fronts, band, regular, ring, rotated
-from typer.testing import CliRunner
 
 from oceanfront_xr import InputError
-from oceanfront_xr.cli import detect, objects
 from oceanfront_xr.objects import export, read_objects
 
 
@@ -28,19 +26,11 @@ def oceanfront(sst, tmp_path, monkeypatch):
     sst.to_netcdf("sst.nc")
     sst.front.detect("threshold").assign(trend=("time", np.int8([0, 1, 1, -1]))).to_netcdf("f.nc")
 
-    def run(line):
-        name, *arguments = line.split()
-        app, arguments = (
-            (detect.app, arguments) if name == "detect" else (objects.app, line.split())
-        )
-        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.output
-
-    return run
+    return lambda line: run_command(f"oceanfront {line}")
 
 
 @pytest.mark.parametrize("suffix", [".gpkg", ".geojson", ".csv"])
+@pytest.mark.slow
 def test_tables_are_read_back_by_geopandas(sst, oceanfront, suffix):
     table = sst.front.detect("threshold").front.objects(sst)
     oceanfront(f"detect sst.nc --method threshold -o out{suffix}")
@@ -94,6 +84,7 @@ def test_global_and_curvilinear_geotiffs_lie_where_their_data_do(tmp_path):
     assert found.count() * abs(np.prod(found.rio.resolution())) == pytest.approx(5.5**2, rel=0.01)
 
 
+@pytest.mark.slow
 def test_each_command_writes_what_python_gives(sst, oceanfront):
     fronts = sst.front.detect("threshold")
     oceanfront("frequency sst.nc --method threshold --by month --layer mean_strength -o f.tif")
@@ -115,6 +106,7 @@ def test_each_command_writes_what_python_gives(sst, oceanfront):
         assert f"{command}.png" in oceanfront(f"{command} f.nc -o {command}.png")
 
 
+@pytest.mark.slow
 def test_the_track_command_continues_its_own_file(sst, oceanfront):
     sst[:2].to_netcdf("early.nc")
     oceanfront("track early.nc --method threshold -o t.gpkg")
@@ -146,7 +138,7 @@ def test_the_sample_command_keeps_text_as_text(oceanfront, tmp_path):
         ("objects f.nc -o a.gpkg --method canny", "hold fronts already"),
         ("detect f.nc -o a.gpkg --scale 10", "hold fronts already, so scale"),
         ("objects sst.nc -o a.gpkg --option max_ice=none", "must be one number"),
-        ("distance f.nc -o a.tif --time 01/02/2020", "day or the month first"),
+        ("distance f.nc -o a.tif --time 01/02/2020", "ambiguous"),
         ("distance f.nc -o a.tif --time 2020-01", "4 scenes in 2020-01"),
         ("position f.nc -o a.csv --transect 73W,38N", "73W,38N cannot be read"),
         ("frequency f.nc -o a.tif --by week", "'season'"),
@@ -168,6 +160,7 @@ def test_a_result_without_shapes_is_not_written_as_shapes(tmp_path):
         export(fronts.front.objects(), tmp_path / "a.tif")
 
 
+@pytest.mark.slow
 def test_the_command_in_the_page_of_methods_gives_what_python_does(sst, oceanfront):
     (line,) = commands("docs/methods.md")
     oceanfront(line.removeprefix("oceanfront "))
@@ -180,6 +173,7 @@ def test_the_command_in_the_page_of_methods_gives_what_python_does(sst, oceanfro
     assert (found.window, found.attrs["median"]) == (12, 0)
 
 
+@pytest.mark.slow
 def test_results_are_not_silently_taken_for_a_field(oceanfront):
     fronts = xr.load_dataset("f.nc")
     oceanfront("detect f.nc -o f.tif")
@@ -188,9 +182,23 @@ def test_results_are_not_silently_taken_for_a_field(oceanfront):
     oceanfront("detect f.nc -o new.nc --variable gradient --method threshold --threshold 1e6")
     assert not xr.load_dataset("new.nc").front_mask.any()
     oceanfront("frequency f.nc -o often.nc")
-    for line in ("objects f.tif -o a.gpkg", "frequency often.nc -o a.png"):
+    oceanfront("distance f.nc -o far.tif")
+    xr.load_dataset("often.nc").drop_attrs(deep=False).to_netcdf("bare.nc")
+    for name in ("f.tif", "often.nc", "far.tif", "bare.nc"):
         with pytest.raises(InputError, match="made from fronts"):
-            oceanfront(line)
+            oceanfront(f"objects {name} -o a.gpkg")
+
+
+def test_a_field_beside_a_distance_to_the_coast_is_detected(sst, oceanfront):
+    sst.to_dataset().assign(distance=(sst.lat + sst.lon).assign_attrs(units="km")).to_netcdf("a.nc")
+    assert "fronts in sst" in oceanfront("detect a.nc --method threshold -o b.nc")
+
+
+def test_tracks_saved_again_by_a_spreadsheet_read_the_same(oceanfront):
+    oceanfront("track f.nc -o a.csv")
+    table = pd.read_csv("a.csv", float_precision="round_trip")
+    table.to_csv("b.csv", sep=";", decimal=",", encoding="utf-16", index=False)
+    pd.testing.assert_frame_equal(read_objects("b.csv"), read_objects("a.csv"))
 
 
 def test_an_index_of_dates_is_written(tmp_path):

@@ -1,10 +1,11 @@
-"""The whole job on a simulated sea."""
+"""What ``oceanfront demo`` does. It is apart from the command, since its imports are slow."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from oceanfront_xr import dashboard, operations
-from oceanfront_xr._io.atomic import check_outside_stores, replacing, write_dataset
+from oceanfront_xr._io.atomic import check_outside_stores, replacing
+from oceanfront_xr._io.writing import write_dataset
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.plotting import plot, save_figure
@@ -40,7 +41,8 @@ def run_demo(folder: Path) -> Iterator[str]:
     """Simulate, detect, measure, draw, store and report, yielding what was found along the way."""
     check_outside_stores(folder / STORE)
     sst = simulate_coastal_sea()
-    yield "Simulated {time} days of a coastal sea on {lat} x {lon} cells.".format(**sst.sizes)  # type: ignore[arg-type]
+    days, rows, columns = sst.shape
+    yield f"Simulated {days} days of a coastal sea on {rows} x {columns} cells."
 
     fronts = detect(sst)
     cover = float(fronts.front_mask.sum() / fronts.gradient.count())

@@ -1,0 +1,201 @@
+"""The dates of a table's rows: which columns hold them, and how they are spelled."""
+
+import calendar
+import re
+from collections.abc import Hashable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from dateutil import parser
+
+from oceanfront_xr._core.time import parse_date
+from oceanfront_xr._io.cells import (
+    LONGEST_CELL,
+    column_for,
+    columns_for,
+    each_distinct,
+    is_number,
+    place,
+    texts_of,
+    words_of,
+)
+from oceanfront_xr.errors import InputError
+
+_SAMPLE_ROWS = 200
+_YEAR = r"(?:1[6-9]|2[0-3])\d\d"
+_THREE_NUMBERS = re.compile(r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d{2,4}\b")
+_CLOCK = re.compile(
+    r"(?:^|[\st,]+)([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)(?::(\d\d)(?:[.,]\d+)?)?"
+    r"\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|gmt)?(?:\s*([-+])(\d\d?):?(\d\d)?)?(?=\s|$)"
+)
+_CLOCK_COLUMN = re.compile(r"(time|hour|utc|gmt|zeit|uhrzeit|hora|heure)( \w+)?")
+_PARTS = "year", "month", "day"
+
+
+class RowDates(NamedTuple):
+    """A date for each row, or NaT; the cells that they were read from; and the columns used."""
+
+    values: np.ndarray
+    cells: pd.Series
+    columns: list[Hashable]
+
+
+def find_dates(
+    table: pd.DataFrame, given: Hashable | None, day_first: bool | None, *, instants: bool
+) -> RowDates | None:
+    """The dates in one column, or in year, month and day, with a column of times if there is one.
+
+    ``instants``, such as catches, need a day and are put in UTC. The steps of a series may be
+    months or years, and keep their own clock, lest an offset move them into another month.
+    """
+    plain = {" ".join(words_of(name)): name for name in table}
+    has_parts = set(_PARTS if instants else _PARTS[:2]) <= plain.keys()
+    has_whole = "date" in plain or ("time" in plain and _holds_dates(table[plain["time"]]))
+    if given is None and has_parts and not has_whole:
+        used = [plain[part] for part in _PARTS if part in plain]
+        first, *others = (_as_typed(table[name]) for name in used)
+        cells = first.str.cat(others, sep="-").where(first != "", "").rename("year, month, day")
+    elif given is not None or (instants and columns_for(table.columns, "time")):
+        used = [column_for(table.columns, "time", given)]
+        cells = table[used[0]]
+    elif isinstance(table.index, pd.DatetimeIndex):
+        used, cells = [], table.index.to_series()
+    elif used := _dated_column(table, instants):
+        cells = table[used[0]]
+    else:
+        return None
+
+    if cells.dtype.kind == "M":
+        dates = pd.to_datetime(cells, utc=True).dt.tz_localize(None).to_numpy("datetime64[s]")
+    else:
+        dates = read_dates(cells, day_first, instants=instants)
+    clocks = [name for key, name in plain.items() if _CLOCK_COLUMN.fullmatch(key)]
+    clocks = [name for name in clocks if name not in used]
+    is_midnight = not (dates > dates.astype("datetime64[D]")).any()
+    # In a series, the only other column is the values, whatever its name.
+    if is_midnight and len(clocks) == 1 and (instants or len(table.columns) > len(used) + 1):
+        return RowDates(dates + _times_of_day(table[clocks[0]], instants), cells, used + clocks)
+    return RowDates(dates, cells, used)
+
+
+def read_dates(column: pd.Series, day_first: bool | None, *, instants: bool) -> np.ndarray:
+    """A column's dates, NaT where a cell is none. ``instants`` is as for ``find_dates``."""
+    texts = _as_typed(column)
+    # Days and hours are read apart, because a long table has few different days.
+    codes, distinct = pd.factorize(texts)
+    parts = [_split_clock(text, instants) for text in distinct]
+    days = pd.Series([day for day, _ in parts], dtype=object)
+    if day_first is None:
+        day_first = is_day_first(days.take(codes).set_axis(column.index))
+
+    def read(text: str) -> datetime | None:
+        date, numbers = _date(text, day_first), _THREE_NUMBERS.match(text)
+        # dateutil swaps the day and the month where only that makes a date.
+        if date and numbers and date.day != int(numbers[1 if day_first else 2]):
+            return None
+        has_day = len(re.findall(r"\d+|[a-z]+", text)) > 2 or re.match(r"\d{8}", text)
+        return date if has_day or not instants else None
+
+    seconds = np.array([each for _, each in parts], "timedelta64[s]")
+    return (each_distinct(days, read, "datetime64[s]") + seconds)[codes]
+
+
+def is_date(text: str) -> bool:
+    return len(text) <= LONGEST_CELL and _date(_split_clock(text.lower())[0], False) is not None
+
+
+def _as_typed(column: pd.Series) -> pd.Series:
+    """The cells as text. Whole numbers are floats where one is missing, but 2020.0 is 2020."""
+    is_whole = column.dtype.kind == "f" and (column.dropna() % 1 == 0).all()
+    return texts_of(column.astype("Int64") if is_whole else column)
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    sample = _as_typed(column.head(_SAMPLE_ROWS))
+    return sum(map(is_date, sample)) > len(sample) / 2
+
+
+def _dated_column(table: pd.DataFrame, instants: bool) -> list[Hashable]:
+    """The column that holds dates, judged by its cells, as a list of one or none."""
+    dated = [name for name in table if _holds_dates(table[name])]
+    # A number such as 2020.5 is a date only if nothing else is.
+    spelled = [name for name in dated if not is_number(str(table[name].iloc[0]))]
+    if instants:
+        typed = [name for name in table if table[name].dtype.kind == "M"] or spelled
+        return typed if len(typed) == 1 else []
+    dated = spelled or dated
+    named = [name for name in dated if re.search("date|time|month|year|day", str(name).lower())]
+    return (named or dated)[:1]
+
+
+def _date(text: str, day_first: bool) -> datetime | None:
+    """A day, a month, or a year with or without a fraction."""
+    with suppress(ValueError, OverflowError, InputError):
+        if re.fullmatch(rf"{_YEAR}([.,]\d+)?", text):
+            year, fraction = divmod(float(text.replace(",", ".")), 1)
+            # Twelfths, as monthly files count them; 2020.083 is a rounded start of February.
+            month, part = divmod(min(12 * fraction + 0.007, 11.999), 1)
+            first = datetime(int(year), int(month) + 1, 1)
+            return first + timedelta(calendar.monthrange(first.year, first.month)[1] * part)
+        if re.fullmatch(r"(19|20)\d{4}", text):
+            return datetime(int(text[:4]), int(text[4:]), 1)
+        if re.match(rf"\d{{4}}-\d\d-\d\d|{_YEAR}\d{{4}}$", text):
+            return datetime(*parse_date(text.upper(), "A date"))  # type: ignore[arg-type]
+        if is_number(text) or not re.search(r"\d", text):
+            return None
+        # Unlike a date typed alone, one in a column may leave its century and order to the others.
+        # Excel's Jan-20 is a month, not the 20th.
+        text = re.sub(r"^([a-z]{3,9})-(\d\d)$", r"1 \1 \2", text).upper()
+        ordered = day_first and not re.match(r"\d{4}", text)
+        date = parser.parse(text, default=datetime(1, 1, 1), dayfirst=ordered, ignoretz=True)
+        if date.year > datetime.now().year and str(date.year) not in text:
+            return date.replace(year=date.year - 100)
+        return None if date.year == 1 else date
+    return None
+
+
+def is_day_first(days: pd.Series) -> bool:
+    """Whether dates such as 01/02/2020 start with the day, if any of them shows it."""
+    unclear = []
+    for text in days.unique():
+        if match := _THREE_NUMBERS.match(text):
+            first, second = int(match[1]), int(match[2])
+            if max(first, second) > 12:
+                return first > 12
+            if first != second:
+                unclear.append(text)
+    if unclear:
+        raise InputError(
+            f"{place(days, int((days == unclear[0]).argmax()))}: {unclear[0]} could have the day "
+            "or the month first. Add --day-first or --month-first (day_first= in Python)."
+        )
+    return False
+
+
+def _times_of_day(column: pd.Series, in_utc: bool) -> np.ndarray:
+    """From 23:30, 2330 or, in a column of hours, 23.5."""
+    are_hours = "hour" in words_of(column.name) and pd.to_numeric(column, "coerce").max() < 24
+
+    def read(text: str) -> int:
+        if re.fullmatch(r"\d{1,4}(\.\d+)?", text):
+            if are_hours:
+                return round(float(text) * 3600)
+            hours, minutes = divmod(int(float(text)), 100)
+            text = f"{hours}:{minutes:02}"
+        return _split_clock(text, in_utc)[1]
+
+    return each_distinct(texts_of(column), read, "timedelta64[s]")
+
+
+def _split_clock(text: str, in_utc: bool = False) -> tuple[str, int]:
+    """The text without its time of day, and that in seconds."""
+    if not (match := _CLOCK.search(text)):
+        return text, 0
+    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = match.groups("0")
+    hour = int(hours) if half == "0" else int(hours) % 12 + (12 if half == "p" else 0)
+    zone = (int(zone_hours) * 60 + int(zone_minutes)) * (-1 if sign == "-" else 1) if in_utc else 0
+    rest = f"{text[: match.start()]}{text[match.end() :]}".strip()
+    return rest, (hour * 60 + int(minutes) - zone) * 60 + int(seconds)

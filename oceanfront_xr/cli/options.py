@@ -1,0 +1,41 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Files = Annotated[list[Path], Argument(help="Detected fronts, a store, or SST to detect them in.")]
+Store = Annotated[Path, Argument(help="The folder that `oceanfront run` writes.")]
+Port = Annotated[int, Option(min=0, max=65535, help="The monitor's port; 0 takes a free one.")]
+
+# Detection
+Method = Annotated[
+    str,
+    Option(
+        help="default, china-seas, sqnet, unet3d, threshold, belkin-oreilly, cayula-cornillon, "
+        "canny, heterogeneity, or a checkpoint."
+    ),
+]
+Variable = Annotated[str | None, Option(help="The variable to use, if not SST.")]
+Sensitivity = Annotated[float, Option(help="2 finds fronts half as strong.")]
+Options = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="An argument of detect(), such as form=lines. Repeatable."),
+]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+
+# CSV input
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How a CSV means 01/02/2020.")
+]
+
+# Output
+_FIGURE = "or a figure: .png, .pdf or .svg."
+TableOutput = Annotated[Path, Option("--output", "-o", help=f".gpkg, .geojson, .csv, {_FIGURE}")]
+MapOutput = Annotated[Path, Option("--output", "-o", help=f".tif, .nc, .zarr, .csv, {_FIGURE}")]
+SeriesOutput = Annotated[Path, Option("--output", "-o", help=f".csv, .nc, .zarr, {_FIGURE}")]
+MinLength = Annotated[float, Option(help="Leave out shorter fronts, in km.")]
+Geometry = Annotated[str, Option(help="Of a .geojson or .csv: outline, line, or none (.csv).")]
+Layer = Annotated[str | None, Option(help="The variable that a .tif holds.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output.")]

@@ -1,0 +1,143 @@
+"""The steps that commands share: check the output, open the fronts, compute, and write."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import typer
+
+from oceanfront_xr.cli.output import progress
+from oceanfront_xr.errors import InputError
+
+# Settings at these values are not passed on, so they are no mistake where fronts are given.
+_DEFAULTS = {
+    "method": "default",
+    "sensitivity": 1,
+    "device": "auto",
+    "min_quality": 4,
+    "max_ice": 0.15,
+}
+_FLAGS = "min_quality", "max_ice"
+_OF_DETECT = {"front_mask", "front_class", "front_probability"}
+# Other products use some of these names too, but beside a field.
+_OF_MAPS = {
+    "frequency",
+    "mean_strength",
+    "observed_days",
+    "persistence",
+    "distance",
+    "unobserved_nearer",
+}
+
+
+class Detection(NamedTuple):
+    """How to detect fronts in files that hold none. ``option`` is as typed: NAME=VALUE."""
+
+    method: str
+    variable: str | None
+    sensitivity: float
+    option: list[str] | None
+    more: dict[str, Any] | None = None
+
+
+class Output(NamedTuple):
+    """A file to write. ``kind`` is a key of ``FORMATS_OF``."""
+
+    path: Path
+    kind: str
+    overwrite: bool
+    layer: str | None = None
+    geometry: str = "outline"
+
+    def check(self, inputs: list[Path]) -> None:
+        """Refuse, before any work, a file that cannot or must not take the result."""
+        from oceanfront_xr._io.atomic import check_output
+        from oceanfront_xr._io.datasets import expand_paths
+        from oceanfront_xr.objects.exporting import FORMATS_OF, check_layer
+
+        files = expand_paths(inputs) if self.path.exists() else []
+        check_output(self.path, files, self.overwrite, FORMATS_OF[self.kind])
+        check_layer(self.path, self.layer)
+
+    def write(self, result: Any, what: str) -> None:
+        from oceanfront_xr.objects.exporting import export
+
+        with progress():
+            export(result, self.path, layer=self.layer, geometry=self.geometry, overwrite=True)
+        typer.echo(f"Wrote {what} to {self.path}.")
+
+
+def write_from_fronts(
+    files: list[Path],
+    detection: Detection,
+    compute: Callable[[Any, Any], tuple[Any, str]],
+    output: Output,
+) -> None:
+    """Write a result, which ``compute`` makes and names from the fronts and their field."""
+    output.check(files)
+    fronts, field = _open_fronts(files, detection)
+    with progress():
+        result, what = compute(fronts, field)
+    output.write(result, what)
+
+
+def on_date(maps: Any, date: str | None) -> Any:
+    from oceanfront_xr._core.time import at_time
+
+    return maps if date is None else at_time(maps, date)
+
+
+def _open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
+    """The files' fronts, and the field if they were detected now, and not in a gradient."""
+    from oceanfront_xr._core.chunks import chunk_dataset
+    from oceanfront_xr._core.quantities import is_gradient
+    from oceanfront_xr._core.result import has_fronts
+    from oceanfront_xr._io.datasets import open_dataset
+
+    method, variable, sensitivity, typed, more = detection
+    settings = (more or {}) | {"method": method, "sensitivity": sensitivity}
+    options = {name: value for name, value in settings.items() if value != _DEFAULTS.get(name)}
+    options |= _parsed(typed or [])
+    variable = options.pop("variable", variable)
+    dataset = chunk_dataset(open_dataset(files))
+    if variable is None and has_fronts(dataset):
+        if options:
+            raise InputError(
+                f"These files hold fronts already, so {', '.join(options)} would do nothing. Give "
+                "the SST, or name the --variable in which to detect anew."
+            )
+        return dataset, None
+    if variable is None and _is_made_from_fronts(dataset):
+        raise InputError(
+            "These files were made from fronts, but lack their front_mask and gradient. Give the "
+            "SST or detect's .nc or .zarr, or name the --variable in which to detect anew."
+        )
+    flags = {name: options.pop(name) for name in _FLAGS if name in options}
+    field = dataset.front.field(variable, **flags)
+    has_sides = not (is_gradient(field) or options.get("input") == "gradient")
+    return field.front.detect(**options), field if has_sides else None
+
+
+def _is_made_from_fronts(dataset: Any) -> bool:
+    """Whether the maps have the names that we write. A GeoTIFF has its name in a tag."""
+    maps = {array.attrs.get("variable", name) for name, array in dataset.items() if array.ndim > 1}
+    return bool(maps & _OF_DETECT) or (bool(maps) and maps <= _OF_MAPS)
+
+
+def _parsed(texts: list[str]) -> dict[str, Any]:
+    """``NAME=VALUE`` pairs as keyword arguments. ``detect`` reads true and false itself."""
+    options: dict[str, Any] = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        name = name.replace("-", "_")
+        if name in ("data", "method"):
+            raise InputError(f"--option cannot set {name}. Give the files and --method instead.")
+        if not (value and name.isidentifier()):
+            raise InputError(f"--option takes NAME=VALUE, such as form=lines; not {text!r}.")
+        try:
+            options[name] = value if name in ("variable", "device") else float(value)
+        except ValueError:
+            if name in _FLAGS:
+                raise InputError(f"{name} must be one number, not {value!r}.") from None
+            options[name] = value
+    return options
