@@ -2,10 +2,7 @@
 
 import datetime
 import math
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import Future
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -20,6 +17,7 @@ from oceanfront_xr._core.result import answered, is_regional
 from oceanfront_xr._core.time import time_steps, today
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr.dashboard.recent import keeps_recent
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.objects import frequency, objects
 from oceanfront_xr.trends.decadal import decadal_trend
@@ -28,7 +26,6 @@ from oceanfront_xr.trends.labels import trend_labels
 # What is read for one box or one set of frequency maps.
 MOST_CELLS = 2**31
 _CELLS_PER_CHUNK = 2**23
-_KEPT = {"map": 6, "fronts": 4, "status": 16, "box": 8}
 
 
 class FrontRecord:
@@ -38,29 +35,9 @@ class FrontRecord:
         self.data, self.is_regional = data, is_regional(data)
         self.field: str = data.attrs.get("field", "")
         self.times = pd.DatetimeIndex(data["time"].values)
-        self._kept: dict[str, OrderedDict[Hashable, Future]] = {}
-        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self.times)
-
-    def kept(self, kind: str, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """A recent result, computed once however many threads ask."""
-        with self._lock:
-            recent = self._kept.setdefault(kind, OrderedDict())
-            is_mine = key not in recent
-            future = recent.setdefault(key, Future())
-            recent.move_to_end(key)
-            if len(recent) > _KEPT.get(kind, 64):
-                recent.popitem(last=False)
-        if is_mine:
-            try:
-                future.set_result(compute())
-            except BaseException as error:
-                future.set_exception(error)
-                with self._lock:
-                    recent.pop(key, None)
-        return future.result()
 
     @cached_property
     def grid(self) -> Any:
@@ -100,58 +77,46 @@ class FrontRecord:
         """The inverse of ``row_of``: None for the newest step, so that a page follows the feed."""
         return None if row >= len(self) - 1 else self.date_of(max(row, 0))
 
+    @keeps_recent(6)
+    def cells(self, name: str, row: int) -> np.ndarray:
+        return self.grid.arrange(self.data[name].variable.isel(time=row)).values
+
+    @keeps_recent(4)
     def answered(self, row: int) -> np.ndarray:
         """The cells that the method looked at."""
+        return self.grid.arrange(answered(self._result.isel(time=row))).values
 
-        def read() -> np.ndarray:
-            return self.grid.arrange(answered(self._result.isel(time=row))).values
-
-        return self.kept("map", row, read)
-
-    def cells(self, name: str, row: int) -> np.ndarray:
-        def read() -> np.ndarray:
-            return self.grid.arrange(self.data[name].variable.isel(time=row)).values
-
-        return self.kept("map", (name, row), read)
-
+    @keeps_recent(4)
     def fronts(self, row: int) -> pd.DataFrame:
         """A step's fronts, largest first."""
-        return self.kept("fronts", row, lambda: self._find_fronts(row))
+        return self._find_fronts(row)
 
     def _find_fronts(self, row: int) -> pd.DataFrame:
         field = self.data[self.field].isel(time=[row]).load() if self.field else None
         return objects(self._result.isel(time=[row]).load(), field)
 
+    @keeps_recent(64)
     def series(self, area: Box | str) -> pd.DataFrame:
         """A region's series, or a box's over as many of the latest days as read in good time."""
-
-        def of_region() -> pd.DataFrame:
-            one = self.data[["intensity", "trend_label"]].sel(region=area)
-            return _series_table(one["intensity"], one["trend_label"])
-
-        def of_box() -> pd.DataFrame:
+        if isinstance(area, Box):
             series = intensity(self._maps(slice(-self._most_days, None)), tuple(area)).compute()
             return _series_table(series, trend_labels(series))
-
-        if isinstance(area, Box):
-            return self.kept("box", area, of_box)
-        return self.kept("series", area, of_region)
+        one = self.data[["intensity", "trend_label"]].sel(region=area)
+        return _series_table(one["intensity"], one["trend_label"])
 
     @property
     def frequency_step(self) -> int:
         return math.ceil(len(self) / self._most_days)
 
+    @keeps_recent(1)
     def frequency(self) -> xr.DataArray:
-        def compute() -> xr.DataArray:
-            maps = self._maps(slice(None, None, self.frequency_step))
-            return frequency(maps, "season").drop_vars("mean_strength").compute()
+        maps = self._maps(slice(None, None, self.frequency_step))
+        return frequency(maps, "season").drop_vars("mean_strength").compute()
 
-        return self.kept("frequency", None, compute)
-
+    @keeps_recent(64)
     def decadal(self, region: str) -> xr.Dataset:
         """It raises InputError if the record is too short."""
-        series = self.data["intensity"].sel(region=region)
-        return self.kept("decadal", region, lambda: decadal_trend(series))
+        return decadal_trend(self.data["intensity"].sel(region=region))
 
     @property
     def _most_days(self) -> int:
@@ -178,10 +143,11 @@ class StoredRecord(FrontRecord):
         super().__init__(operations.open_store(path))
         self.status = operations.status(path)
 
+    @keeps_recent(16)
     def status_on(self, row: int) -> Any:
         if row == len(self) - 1 and self.status.last == self.date_of(row):
             return self.status
-        return self.kept("status", row, lambda: operations.status(self.path, self.date_of(row)))
+        return operations.status(self.path, self.date_of(row))
 
     def _find_fronts(self, row: int) -> pd.DataFrame:
         tracks = operations.open_tracks(self.path, self.date_of(row), self.date_of(row))
