@@ -46,6 +46,11 @@ def climatology(
         labelled steps) and ``mean`` (of the series), each with ``_low``, ``_high`` and ``_years``.
         An interval needs two years.
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
+        Sensing 17, 3862. doi:10.3390/rs17233862
+
     Examples
     --------
     >>> dates = xr.date_range("2001-01-01", "2003-12-31")
@@ -97,6 +102,7 @@ def climatology(
 
 
 def _across_years(rows: np.ndarray, first: int, alpha: float) -> np.ndarray:
+    """Side by side for the 12 months: the mean, the ends of Student's interval, and the years."""
     whole_years = (0, 0), (first, -(first + rows.shape[1]) % 12)
     years = np.pad(rows, whole_years, constant_values=np.nan).reshape(len(rows), -1, 12)
     count = np.isfinite(years).sum(axis=1)

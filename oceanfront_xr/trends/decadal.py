@@ -11,11 +11,11 @@ import scipy
 import xarray as xr
 
 from oceanfront_xr._core.metadata import history
-from oceanfront_xr._core.time import time_steps
+from oceanfront_xr._core.time import parse_date, time_steps
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.trends._stats import estimates
-from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS, MODELS, Settings, column
+from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS, MODELS, Analysis, column
 from oceanfront_xr.trends._stats.noise import Fit
 from oceanfront_xr.trends._stats.null import LEAST_VALUES
 from oceanfront_xr.trends.inputs import (
@@ -62,7 +62,7 @@ def decadal_trend(
         p-values call most pure noise significant, so use it only to compare.
     breaks
         Dates on which the sensor or the product changed. By default the attribute ``breaks``,
-        ISO dates between commas. Adds ``near_break`` and ``adjusted_slope`` with its kin.
+        dates between commas. Adds ``near_break`` and ``adjusted_slope`` with its kin.
     alpha
         The level of the tests and the false discovery rate. Intervals cover ``1 - alpha``.
     min_coverage
@@ -83,6 +83,18 @@ def decadal_trend(
         monthly values, or that spans less than five years, is NaN, with an empty ``best_model``.
         ``result.front.summary()`` puts it in words and ``result.front.plot()`` draws it.
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
+        Sensing 17, 3862. doi:10.3390/rs17233862
+    Mann (1945). Nonparametric tests against trend. Econometrica 13, 245-259.
+    Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
+        American Statistical Association 63, 1379-1389.
+    Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
+        126-135.
+    Benjamini and Hochberg (1995). Controlling the false discovery rate: a practical and powerful
+        approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.
+
     Examples
     --------
     >>> dates = xr.date_range("2000-01", periods=240, freq="MS")
@@ -98,12 +110,12 @@ def decadal_trend(
     months = record_months(series, min_coverage)
     known = _break_months(series.attrs.get("breaks") if breaks is None else breaks, months)
     is_frequency = series.dtype == bool or series.name == "front_mask"
-    settings = Settings(int(months.numbers[0]), known, method == "paper", alpha, is_frequency)
+    analysis = Analysis(int(months.numbers[0]), known, method == "paper", alpha, is_frequency)
 
     def analysed(array: xr.DataArray, function: Any, width: int) -> tuple[xr.Variable, Any]:
         monthly = months.means(array)
-        counted = months.counted(array) if settings.paper else monthly.notnull()
-        return monthly, map_series(partial(function, settings=settings), [monthly, counted], width)
+        counted = months.counted(array) if analysis.paper else monthly.notnull()
+        return monthly, map_series(partial(function, analysis=analysis), [monthly, counted], width)
 
     monthly, table = analysed(series, estimates.analyse, estimates.WIDTH)
     dims, names = monthly.dims[:-1], naming(series)
@@ -138,9 +150,9 @@ def decadal_trend(
         "method": method,
         "alpha": alpha,
         "min_coverage": min_coverage,
-        "first_month": str(months.dates[0])[:-12],
-        "last_month": str(months.dates[-1])[:-12],
-        "breaks": ", ".join(str(months.dates[index])[:-12] for index in known),
+        "first_month": months.name(0),
+        "last_month": months.name(-1),
+        "breaks": ", ".join(map(months.name, known)),
         "history": history(series, "decadal_trend", method=method, min_coverage=min_coverage),
     }
     return xr.Dataset(result, coordinates, attrs)
@@ -172,17 +184,16 @@ def _refuse(fact: str, other_fix: str = "") -> None:
 def _break_months(breaks: Any, months: Months) -> tuple[int, ...]:
     """The index of the first month that lies mostly after each break inside the record."""
     if isinstance(breaks, str):
-        breaks = [part for part in re.split(r"\s*[,;]\s*", breaks.strip()) if part]
+        # A comma parts two dates, unless it stands before the year in "Jan 31, 2020".
+        listed = re.sub(r"([A-Za-z]\.? \d\d?),", r"\1", breaks)
+        breaks = [part for part in re.split("[,;]", listed) if part.strip()]
     elif isinstance(breaks, xr.DataArray | np.ndarray):
         breaks = np.atleast_1d(breaks)
     elif not isinstance(breaks, Iterable):
         breaks = [] if breaks is None else [breaks]
     indices = set()
     for date in breaks:
-        match = re.fullmatch(r"(\d{4})(?:-(0?[1-9]|1[0-2])(?:-(\d\d?)([ T].*)?)?)?", str(date))
-        if match is None:
-            raise InputError(f"Cannot read the break {date!r}. Write it as 2016-01-01.")
-        year, month, day = (int(part or 1) for part in match.groups()[:3])
+        year, month, day = (*parse_date(date, "A break", utc=False), 1, 1)[:3]
         indices.add((year - 1970) * 12 + month - 1 + (day > 15) - int(months.numbers[0]))
     inside = tuple(sorted(index for index in indices if 0 < index < len(months.numbers)))
     if len(inside) > min(_MOST_BREAKS, len(months.numbers) // 12):
@@ -291,7 +302,13 @@ def _curves(monthly: xr.Variable, curves: Any, names: dict[str, str]) -> dict[st
 
 
 def _discoveries(p_values: xr.Variable, alpha: float, what: str) -> xr.Variable:
-    """Benjamini and Hochberg's rule over all the series that have a p-value."""
+    """Benjamini and Hochberg's rule over all the series that have a p-value.
+
+    References
+    ----------
+    Benjamini and Hochberg (1995). Controlling the false discovery rate: a practical and powerful
+        approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.
+    """
     if p_values.chunks is None:
         mask = _benjamini_hochberg(p_values.values, alpha)
     else:

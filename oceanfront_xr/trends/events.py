@@ -38,6 +38,11 @@ def trend_grades(
     DataArray
         int8, from -3 to 3 by default, with the labels' coordinates and the ``change`` itself.
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
+        Sensing 17, 3862. doi:10.3390/rs17233862
+
     Examples
     --------
     >>> series = xr.DataArray([5.0, 5.1, 5.4, 6.4, 6.3, 5.0], dims="time")

@@ -1,24 +1,23 @@
 """What every trend function starts from: the array, its time axis, and its series as rows."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import even_parts, run_on_threads
-from oceanfront_xr._core.chunks import chunked_if_large
+from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
+from oceanfront_xr._core.chunks import CELLS_IN_CACHE, chunked_if_large
 from oceanfront_xr._core.metadata import inherited
-from oceanfront_xr._core.result import has_fronts, judged_gradient
+from oceanfront_xr._core.result import answered, has_fronts
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.fields.variable import choose_variable
 
-_VALUES_PER_TASK = 2**17
-_CHUNK_SIZE = "32MiB"
 _LONGEST_NAME = 60
+_DECADE = "(10 year)"
 
 
 def choose_series(data: xr.DataArray | xr.Dataset, variable: Hashable | None) -> xr.DataArray:
@@ -33,7 +32,7 @@ def choose_series(data: xr.DataArray | xr.Dataset, variable: Hashable | None) ->
         )
         if variable == "front_mask" and has_fronts(dataset):
             mask = chunked_if_large(data) > 0
-            data = mask.astype(np.float32).where(judged_gradient(dataset).values.variable.notnull())
+            data = mask.astype(np.float32).where(answered(dataset))
             data.attrs = {"long_name": "front frequency"}
         elif spans_map(data):
             data = field(dataset, data.name)
@@ -54,35 +53,14 @@ def map_series(
 
     The arrays have the same dimensions, with time last. Returns a bare array.
     """
-    blocks = [array.data for array in arrays]
-    if not any(isinstance(block, da.Array) for block in blocks):
-        return _on_block(*blocks, function=function, width=width, run=run_on_threads)
-    first = da.asarray(blocks[0])
-    if len(first.chunks[-1]) > 1:
-        whole_series = dict.fromkeys(range(first.ndim - 1), "auto") | {first.ndim - 1: -1}
-        first = first.rechunk(whole_series, block_size_limit=_CHUNK_SIZE)  # type: ignore[arg-type]
-    return da.map_blocks(
-        _on_block,
-        *(da.asarray(block).rechunk(first.chunks) for block in [first, *blocks[1:]]),
-        function=function,
-        width=width,
-        chunks=(*first.chunks[:-1], (width,)),
-        meta=np.empty((0,) * first.ndim),
-    )
+    fill, plan = partial(_fill_rows, function), Plan(whole=1, cells=CELLS_IN_CACHE)
+    return map_blocks(fill, [array.data for array in arrays], [Output(float, (width,))], plan)[0]
 
 
-def _on_block(
-    *blocks: np.ndarray, function: Callable[..., np.ndarray], width: int, run: Any = map
-) -> np.ndarray:
-    rows = [block.reshape(-1, block.shape[-1]) for block in blocks]
-    result = np.empty((len(rows[0]), width))
-
-    def fill(part: range) -> None:
-        some = slice(part.start, part.stop)
-        result[some] = function(*(np.array(each[some], np.float64, order="C") for each in rows))
-
-    list(run(fill, even_parts(range(len(result)), _VALUES_PER_TASK // rows[0].shape[1])))
-    return result.reshape(*blocks[0].shape[:-1], width)
+def _fill_rows(function: Callable[..., np.ndarray], block: Block) -> None:
+    rows = [np.array(each, float, order="C") for each in block.own_inputs()]
+    (table,) = block.own_outputs()
+    table[...] = function(*(each.reshape(-1, each.shape[-1]) for each in rows)).reshape(table.shape)
 
 
 def take(table: np.ndarray, index: xr.Variable, missing: Any) -> xr.Variable:
@@ -114,7 +92,12 @@ def naming(data: xr.DataArray) -> dict[str, str]:
 
 def rate_units(units: str, period: str) -> str:
     """Units per day, year or decade, as UDUNITS reads them."""
-    return f"{units}/{'(10 year)' if period == 'decade' else period}"
+    return f"{units}/{_DECADE if period == 'decade' else period}"
+
+
+def units_in_a_decade(rate: xr.DataArray) -> str:
+    """The units of the change that a slope per decade makes in one."""
+    return rate.attrs["units"].removesuffix(f"/{_DECADE}")
 
 
 def check_alpha(alpha: float) -> None:

@@ -1,11 +1,12 @@
 """Daily trend labels: Algorithm 1 of the 3D U-Net paper."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.metadata import history
 from oceanfront_xr._core.scale import TAU
 from oceanfront_xr._core.time import Steps, time_steps
@@ -42,6 +43,11 @@ def trend_labels(
         int8. The coordinate ``no_data`` marks steps without a value, and ``provisional`` the last
         labels, which later steps may still change.
 
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
+        Sensing 17, 3862. doi:10.3390/rs17233862
+
     Examples
     --------
     >>> series = xr.DataArray([5.0, 5.1, 5.3, 5.2, 5.4, 5.5, 4.0], dims="time")
@@ -57,15 +63,9 @@ def trend_labels(
         raise InputError(
             f"min_run must be a whole number from 1 and tau 0 or more, not {min_run} and {tau}."
         )
-    labels, provisional, broken = _along_time(
-        _label_block,
-        series,
-        time_steps(series, "trend_labels()"),
-        [np.int8, bool, bool],
-        min_run=int(min_run),
-        tau=tau,
-        tie_break=tie_break,
-    )
+    fill = partial(_fill_labels, min_run=int(min_run), tau=tau, tie_break=tie_break)
+    steps = time_steps(series, "trend_labels()")
+    labels, provisional, broken = _along_time(fill, series, steps, [np.int8, bool, bool])
     no_data = ~xr.ufuncs.isfinite(series.variable)
     no_data.attrs = {"long_name": "the series has no value"}
     provisional.attrs = {"long_name": "later values may change the label"}
@@ -86,37 +86,27 @@ def trend_labels(
 
 def daily_changes(series: xr.DataArray, steps: Steps) -> xr.Variable:
     """The change since the step before, less the clouds' part; NaN where none can be taken."""
-    return _along_time(_changes_block, series, steps, [np.float64])[0]
+    return _along_time(_fill_changes, series, steps, [np.float64])[0]
 
 
 def _along_time(
-    function: Callable[..., Any],
-    series: xr.DataArray,
-    steps: Steps,
-    dtypes: list[type],
-    **options: Any,
+    fill: Callable[..., None], series: xr.DataArray, steps: Steps, dtypes: list[type]
 ) -> list[xr.Variable]:
-    """Apply a function of values and cloud effects, which sees them in order of time."""
-    no_clouds = xr.Variable(steps.dim, np.zeros(len(steps.order)))
-    arrays = series.variable, series.coords.variables.get("cloud_effect", no_clouds)
-    results = xr.apply_ufunc(
-        function,
-        *map(steps.sort, arrays),
-        kwargs={"follows": steps.follows(), **options},
-        input_core_dims=[[steps.dim]] * 2,
-        output_core_dims=[[steps.dim]] * len(dtypes),
-        dask="parallelized",
-        output_dtypes=dtypes,
-        dask_gufunc_kwargs={"allow_rechunk": True},
-        keep_attrs=False,
-    )
+    """Run a function on blocks of values and cloud effects, which it sees in order of time."""
+    effect = series.coords.variables.get("cloud_effect", xr.Variable((), 0.0))
+    values, effect = steps.sort(series.variable), steps.sort(effect.set_dims(dict(series.sizes)))
+    fill, outputs = partial(fill, follows=steps.follows()), [Output(dtype) for dtype in dtypes]
+    results = map_blocks(fill, [values.data, effect.data], outputs, Plan(whole=1))
     back = steps._replace(order=np.argsort(steps.order))
-    return [
-        back.sort(each).transpose(*series.dims) for each in (results if dtypes[1:] else [results])
-    ]
+    return [back.sort(xr.Variable(values.dims, each)).transpose(*series.dims) for each in results]
 
 
-def _changes_block(values: np.ndarray, cloud_effect: np.ndarray, follows: np.ndarray) -> np.ndarray:
+def _fill_changes(block: Block, follows: np.ndarray) -> None:
+    block.own_outputs()[0][...] = _changes(block, follows)
+
+
+def _changes(block: Block, follows: np.ndarray) -> np.ndarray:
+    values, cloud_effect = block.own_inputs()
     values = np.where(np.isfinite(values), values, np.nan).astype(np.float64)
     effect = cloud_effect[..., 1:]
     changes = np.full(values.shape, np.nan)
@@ -126,27 +116,24 @@ def _changes_block(values: np.ndarray, cloud_effect: np.ndarray, follows: np.nda
     return changes
 
 
-def _label_block(
-    values: np.ndarray,
-    cloud_effect: np.ndarray,
-    follows: np.ndarray,
-    min_run: int,
-    tau: float,
-    tie_break: bool,
-) -> tuple[np.ndarray, ...]:
-    changes = _changes_block(values, cloud_effect, follows)
-    count = values.shape[-1]
-    labels = np.zeros(values.shape, np.int8)
-    provisional, broken = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
-    if values.size:
-        # Later steps may yet show what clouds hide in the last few, and so revise their changes.
-        in_doubt = np.broadcast_to(cloud_effect != 0, values.shape)[..., -CLOUD_STEPS:]
-        settled = count - np.logical_or.accumulate(in_doubt, axis=-1).sum(axis=-1).reshape(-1)
-        rows = [array.reshape(-1, count) for array in (changes, labels, provisional, broken)]
-        _label_rows(rows[0], rows[1], rows[2], settled, min(min_run, count + 1), tau)
-        if tie_break:
-            _break_ties(*rows)
-    return labels, provisional, broken
+def _fill_labels(
+    block: Block, follows: np.ndarray, min_run: int, tau: float, tie_break: bool
+) -> None:
+    changes, cloud_effect = _changes(block, follows), block.own_inputs()[1]
+    if not changes.size:
+        return
+    count = changes.shape[-1]
+    changes = changes.reshape(-1, count)
+    labels = np.zeros(changes.shape, np.int8)
+    provisional, broken = np.zeros(changes.shape, bool), np.zeros(changes.shape, bool)
+    # Later steps may yet show what clouds hide in the last few, and so revise their changes.
+    in_doubt = cloud_effect[..., -CLOUD_STEPS:] != 0
+    settled = count - np.logical_or.accumulate(in_doubt, axis=-1).sum(axis=-1).reshape(-1)
+    _label_rows(changes, labels, provisional, settled, min(min_run, count + 1), tau)
+    if tie_break:
+        _break_ties(changes, labels, provisional, broken)
+    for output, rows in zip(block.own_outputs(), (labels, provisional, broken), strict=True):
+        output[...] = rows.reshape(output.shape)
 
 
 @kernel
@@ -158,6 +145,7 @@ def _label_rows(
     min_run: int,
     tau: float,
 ) -> None:
+    """Fill in the labels, and mark those that some future could change."""
     for row in range(len(changes)):
         labels[row] = algorithm_one(changes[row], min_run, tau)
         count = settled[row]
@@ -186,10 +174,13 @@ def _break_ties(
             if stop > start:
                 level = np.concatenate((np.zeros(1), np.cumsum(change[start:stop])))
                 if before and after:
+                    # Between like labels it does not matter where the turn falls.
                     turn = start + np.argmax(before * level)
                     label[start:turn], label[turn:stop] = before, after
+                elif before or after:
+                    label[start:stop] = before if before else after
                 else:
-                    label[start:stop] = before + after if before or after else np.sign(level[-1])
+                    label[start:stop] = np.sign(level[-1])
                 broken[row, start:stop] = label[start:stop] != 0
                 if stop == count or provisional[row, start - 1 : stop + 1].any():
                     provisional[row, start:stop] = True
@@ -198,12 +189,19 @@ def _break_ties(
 
 @kernel
 def algorithm_one(changes: np.ndarray, min_run: int, tau: float) -> np.ndarray:
-    """Labels from the changes since the step before. A NaN equals nothing, so it ends a run."""
+    """Labels from the changes since the step before. A NaN equals nothing, so it ends a run.
+
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
+        Sensing 17, 3862. doi:10.3390/rs17233862
+    """
     count = len(changes)
     signs = np.sign(changes)
     labels = np.zeros(count, np.int8)
     alone = np.zeros(count, np.bool_)
     start = 0
+    # Step 1, consecutive days: a run of one sign that is long enough takes that sign.
     while start < count:
         stop = start + 1
         while stop < count and signs[stop] == signs[start]:
@@ -213,6 +211,8 @@ def algorithm_one(changes: np.ndarray, min_run: int, tau: float) -> np.ndarray:
             if stop - start >= min_run:
                 labels[start:stop] = signs[start]
         start = stop
+    # Step 2, single-day cases: a large change keeps its sign, and a small one joins the runs round
+    # it. As printed, this goes left to right and sees its own earlier labels.
     for day in np.flatnonzero(alone):
         if abs(changes[day]) >= tau:
             labels[day] = signs[day]

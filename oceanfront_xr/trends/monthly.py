@@ -34,6 +34,10 @@ class Months:
         expected = np.floor(days / usual_step(steps.days) + 0.25)
         self._needed = np.maximum(np.ceil(min_coverage * expected), 1)
 
+    def name(self, index: int) -> str:
+        """A month as 2020-01."""
+        return str(self.dates[index].astype("datetime64[M]"))
+
     def means(self, series: xr.DataArray, observed: xr.DataArray | None = None) -> xr.Variable:
         """Each month's mean, time last; NaN where the series (or ``observed``) saw too little."""
         values = self._steps.sort(series.variable)
@@ -91,6 +95,11 @@ def yearly_smoothing(rows: np.ndarray, counted: np.ndarray, least: int = 12) -> 
     """The centred 12-month mean, of the six months before and the five after, on full windows.
 
     A window needs ``least`` months that count. Those without a value do not void it.
+
+    References
+    ----------
+    Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
+        Sensing 17, 3862. doi:10.3390/rs17233862
     """
     finite = np.isfinite(rows)
     total, values, seen = (

@@ -9,6 +9,7 @@ import xarray as xr
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.trends.decadal import COMPANIONS, NEAR_MONTHS, check_judged
+from oceanfront_xr.trends.inputs import units_in_a_decade
 
 _MOST_SERIES = 20
 _LONG_MEMORY = 0.7
@@ -42,7 +43,8 @@ def summary(result: xr.Dataset) -> str:
         lines += _of_many(result)
     else:
         for name, each in each_series(result, slope.dims):
-            lines += ["", *([f"{name}:"] if name else []), *_of_one(each)]
+            lines += ["", f"{name}:"] if name else [""]
+            lines += _of_one(each)
     lines.append("")
     if result.attrs["method"] == "paper":
         lines.append("The paper's p-values are not valid: they find a break in most pure noise.")
@@ -154,7 +156,7 @@ def _row(name: str, result: xr.Dataset, prefix: str) -> list[str]:
         return [name, "too short to judge", "", "", ""]
     slope, interval = slope_texts(result, prefix)
     relative = float(result[prefix + "relative_slope"])
-    units = result[prefix + "slope"].attrs["units"].removesuffix("/(10 year)")
+    units = units_in_a_decade(result[prefix + "slope"])
     return [
         name,
         slope + ("" if units == "1" else f" {units}"),

@@ -43,6 +43,11 @@ def mann_kendall(
         ``s``, its ``variance``, ``z``, ``p_value``, Kendall's ``tau`` (tau-b) and ``count``, for
         each series. NaN with fewer than three values.
 
+    References
+    ----------
+    Mann (1945). Nonparametric tests against trend. Econometrica 13, 245-259.
+    Kendall (1975). Rank Correlation Methods, 4th edition. Griffin, London.
+
     Examples
     --------
     >>> result = xr.DataArray([1.0, 3.0, 2.0, 4.0, 5.0], dims="time").front.mann_kendall()
@@ -87,6 +92,11 @@ def theil_sen(
         ``slope``, ``slope_low``, ``slope_high``, ``intercept`` (the line at the first time step)
         and ``count``, for each series. NaN with fewer than two values, or three for the interval.
 
+    References
+    ----------
+    Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
+        American Statistical Association 63, 1379-1389.
+
     Examples
     --------
     >>> dates = np.array(["2020-01-01", "2020-01-02", "2020-01-31"], "datetime64[ns]")
@@ -130,6 +140,11 @@ def pettitt(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = None
         ``k``, ``p_value``, ``change_point`` (the time of the first value after the change),
         ``change_index`` (its index along time) and ``count``, for each series. NaN with fewer
         than three values.
+
+    References
+    ----------
+    Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
+        126-135.
 
     Examples
     --------
@@ -195,6 +210,7 @@ def _kendall_rows(rows: np.ndarray) -> np.ndarray:
             out[0], out[1], tied, _ = ranks.kendall(values)
             pairs = len(values) * (len(values) - 1) / 2
             if tied < pairs:
+                # Tau-b. Time has no ties, so only the values shrink the denominator.
                 out[2] = out[0] / np.sqrt(pairs * (pairs - tied))
     return table
 
@@ -208,6 +224,7 @@ def _theil_sen(rows: np.ndarray, times: np.ndarray, z: float) -> np.ndarray:
         whole = np.array([0, len(values)])
         out[0], out[4] = median_slope(its_times, values, whole), len(values)
         if len(values) >= 2:
+            # The line passes through the two medians.
             out[3] = np.median(values) - out[0] * np.median(its_times)
         if len(values) >= _LEAST_VALUES:
             reach = z * np.sqrt(ranks.kendall(values)[1])

@@ -229,6 +229,15 @@ def test_a_known_break_is_marked_and_allowed_for(random):
         series.front.decadal_trend(breaks="1990-01-01")
 
 
+@pytest.mark.parametrize(
+    "breaks", ["20100131, 2014", [20100131, 2014], "Jan 31, 2010; Jan 2014", "31/01/2010,2014-01"]
+)
+def test_breaks_are_read_like_any_other_date(breaks):
+    months = xr.date_range("2002-01", periods=240, freq="MS")
+    series = xr.DataArray(np.arange(240.0), {"time": months})
+    assert series.front.decadal_trend(method="paper", breaks=breaks).breaks == "2010-02, 2014-01"
+
+
 def test_a_map_controls_false_discoveries_and_leaves_land_undefined(cube):
     result = cube.front.decadal_trend()
     land = result.isel(lat=0, lon=0)
@@ -310,7 +319,7 @@ def test_the_plot_shows_the_break_and_both_slopes(random):
         (lambda series: series.drop_vars("time").front.decadal_trend(), "dimension of dates"),
         (lambda series: series.front.decadal_trend("ols"), "'default' or 'paper'"),
         (lambda series: series.front.decadal_trend(min_coverage=15), "from 0 to 1"),
-        (lambda series: series.front.decadal_trend(breaks="01/02/2010"), "Write it as"),
+        (lambda series: series.front.decadal_trend(breaks="01/02/2010"), "Write the year first"),
         (lambda series: series.front.decadal_trend(breaks=series.time), "at most one"),
         (lambda series: series.front.summary(), "takes a decadal result"),
     ],

@@ -11,7 +11,7 @@ from oceanfront_xr.trends._stats.least_squares import fit_lines
 from oceanfront_xr.trends._stats.noise import (
     TABLE_SHAPE,
     Fit,
-    Part,
+    Measure,
     is_mostly_floor,
     score_series,
     without_season,
@@ -30,10 +30,15 @@ LINES = Fit.WHOLE, Fit.BEFORE, Fit.AFTER, Fit.ADJUSTED
 # for one more parameter, and where simulated steps and trends are mistaken equally often.
 _STEP_PENALTY = 5.0
 _LEAST_YEARS_OF_A_MONTH = 3
+_NO_BREAKS = np.empty(0, np.int64)
 
 
-class Settings(NamedTuple):
-    """The record's first month (since 1970), and the indices of the months with known steps."""
+class Analysis(NamedTuple):
+    """What is asked of every series.
+
+    ``first_month`` counts from January 1970, and ``breaks`` are the indices of the months with
+    known steps.
+    """
 
     first_month: int
     breaks: tuple[int, ...]
@@ -52,31 +57,31 @@ def column(name: str, line: Fit = Fit.WHOLE) -> int:
 WIDTH = column(PER_SERIES[-1]) + 1
 
 
-def curves(monthly: np.ndarray, counted: np.ndarray, settings: Settings) -> np.ndarray:
+def curves(monthly: np.ndarray, counted: np.ndarray, analysis: Analysis) -> np.ndarray:
     """Side by side: each series, the same without its seasons, and its 12-month mean."""
-    anomalies = _without_seasons(monthly, settings.first_month, np.empty(0, np.int64))
-    if settings.paper:
+    anomalies = _without_seasons(monthly, analysis.first_month, _NO_BREAKS)
+    if analysis.paper:
         return np.hstack([monthly, anomalies, yearly_smoothing(monthly, counted)])
     return np.hstack(
         [monthly, anomalies, yearly_smoothing(anomalies, np.isfinite(anomalies), least=3)]
     )
 
 
-def analyse(monthly: np.ndarray, counted: np.ndarray, settings: Settings) -> np.ndarray:
+def analyse(monthly: np.ndarray, counted: np.ndarray, analysis: Analysis) -> np.ndarray:
     """Series x ``WIDTH`` figures. Series too short to judge have only their count of months."""
-    breaks = np.array(settings.breaks, np.int64)
-    values = adjusted = anomalies = _without_seasons(monthly, settings.first_month, breaks[:0])
-    if settings.paper:
+    breaks = np.array(analysis.breaks, np.int64)
+    values = adjusted = anomalies = _without_seasons(monthly, analysis.first_month, _NO_BREAKS)
+    if analysis.paper:
         values = adjusted = yearly_smoothing(monthly, counted)
     elif breaks.size:
-        adjusted = _without_seasons(monthly, settings.first_month, breaks)
+        adjusted = _without_seasons(monthly, analysis.first_month, breaks)
     count = np.minimum(np.isfinite(values).sum(axis=1), np.isfinite(anomalies).sum(axis=1))
     judged = (count >= null.LEAST_VALUES) & (_span(monthly) >= LEAST_MONTHS)
     result = np.full((len(monthly), WIDTH), np.nan)
     result[:, column("months")] = count
     if judged.any():
         result[judged] = _judge(
-            monthly[judged], values[judged], adjusted[judged], anomalies[judged], settings
+            monthly[judged], values[judged], adjusted[judged], anomalies[judged], analysis
         )
     # A share of the mean says nothing about a quantity that can be negative.
     relative = [column("relative_slope", line) for line in LINES]
@@ -85,6 +90,7 @@ def analyse(monthly: np.ndarray, counted: np.ndarray, settings: Settings) -> np.
 
 
 def _span(rows: np.ndarray) -> np.ndarray:
+    """The months from the first value to the last."""
     finite = np.isfinite(rows)
     return rows.shape[1] - finite.argmax(axis=1) - finite[:, ::-1].argmax(axis=1)
 
@@ -94,39 +100,53 @@ def _judge(
     values: np.ndarray,
     adjusted: np.ndarray,
     anomalies: np.ndarray,
-    settings: Settings,
+    analysis: Analysis,
 ) -> np.ndarray:
+    """The figures of series that are long enough.
+
+    ``values`` are what the method tests, ``adjusted`` the same for the test with known steps, and
+    ``anomalies`` the months without their seasons.
+
+    References
+    ----------
+    Schwarz (1978). Estimating the dimension of a model. Annals of Statistics 6, 461-464.
+    """
     count = np.isfinite(values).sum(axis=1)
-    breaks = np.array(settings.breaks, np.int64)
-    table, step_gain = _score_rows(values, adjusted, breaks, null.waves(count), not settings.paper)
-    change, slope = table[:, Fit.CHANGE], table[:, : len(LINES), Part.ESTIMATE]
-    splits = change[:, Part.ESTIMATE].astype(np.int64)
+    breaks = np.array(analysis.breaks, np.int64)
+    table, step_gain = _score_rows(values, adjusted, breaks, null.waves(count), not analysis.paper)
+    change, slope = table[:, Fit.CHANGE], table[:, : len(LINES), Measure.ESTIMATE]
+    splits = change[:, Measure.ESTIMATE].astype(np.int64)
     # The standard errors of the slopes that are by least squares.
     error = np.full(slope.shape, np.nan)
-    if settings.paper:
+    if analysis.paper:
         # Smoothing turns a step into a ramp, so the two are told apart without it.
-        step_gain = _score_rows(anomalies, anomalies, breaks[:0], null.waves(count), True)[1]
-        table[..., Part.INFLATION] = 1
+        step_gain = _score_rows(anomalies, anomalies, _NO_BREAKS, null.waves(count), True)[1]
+        # The textbook tests take the months for independent.
+        table[..., Measure.INFLATION] = 1
         p_values = normal_p_value(null.standardised(table))
-        p_values[:, Fit.CHANGE] = pettitt_p_value(change[:, Part.SCORE], count)
-        critical = np.full(p_values.shape, -special.ndtri(settings.alpha / 2))
+        p_values[:, Fit.CHANGE] = pettitt_p_value(change[:, Measure.SCORE], count)
+        critical = np.full(p_values.shape, -special.ndtri(analysis.alpha / 2))
     else:
-        scores, persistence = null.standardised(table), table[..., Part.PERSISTENCE]
-        tied = [settings.is_frequency or is_mostly_floor(row[np.isfinite(row)]) for row in monthly]
+        scores, persistence = null.standardised(table), table[..., Measure.PERSISTENCE]
+        # Where most months tie, the median slope is zero, so least squares takes over.
+        tied = [analysis.is_frequency or is_mostly_floor(row[np.isfinite(row)]) for row in monthly]
         fits = _fit_rows(values, adjusted, breaks, splits, tied)
         fitted = np.nonzero(np.isfinite(slope + fits[..., 1]))
         slope[fitted], error[fitted], persistence[fitted] = fits[fitted].T
         scores[fitted] = np.abs(slope[fitted]) / np.maximum(error[fitted], 1e-100)
         shares = tuple((breaks / values.shape[1]).tolist())
-        p_values, critical = null.calibrate(scores, persistence, count, shares, settings.alpha)
-    reach = critical * np.sqrt(table[..., Part.VARIANCE] * table[..., Part.INFLATION])
+        p_values, critical = null.calibrate(scores, persistence, count, shares, analysis.alpha)
+    # Sen's interval holds the slopes that the test would not reject, so it agrees with the p-value.
+    reach = critical * np.sqrt(table[..., Measure.VARIANCE] * table[..., Measure.INFLATION])
     margin = critical[:, : len(LINES)] * error
     reach[np.nonzero(np.isfinite(error))] = np.nan
     (low, high, mean, months), change_index = _describe_lines(
         values, adjusted, breaks, splits, reach
     )
 
-    trend, step = (p_values[:, fit] < settings.alpha for fit in (Fit.WHOLE, Fit.CHANGE))
+    # A trend trips the test for a step and a step that for a trend. If both do, the better fit
+    # wins.
+    trend, step = (p_values[:, fit] < analysis.alpha for fit in (Fit.WHOLE, Fit.CHANGE))
     step &= ~trend | (step_gain > _STEP_PENALTY)
     figures = {
         "slope": slope,
@@ -137,10 +157,10 @@ def _judge(
         "mean": mean,
         "months": months,
         "change_index": change_index,
-        "change_k": change[:, Part.SCORE],
+        "change_k": change[:, Measure.SCORE],
         "change_p_value": p_values[:, Fit.CHANGE],
-        "model": np.where(step, MODELS.index("step"), trend * MODELS.index("trend")),
-        "autocorrelation": table[:, Fit.WHOLE, Part.PERSISTENCE],
+        "model": np.select([step, trend], [MODELS.index("step"), MODELS.index("trend")]),
+        "autocorrelation": table[:, Fit.WHOLE, Measure.PERSISTENCE],
     }
     return np.column_stack([figures[name] for name in PER_LINE + PER_SERIES])
 
@@ -196,6 +216,7 @@ def _without_seasons(rows: np.ndarray, first_month: int, breaks: np.ndarray) -> 
 def _score_rows(
     rows: np.ndarray, adjusted: np.ndarray, breaks: np.ndarray, waves: np.ndarray, refine: bool
 ) -> tuple[np.ndarray, np.ndarray]:
+    """``score_series`` for each row: its tables, and how much better a step fits than a line."""
     tables, step_gain = np.empty((len(rows), *TABLE_SHAPE)), np.empty(len(rows))
     for row in range(len(rows)):
         _, times, values, edges = _in_decades(rows[row], breaks)

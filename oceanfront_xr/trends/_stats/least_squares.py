@@ -41,6 +41,8 @@ def _fit(
     table: np.ndarray,
 ) -> None:
     """Lines with a level for each calendar month between two edges, and one slope or one each."""
+    # Time in decades from the mean of its own calendar month, which takes the levels out of the
+    # fit.
     offsets = np.empty(len(values))
     for part in range(len(edges) - 1):
         sums, years = np.zeros(12), np.zeros(12)
@@ -63,6 +65,7 @@ def _fit(
             residuals[index] -= slope * offsets[index]
             squares += residuals[index] ** 2
         table[line, 0], table[line, 1] = slope, np.sqrt(squares / (stop - start) / run)
+    # The standard errors so far are for independent months.
     inflation, persistence = slow_memory(residuals, cosines)
     for line in range(lines):
         table[line, 1] *= np.sqrt(inflation)

@@ -23,7 +23,7 @@ class Fit(IntEnum):
     CHANGE = 4
 
 
-class Part(IntEnum):
+class Measure(IntEnum):
     """Its columns. The variance is the score's for independent values; noise inflates it."""
 
     ESTIMATE = 0
@@ -33,7 +33,7 @@ class Part(IntEnum):
     PERSISTENCE = 4
 
 
-TABLE_SHAPE = len(Fit), len(Part)
+TABLE_SHAPE = len(Fit), len(Measure)
 
 
 @kernel
@@ -88,6 +88,7 @@ def _fitted_season(
     season, years, limit = np.zeros(12), np.zeros(12), np.inf
     for month in months:
         years[month] += 1
+    # Backfitting: the cycle from what the line leaves, then the line from what the cycle leaves.
     for _ in range(8):
         shift = np.zeros(12)
         for index in range(count):
@@ -131,14 +132,24 @@ def score_series(
     refine: bool,
     table: np.ndarray,
 ) -> float:
-    """Fill in each ``Part`` of each ``Fit``. Returns twice the log odds of a step over a line.
+    """Fill in each ``Measure`` of each ``Fit``. Returns twice the log odds of a step over a line.
 
     ``adjusted`` is the series for the test that allows for steps at the inner ``edges``.
     ``refine`` moves the change from Pettitt's date to the one that best parts its two levels.
+
+    References
+    ----------
+    Mann (1945). Nonparametric tests against trend. Econometrica 13, 245-259.
+    Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
+        American Statistical Association 63, 1379-1389.
+    Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
+        126-135.
     """
     count = len(values)
     table[:] = np.nan
     cosines = slow_cosines(count, waves)
+    # The whole record: Mann-Kendall and Theil-Sen. The noise is what the line leaves, as ranks,
+    # since the scores are sums over ranks.
     whole = np.array([0, count])
     score, variance, _, ranks = kendall(values)
     slope, off_line = _off_line(times, values, whole)
@@ -146,15 +157,18 @@ def score_series(
         table[Fit.WHOLE.value], slope, score, variance, slow_memory(kendall(off_line)[3], cosines)
     )
 
+    # The change point: Pettitt's test.
     statistic, split = pettitt_split(ranks)
     halves = np.array([0, split, count])
     # The step is taken out, or it would pass for memory and hide itself.
     memory = slow_memory(off_levels(ranks, halves), cosines)
     if refine and split:
         halves[1] = split = _refined_split(values, split)
+    # U(t) sums twice the ranks, so this is the scale of its square.
     spread = 4 * count * (ranks**2).mean()
     _record(table[Fit.CHANGE.value], split, statistic, spread, memory)
 
+    # Each side of the change.
     slopes, off_lines = np.empty(2), np.empty(count)
     for side in range(2):
         part = slice(halves[side], halves[side + 1])
@@ -167,6 +181,7 @@ def score_series(
             score, variance = kendall_within(values, halves[side : side + 2])
             _record(table[Fit.BEFORE.value + side], slopes[side], score, variance, memory)
 
+    # Allowing for known steps: only pairs that no step parts.
     if len(edges) > 2:
         slope, off_steps = _off_line(times, adjusted, edges)
         score, variance = kendall_within(adjusted, edges)
@@ -177,6 +192,7 @@ def score_series(
             variance,
             slow_memory(kendall(off_steps)[3], cosines),
         )
+    # Line against step: the ratio of Gaussian likelihoods under AR(1) noise.
     misfits = _innovation(off_line), _innovation(off_levels(values, halves))
     return count * (np.log(misfits[0]) - np.log(misfits[1]))
 
@@ -189,6 +205,7 @@ def _refined_split(values: np.ndarray, split: int) -> int:
     low, high = _ranked(values, tail), _ranked(values, len(values) - 1 - tail)
     tamed = np.minimum(np.maximum(values, low), high)
     for _ in range(2):
+        # Given the two levels, the least-squares date is where this sum is lowest.
         before, after = tamed[:split].mean(), tamed[split:].mean()
         total = least = 0.0
         for index in range(len(values) - 1):
@@ -219,6 +236,7 @@ def _off_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tuple
 
 @kernel
 def off_levels(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The values less their mean between each two edges."""
     residuals = values.copy()
     for part in range(len(edges) - 1):
         if edges[part + 1] > edges[part]:
@@ -239,6 +257,7 @@ def _lag_one(residuals: np.ndarray) -> tuple[float, float]:
 
 @kernel
 def _innovation(residuals: np.ndarray) -> float:
+    """The variance that an AR(1) process leaves unexplained."""
     variance, correlation = _lag_one(residuals)
     return max(variance * (1 - correlation**2), 1e-300)
 
@@ -249,6 +268,7 @@ def slow_cosines(count: int, waves: int) -> np.ndarray:
     cosines = np.empty((waves + 2, count))
     for index in range(count):
         cosines[0, index], cosines[1, index] = 1.0, np.cos(np.pi * (index + 0.5) / count)
+    # Chebyshev's recurrence, which is far cheaper than a cosine for each value.
     for wave in range(2, waves + 2):
         half, last, before, this = cosines[1], cosines[wave - 1], cosines[wave - 2], cosines[wave]
         for index in range(count):
@@ -262,6 +282,11 @@ def slow_memory(residuals: np.ndarray, cosines: np.ndarray) -> tuple[float, floa
 
     The inflation is the power of the slowest waves. A fitted AR(1) would miss a weak, slow swing
     under monthly noise; here it only carries each wave's power on to zero frequency.
+
+    References
+    ----------
+    Lazarus, Lewis, Stock and Watson (2018). HAR inference: recommendations for practice. Journal of
+        Business and Economic Statistics 36, 541-559.
     """
     count = len(residuals)
     variance, correlation = _lag_one(residuals)
@@ -272,11 +297,13 @@ def slow_memory(residuals: np.ndarray, cosines: np.ndarray) -> tuple[float, floa
     # The correlation a season apart shows memory that white noise hides at lag one.
     distant = (residuals[4:] * residuals[:-4]).sum() / count / variance
     slow = min(max(persistence, max(distant, 0.0) ** 0.25), MOST_PERSISTENCE)
+    # The equal-weighted cosine estimate of the long-run variance.
     power = 0.0
     for wave in range(len(cosines)):
         cosine, amplitude = cosines[wave], 0.0
         for index in range(count):
             amplitude += cosine[index] * residuals[index]
+        # How far an AR(1) spectrum has fallen from zero frequency to this wave.
         fall = 4 * slow * np.sin(np.pi * (wave + 2) / (2 * count)) ** 2
         power += 2 * amplitude**2 / count * (1 + fall / (1 - slow) ** 2)
     return power / len(cosines) / variance, persistence

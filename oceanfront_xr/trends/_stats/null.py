@@ -10,7 +10,13 @@ import numpy as np
 from scipy import special
 
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.trends._stats.noise import MOST_PERSISTENCE, TABLE_SHAPE, Fit, Part, score_series
+from oceanfront_xr.trends._stats.noise import (
+    MOST_PERSISTENCE,
+    TABLE_SHAPE,
+    Fit,
+    Measure,
+    score_series,
+)
 from oceanfront_xr.trends._stats.ranks import kendall_z
 
 LEAST_VALUES = 30
@@ -35,8 +41,8 @@ def waves(count: np.ndarray | int) -> np.ndarray:
 
 def standardised(table: np.ndarray) -> np.ndarray:
     """The size of each score, in units of the spread that the series' own noise gives it."""
-    variance = table[..., Part.VARIANCE] * table[..., Part.INFLATION]
-    return np.abs(kendall_z(table[..., Part.SCORE], variance))
+    variance = table[..., Measure.VARIANCE] * table[..., Measure.INFLATION]
+    return np.abs(kendall_z(table[..., Measure.SCORE], variance))
 
 
 def calibrate(
@@ -55,6 +61,7 @@ def calibrate(
     nearest = np.searchsorted((_PERSISTENCES[1:] + _PERSISTENCES[:-1]) / 2, persistence)
     for test in Fit:
         usable = np.isfinite(scores[:, test])
+        # Series of like length and persistence share one table of surrogates.
         for length, level in set(zip(lengths[usable], nearest[usable, test], strict=True)):
             rows = usable & (lengths == length) & (nearest[:, test] == level)
             quantiles = _null_quantiles(int(length), float(_PERSISTENCES[level]), breaks)[test]
@@ -70,6 +77,7 @@ def calibrate(
 
 
 def _rescale(values: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Map one set of quantiles onto another: linear between them, in proportion beyond."""
     within = np.interp(values, np.r_[0, old], np.r_[0, new])
     return np.where(values > old[-1], values * new[-1] / old[-1], within)
 
@@ -80,6 +88,7 @@ def _null_quantiles(length: int, persistence: float, breaks: tuple[float, ...]) 
     shocks = np.random.default_rng(_SEED).standard_normal((_SURROGATES, length))
     edges = np.rint(np.array([0, *breaks, 1]) * length).astype(np.int64)
     scores = standardised(_score_surrogates(shocks, persistence, edges, int(waves(length))))
+    # The two sides have the same law, so they are pooled.
     sides = scores[:, [Fit.BEFORE, Fit.AFTER]]
     quantiles = np.full((len(Fit), len(_LEVELS)), np.nan)
     for test in Fit:
@@ -97,6 +106,7 @@ def _score_surrogates(
     times = np.arange(shocks.shape[1]) * 1.0
     for row in range(len(shocks)):
         series = shocks[row]
+        # AR(1) noise, started at its stationary variance.
         series[0] /= np.sqrt(1 - persistence**2)
         for index in range(1, len(series)):
             series[index] += persistence * series[index - 1]

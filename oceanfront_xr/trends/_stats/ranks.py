@@ -8,7 +8,15 @@ from oceanfront_xr._kernels.compiling import kernel
 
 @kernel
 def sort_counting(keys: np.ndarray, order: np.ndarray) -> int:
-    """Sort ``keys`` in place, stably, and ``order`` with them. Returns the pairs out of order."""
+    """Sort ``keys`` in place, stably, and ``order`` with them. Returns the pairs out of order.
+
+    A merge sort from the bottom up, which counts the exchanges that it saves.
+
+    References
+    ----------
+    Knight (1966). A computer method for calculating Kendall's tau with ungrouped data. Journal of
+        the American Statistical Association 61, 436-439.
+    """
     count = len(keys)
     source, source_order = keys, order
     target, target_order = np.empty_like(keys), np.empty_like(order)
@@ -23,6 +31,7 @@ def sort_counting(keys: np.ndarray, order: np.ndarray) -> int:
                 taken = np.uint64(left + jumps * (right - left))
                 target[np.uint64(out)] = source[taken]
                 target_order[np.uint64(out)] = source_order[taken]
+                # A key from the right passes all that are left on the left.
                 inversions += jumps * (middle - left)
                 left, right, out = left + 1 - jumps, right + jumps, out + 1
             rest = left if left < middle else right
@@ -39,12 +48,20 @@ def sort_counting(keys: np.ndarray, order: np.ndarray) -> int:
 
 @kernel
 def kendall(values: np.ndarray) -> tuple[float, float, float, np.ndarray]:
-    """Kendall's S against time, its variance, the tied pairs, and midranks centred on zero."""
+    """Kendall's S against time, its variance, the tied pairs, and midranks centred on zero.
+
+    References
+    ----------
+    Kendall (1975). Rank Correlation Methods, 4th edition. Griffin, London.
+    Knight (1966). A computer method for calculating Kendall's tau with ungrouped data. Journal of
+        the American Statistical Association 61, 436-439.
+    """
     count = len(values)
     keys, order = values.copy(), np.arange(count)
     falling = sort_counting(keys, order)
     ranks = np.empty(count)
     variance, tied, start = count * (count - 1.0) * (2 * count + 5), 0.0, 0
+    # Each group of ties shares its mean rank, and lowers the variance of S.
     while start < count:
         stop = start + 1
         while stop < count and keys[stop] == keys[start]:
@@ -55,12 +72,21 @@ def kendall(values: np.ndarray) -> tuple[float, float, float, np.ndarray]:
         tied += size * (size - 1) / 2
         variance -= size * (size - 1.0) * (2 * size + 5)
         start = stop
+    # S is the rising pairs less the falling ones, and every pair rises, falls or ties.
     return count * (count - 1) / 2 - tied - 2 * falling, variance / 18, tied, ranks
 
 
 @kernel
 def kendall_within(values: np.ndarray, edges: np.ndarray) -> tuple[float, float]:
-    """Kendall's S and its variance over the pairs that lie between the same two edges."""
+    """Kendall's S and its variance over the pairs that lie between the same two edges.
+
+    The parts add up as the seasons do in the seasonal Kendall test.
+
+    References
+    ----------
+    Hirsch, Slack and Smith (1982). Techniques of trend analysis for monthly water quality data.
+        Water Resources Research 18, 107-121.
+    """
     score = variance = 0.0
     for part in range(len(edges) - 1):
         its_score, its_variance, _, _ = kendall(values[edges[part] : edges[part + 1]])
@@ -70,9 +96,16 @@ def kendall_within(values: np.ndarray, edges: np.ndarray) -> tuple[float, float]
 
 @kernel
 def pettitt_split(ranks: np.ndarray) -> tuple[float, int]:
-    """Pettitt's K from centred ranks, and how many values precede the change (0 if all tie)."""
+    """Pettitt's K from centred ranks, and how many values precede the change (0 if all tie).
+
+    References
+    ----------
+    Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
+        126-135.
+    """
     total, largest, split = 0.0, 0.0, 0
     for index in range(len(ranks) - 1):
+        # Pettitt's U(t), the Mann-Whitney statistic of the two sides, is twice the ranks' sum.
         total += 2 * ranks[index]
         if abs(total) > largest:
             largest, split = abs(total), index + 1
@@ -102,6 +135,11 @@ def normal_p_value(z: np.ndarray) -> np.ndarray:
 
 def pettitt_p_value(statistic: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Pettitt's approximation for independent values, which unclipped would reach 2.
+
+    References
+    ----------
+    Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
+        126-135.
 
     Examples
     --------

@@ -18,7 +18,13 @@ _PATIENCE = 6
 
 @kernel
 def median_slope(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> float:
-    """The Theil-Sen slope; NaN without a pair."""
+    """The Theil-Sen slope; NaN without a pair.
+
+    References
+    ----------
+    Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
+        American Statistical Association 63, 1379-1389.
+    """
     pairs = _pairs(edges)
     if pairs == 0:
         return np.nan
@@ -30,7 +36,13 @@ def median_slope(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> fl
 def slope_interval(
     times: np.ndarray, values: np.ndarray, edges: np.ndarray, reach: float
 ) -> tuple[float, float]:
-    """Sen's interval: the slopes that leave Kendall's S within ``reach`` of zero."""
+    """Sen's interval: the slopes that leave Kendall's S within ``reach`` of zero.
+
+    References
+    ----------
+    Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
+        American Statistical Association 63, 1379-1389.
+    """
     pairs = _pairs(edges)
     if pairs == 0 or np.isnan(reach):
         return np.nan, np.nan
@@ -53,6 +65,17 @@ def _pairs(edges: np.ndarray) -> int:
 def _ranked_slopes(
     times: np.ndarray, values: np.ndarray, edges: np.ndarray, ranks: np.ndarray
 ) -> np.ndarray:
+    """The pairwise slopes of these rising ranks, counted from 0.
+
+    Slope selection by counting inversions, with secant steps in place of the paper's random
+    samples. ``below`` pairs have a slope under ``slope``, and ``density`` is their number per unit
+    of slope.
+
+    References
+    ----------
+    Dillencourt, Mount and Netanyahu (1992). A randomized algorithm for slope selection.
+        International Journal of Computational Geometry and Applications 2, 1-27.
+    """
     count = len(values)
     keys, order, met = np.empty(count), np.empty(count, np.int64), np.empty(8 * count + 64)
     found = np.empty(len(ranks))
@@ -64,14 +87,18 @@ def _ranked_slopes(
         low, high, step = -np.inf, np.inf, 0
         while not first <= rank < first + crossed:
             step += 1
+            # Tied values give a heap of slopes of exactly zero, which no step can part.
             if step == _PATIENCE and _is_zero(values, edges, rank):
                 found[which] = 0.0
                 break
+            # Narrow the bracket, and take a secant step. From nearby it aims past the rank, so that
+            # the walk there meets the answer.
             need = rank + 0.5 - below
             low, high = (slope, high) if need > 0 else (low, slope)
             near = abs(need) <= 2 * count
             aim = 1.2 * need + np.sign(need) * (8 + np.sqrt(count)) if near else need
             trial = slope + aim / density
+            # Until the rank is bracketed, steps lengthen.
             if np.isinf(high - low):
                 least = 1e-15 * abs(slope) * 2.0**step
                 trial += (trial - slope) * max(step - _PATIENCE, 0) + np.sign(need) * least
@@ -82,6 +109,7 @@ def _ranked_slopes(
             if pinned:
                 trial = high if need > 0 else low
 
+            # Walk if that is short. If not, or if the list fills up, sort afresh and only count.
             change = 0
             crossed = len(met)
             if near or pinned:
@@ -90,8 +118,10 @@ def _ranked_slopes(
                 change = _sort_at(trial, times, values, edges, keys, order) - below
             if pinned:
                 found[which] = met[0] if crossed else slope
+            # The list is of use only if it is whole and every pair in it crossed the same way.
             if crossed != abs(change) or crossed == len(met):
                 crossed = 0
+            # The density for the next step comes from this one, unless too few pairs crossed.
             if change == 0:
                 density = max(density / 4, 1e-300)
             elif abs(change) > 8:
@@ -110,6 +140,7 @@ def _first_guess(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tu
     rise = run = spans = noise = 0.0
     for part in range(len(edges) - 1):
         start, size = edges[part], edges[part + 1] - edges[part]
+        # The slope from the first third to the last.
         lag = size - size // 3
         for index in range(start, start + max(size - lag, 0)):
             rise += values[index + lag] - values[index]
@@ -126,6 +157,7 @@ def _first_guess(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tu
 
 @kernel
 def _is_zero(values: np.ndarray, edges: np.ndarray, rank: int) -> bool:
+    """Whether the slope of this rank is that of a tied pair."""
     falling = tied = 0.0
     for part in range(len(edges) - 1):
         score, _, its_ties, _ = kendall(values[edges[part] : edges[part + 1]])
@@ -172,6 +204,8 @@ def _walk_to(
         for position in range(edges[part], edges[part + 1]):
             index = order[position]
             key = values[index] - slope * times[index]
+            # An insertion sort: each exchange is a pair whose slope lies between the old and the
+            # new.
             while position > edges[part]:
                 other, other_key = order[position - 1], keys[position - 1]
                 if other_key < key or (other_key == key and other < index):
