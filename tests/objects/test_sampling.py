@@ -20,7 +20,7 @@ def fronts():
 @pytest.mark.parametrize("grid", [regular, rotated])
 @pytest.mark.parametrize("chunks", [None, {"time": 4}])
 def test_samples_equal_the_maps_at_their_cells(grid, chunks, monkeypatch):
-    monkeypatch.setattr("oceanfront_xr.objects.scenes._MOST_CELLS_PER_CHUNK", 40_000)
+    monkeypatch.setattr("oceanfront_xr._core.blocks.CELLS_AT_ONCE", 40_000)
     lon, lat = grid(177.5, 30)
     random = np.random.default_rng(0)
     days = [
