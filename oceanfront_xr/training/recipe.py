@@ -48,7 +48,7 @@ class _RecipeLoader(yaml.SafeLoader):
 
 
 # Dates stay text, as YAML's own have no 30 February.
-_RecipeLoader.add_constructor("tag:yaml.org,2002:timestamp", _RecipeLoader.construct_scalar)
+_RecipeLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 class _Section(BaseModel):

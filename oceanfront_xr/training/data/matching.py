@@ -67,7 +67,8 @@ def on_canvas(
     nearest = Nearest.of(grid, canvas.longitudes, canvas.latitudes)
     rows, row_in_window = np.unique(nearest.rows, return_inverse=True)
     columns, column_in_window = np.unique(nearest.columns, return_inverse=True)
-    in_window = Nearest(row_in_window, column_in_window, nearest.outside)
+    # One flat index is several times quicker on many scenes than a row and a column.
+    cells = row_in_window * len(columns) + column_in_window
 
     def window(array: xr.DataArray) -> np.ndarray:
         if not set(grid.dims) <= set(array.dims):
@@ -76,9 +77,8 @@ def on_canvas(
         return scenes.reshape(-1, len(rows), len(columns))[steps]
 
     def resampled(scenes: np.ndarray) -> np.ndarray:
-        values = np.empty((len(scenes), *canvas.shape), scenes.dtype)
-        for step, scene in enumerate(scenes):
-            values[step] = in_window.take(scene, np.nan if scenes.dtype.kind == "f" else 0)
+        values = scenes.reshape(len(scenes), -1).take(cells, axis=1)
+        values[:, nearest.outside] = np.nan if values.dtype.kind == "f" else 0
         return values
 
     windows = dask.compute(*map(window, arrays))
