@@ -29,7 +29,7 @@ class FrontMap(FieldMap):
         self._zones = models.ColumnDataSource()
         veil = [f"#ffffff{alpha:02x}" for alpha in range(256)]
         self.add_image(self._zones, models.LinearColorMapper(veil, low=0, high=255))
-        self._left_out = models.ColumnDataSource(name="left_out")
+        self._left_out = models.ColumnDataSource(name="unjudged")
         self.add_image(
             self._left_out, models.LinearColorMapper(["#00000000", "#5d6670d0"], low=0, high=1)
         )

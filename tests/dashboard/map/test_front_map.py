@@ -48,7 +48,7 @@ def test_sea_that_a_regional_network_does_not_judge_is_veiled_and_not_counted(da
     assert frequency.sel(lon=128, lat=25, method="nearest") == 0
     view = FrontMap(record)
     view.show(0, "field")
-    assert 0.1 < view.plot.select_one({"name": "left_out"}).data["image"][0].mean() < 0.5
+    assert 0.1 < view.plot.select_one({"name": "unjudged"}).data["image"][0].mean() < 0.5
     dashboard.write_report(path, tmp_path / "report.html")
     assert str(tmp_path) not in (tmp_path / "report.html").read_text("utf-8")
 
@@ -58,5 +58,5 @@ def test_a_regional_result_is_veiled_without_its_attributes():
     looked_at = (fronts.lon + 0 * fronts.lat < 4).variable
     bare = xr.Dataset({name: fronts[name] for name in ("gradient", "front_mask")})
     view = bare.assign_coords(trained_region=looked_at).front.explore()
-    veil = plots(view, "map")[0].select_one({"name": "left_out"}).data["image"][0]
+    veil = plots(view, "map")[0].select_one({"name": "unjudged"}).data["image"][0]
     np.testing.assert_array_equal(veil, fronts.gradient[-1].notnull() & (fronts.lon >= 4))
