@@ -110,6 +110,7 @@ def outlines(store: xr.Dataset) -> "GeoDataFrame":
 
     Examples
     --------
+    >>> from oceanfront_xr import open_store
     >>> from oceanfront_xr.operations.example import example_store
     >>> outlines(open_store(example_store())).kind.tolist()
     ['region', 'transect']
