@@ -2,14 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
-import pandas as pd
 import xarray as xr
 
-from oceanfront_xr._io import dates
 from oceanfront_xr._io.csv import naming, parse_table, read_text
 from oceanfront_xr._io.series import as_series
 from oceanfront_xr.errors import InputError
@@ -59,17 +55,3 @@ def read_series(
         text = re.sub(rf"(?i)\b{re.escape(word)}\b", str(number), text)
     with naming(path):
         return as_series(parse_table(text), column, day_first, decimal)
-
-
-# For the dates of training polygons. ``_io.dates.read_dates`` does all of this in one call.
-class Cell(NamedTuple):
-    line: int
-    text: str
-
-
-def is_day_first(cells: list[Cell]) -> bool:
-    return dates.is_day_first(pd.Series([cell.text for cell in cells], dtype=object))
-
-
-def whole_date(text: str, day_first: bool) -> datetime | None:
-    return dates.read_dates(pd.Series([text]), day_first, instants=False)[0].item()

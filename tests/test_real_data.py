@@ -7,7 +7,7 @@ import xarray as xr
 
 import oceanfront_xr
 from oceanfront_xr._core.chunks import chunk_dataset
-from oceanfront_xr._io.atomic import write_dataset
+from oceanfront_xr._io.writing import write_dataset
 
 
 @pytest.fixture(autouse=True)

@@ -5,19 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from oceanfront_xr._io.store.layout import BOOKKEEPING, is_store
 from oceanfront_xr.errors import InputError
-
-BOOKKEEPING = "bookkeeping"
-MANIFEST = f"{BOOKKEEPING}/manifest.json"
 
 
 def is_zarr(path: Path) -> bool:
     return any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
-
-
-def is_store(root: Path) -> bool:
-    """Whether this is a folder that ``oceanfront run`` writes."""
-    return (root / BOOKKEEPING / "journal").is_dir() or (root / MANIFEST).is_file()
 
 
 def check_outside_stores(path: Path) -> None:

@@ -14,7 +14,8 @@ from oceanfront_xr._core.quantities import standard_units
 from oceanfront_xr._core.time import dated, find_time
 from oceanfront_xr._grid.coordinates import position_names, with_positions_as_coordinates
 from oceanfront_xr._grid.longitude import east_of, wrapped
-from oceanfront_xr._io.atomic import MANIFEST, is_zarr
+from oceanfront_xr._io.atomic import is_zarr
+from oceanfront_xr._io.store.layout import MANIFEST
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.limits import VALID_RANGE, stated_range
 

@@ -17,7 +17,7 @@ from oceanfront_xr.cli.options import (
     Sensitivity,
     Variable,
 )
-from oceanfront_xr.cli.steps import Detection, Output, on_date, write_from_fronts
+from oceanfront_xr.cli.steps import Detection, OutputFile, on_date, write_from_fronts
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
@@ -73,5 +73,5 @@ def detect(
     flags = {"min_quality": min_quality, "max_ice": max_ice}
     detection = Detection(method, variable, sensitivity, option, more | flags)
     write_from_fronts(
-        files, detection, compute, Output(output, "fronts", overwrite, layer, geometry)
+        files, detection, compute, OutputFile(output, "fronts", overwrite, layer, geometry)
     )

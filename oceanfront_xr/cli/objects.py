@@ -22,7 +22,7 @@ from oceanfront_xr.cli.options import (
     TableOutput,
     Variable,
 )
-from oceanfront_xr.cli.steps import Detection, Output, on_date, write_from_fronts
+from oceanfront_xr.cli.steps import Detection, OutputFile, on_date, write_from_fronts
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
@@ -51,7 +51,7 @@ def objects(
 
     detection = Detection(method, variable, sensitivity, option)
     write_from_fronts(
-        files, detection, compute, Output(output, "objects", overwrite, geometry=geometry)
+        files, detection, compute, OutputFile(output, "objects", overwrite, geometry=geometry)
     )
 
 
@@ -90,7 +90,7 @@ def track(
 
     detection = Detection(method, variable, sensitivity, option)
     write_from_fronts(
-        files, detection, compute, Output(output, "objects", overwrite, geometry=geometry)
+        files, detection, compute, OutputFile(output, "objects", overwrite, geometry=geometry)
     )
 
 
@@ -113,7 +113,7 @@ def position(
         return series, f"the position on {int(series.count())} of {series.size} days"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, Output(output, "series", overwrite))
+    write_from_fronts(files, detection, compute, OutputFile(output, "series", overwrite))
 
 
 @app.command()
@@ -135,7 +135,7 @@ def frequency(
         return fronts.front.frequency(by, min_days=min_days).compute(), "the frequency"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, Output(output, "maps", overwrite, layer))
+    write_from_fronts(files, detection, compute, OutputFile(output, "maps", overwrite, layer))
 
 
 @app.command()
@@ -156,7 +156,7 @@ def persistence(
         return on_date(fronts.front.persistence(max_gap=max_gap), time), "the persistence"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, Output(output, "maps", overwrite))
+    write_from_fronts(files, detection, compute, OutputFile(output, "maps", overwrite))
 
 
 @app.command()
@@ -177,7 +177,7 @@ def distance(
         return on_date(fronts.front.distance(), time), "the distance"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, Output(output, "maps", overwrite, layer))
+    write_from_fronts(files, detection, compute, OutputFile(output, "maps", overwrite, layer))
 
 
 @app.command()
@@ -210,7 +210,7 @@ def sample(
         statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
         return table, f"{len(table)} rows ({statuses or 'empty'})"
 
-    rows = Output(output, "rows", overwrite)
+    rows = OutputFile(output, "rows", overwrite)
     if points.exists():
         rows.check([points])
     write_from_fronts(files, Detection(method, variable, sensitivity, option), compute, rows)

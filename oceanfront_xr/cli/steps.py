@@ -40,7 +40,7 @@ class Detection(NamedTuple):
     more: dict[str, Any] | None = None
 
 
-class Output(NamedTuple):
+class OutputFile(NamedTuple):
     """A file to write. ``kind`` is a key of ``FORMATS_OF``."""
 
     path: Path
@@ -71,7 +71,7 @@ def write_from_fronts(
     files: list[Path],
     detection: Detection,
     compute: Callable[[Any, Any], tuple[Any, str]],
-    output: Output,
+    output: OutputFile,
 ) -> None:
     """Write a result, which ``compute`` makes and names from the fronts and their field."""
     output.check(files)

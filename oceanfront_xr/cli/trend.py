@@ -17,7 +17,7 @@ from oceanfront_xr.cli.options import (
     Variable,
 )
 from oceanfront_xr.cli.output import progress
-from oceanfront_xr.cli.steps import Detection, Output, write_from_fronts
+from oceanfront_xr.cli.steps import Detection, OutputFile, write_from_fronts
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
@@ -53,7 +53,7 @@ def intensity(
         return series.compute(), "the intensity"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, Output(output, "series", overwrite))
+    write_from_fronts(files, detection, compute, OutputFile(output, "series", overwrite))
 
 
 @app.command()
@@ -76,7 +76,7 @@ def climatology(
         return year.compute(), "the climatology"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, Output(output, "series", overwrite))
+    write_from_fronts(files, detection, compute, OutputFile(output, "series", overwrite))
 
 
 @app.command()
@@ -121,7 +121,9 @@ def trend(
             f"--method is default or paper here, not {method}. To choose a detector, run "
             "oceanfront intensity --method NAME first, and give its output."
         )
-    outputs = [Output(path, "maps" if per_pixel else "series", overwrite) for path in output or []]
+    outputs = [
+        OutputFile(path, "maps" if per_pixel else "series", overwrite) for path in output or []
+    ]
     for each in outputs:
         each.check(files)
     with progress():

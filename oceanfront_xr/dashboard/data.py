@@ -17,6 +17,7 @@ from oceanfront_xr._core.result import answered, is_regional
 from oceanfront_xr._core.time import time_steps, today
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr._io.store.reading import open_store
 from oceanfront_xr.dashboard.recent import keeps_recent
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.objects import frequency, objects
@@ -140,7 +141,7 @@ class StoredRecord(FrontRecord):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        super().__init__(operations.open_store(path))
+        super().__init__(open_store(path))
         self.status = operations.status(path)
 
     @keeps_recent(16)

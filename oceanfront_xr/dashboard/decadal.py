@@ -1,7 +1,6 @@
 """A decadal trend as a chart and as words."""
 
 import itertools
-import re
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,8 @@ from oceanfront_xr.dashboard.data import FrontRecord
 from oceanfront_xr.dashboard.markup import html, with_units
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS
-from oceanfront_xr.trends.summary import change_month, p_text, summary
+from oceanfront_xr.trends.inputs import units_in_a_decade
+from oceanfront_xr.trends.summary import cautions, change_month, p_text
 
 _QUANTITIES = {"": "Intensity", "front_area_": "Front area", "mean_gradient_": "Mean gradient"}
 
@@ -37,16 +37,15 @@ def decadal_html(result: xr.Dataset) -> str:
         if f"{prefix}slope" in result and result[f"{prefix}slope"].notnull():
             keys = "slope", "slope_low", "slope_high", "relative_slope"
             row: dict[str, Any] = {key: float(result[prefix + key]) for key in keys}
-            units = result[f"{prefix}slope"].attrs["units"].removesuffix("/(10 year)")
+            units = units_in_a_decade(result[f"{prefix}slope"])
             p_value = p_text(result[f"{prefix}p_value"])
             name = name if quantity else result.attrs["quantity"].capitalize()
             rows.append(row | {"name": name, "units": units, "p": p_value, "adjusted": suffix})
     alpha, change = result.attrs["alpha"], None
     if result["change_p_value"] < alpha:
         change = f"{change_month(result)} ({p_text(result['change_p_value'])})"
-    cautions = re.findall(r"^Caution.*(?:\n(?!Caution).+)*", summary(result), re.MULTILINE)
     model = result["best_model"].item()
-    return html("decadal", result.attrs, model, rows, change, cautions)
+    return html("decadal", result.attrs, model, rows, change, list(cautions(result)))
 
 
 def decadal_chart(result: xr.Dataset, height: int = 270) -> Any:

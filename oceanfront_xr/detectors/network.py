@@ -104,6 +104,6 @@ def _store(
         for i in range(rows):
             for j in range(columns):
                 cell = t, top + i, numba.uintp(left + j)
-                judged = found[t, i, j] if found[t, i, j] > 0 else np.float32(0)
-                probability[cell] = judged + (gradient[cell] - gradient[cell])
+                answer = found[t, i, j] if found[t, i, j] > 0 else np.float32(0)
+                probability[cell] = answer + (gradient[cell] - gradient[cell])
                 mask[cell] = probability[cell] > 0.5

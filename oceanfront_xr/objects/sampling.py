@@ -139,8 +139,9 @@ def sample(
         "no scene": spread(matcher.first >= matcher.stop, True),
         "unobserved": step < 0,
     }
+    statuses = np.array([*reasons, "ok"], object)
     columns: dict[str, Any] = {
-        "front_status": np.select(list(reasons.values()), list(reasons), "ok"),
+        "front_status": statuses[np.select(list(reasons.values()), range(len(reasons)), -1)],
         "front_time": pd.Series(table_times(result.time, step)).where(step >= 0).values,
     }
     for name in (

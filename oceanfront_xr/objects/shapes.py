@@ -5,13 +5,12 @@ import math
 import numpy as np
 import shapely
 
+from oceanfront_xr._grid.geometries import DECIMALS, cut_at_antimeridian, repaired, simplest
 from oceanfront_xr._grid.longitude import short_way
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.outlines import Paths
 
-# About 10 cm. Rounded coordinates come back unchanged from a text format.
-DECIMALS = 6
 _PER_DEGREE = 10.0**DECIMALS
 
 
@@ -124,7 +123,7 @@ def polygons(rings: Paths, too_wide: np.ndarray, may_fold: bool) -> np.ndarray:
         shapes[front] = _round_the_earth(np.split(rings.points[: edges[-1]], edges[:-1])[1:])
     if may_fold:
         broken = ~shapely.is_valid(shapes)
-        shapes[broken] = _repaired(shapes[broken])
+        shapes[broken] = repaired(shapes[broken])
     return shapes
 
 
@@ -147,40 +146,6 @@ def paths_of(shapes: np.ndarray) -> Paths:
     return Paths(shapely.get_coordinates(parts), starts, fronts.astype(np.int64))
 
 
-def simplest(shapes: np.ndarray) -> np.ndarray:
-    """Collections of one part, as that part."""
-    shapes = np.array(shapes, object)
-    is_collection = shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT
-    alone = is_collection & (shapely.get_num_geometries(shapes) == 1)
-    shapes[alone] = shapely.get_geometry(shapes[alone], 0)
-    return shapes
-
-
-def cut_at_antimeridian(shapes: np.ndarray) -> np.ndarray:
-    """The geometries with longitudes from -180 to 180, in parts where they cross."""
-    shapes = np.array(shapes, object)
-    west, _, east, _ = shapely.bounds(shapes).T
-    for n in np.flatnonzero((west < -180) | (east > 180)):
-        parts = []
-        for turn in range(math.floor((west[n] + 180) / 360), math.ceil((east[n] + 180) / 360)):
-            inside = shapes[n] & shapely.box(360 * turn - 180, -91, 360 * turn + 180, 91)
-            moved = shapely.transform(
-                inside, lambda xy, t=turn: (xy - (360 * t, 0)).round(DECIMALS)
-            )
-            parts += list(shapely.get_parts(moved))
-        dimension = shapely.get_dimensions(shapes[n])
-        parts = [part for part in parts if shapely.get_dimensions(part) == dimension]
-        if dimension == 1:
-            shapes[n] = shapely.line_merge(shapely.MultiLineString(parts))
-        else:
-            shapes[n] = shapely.union_all(_repaired(parts))
-    return shapes
-
-
-def _repaired(shapes: object) -> np.ndarray:
-    return shapely.make_valid(shapes, method="structure", keep_collapsed=False)
-
-
 def _round_the_earth(rings: list[np.ndarray]) -> shapely.Geometry:
     """The area inside an odd number of rings; one that circles the Earth is closed over a pole."""
     pole = math.copysign(90, rings[0][:, 1].mean())
@@ -192,7 +157,7 @@ def _round_the_earth(rings: list[np.ndarray]) -> shapely.Geometry:
             ring = np.r_[ring[start:-1], ring[: start + 1] + (ring[-1] - ring[0])]
             ring = np.r_[ring, [(ring[-1, 0], pole), (ring[0, 0], pole)]].round(DECIMALS)
         closed.append(shapely.Polygon(ring))
-    areas = cut_at_antimeridian(_repaired(closed))
+    areas = cut_at_antimeridian(repaired(closed))
     # Two rings at most bound the front, and they are the widest. The rest are holes in it.
     wide = np.array([np.ptp(ring[:, 0]) > 359 for ring in rings])
     wide[0] |= not wide.any()

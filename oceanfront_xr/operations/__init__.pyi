@@ -12,4 +12,3 @@ from .runs.report import RunReport as RunReport
 from .runs.runner import run as run
 from .sources.catalog import open_catalog as open_catalog
 from .sources.drivers import DailySource as DailySource
-from .store.reading import open_store as open_store

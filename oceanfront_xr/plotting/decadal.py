@@ -21,7 +21,7 @@ from oceanfront_xr.plotting.style import (
     format_dates,
     stacked_axes,
 )
-from oceanfront_xr.trends.decadal import check_judged
+from oceanfront_xr.trends.decadal import check_enough_months
 from oceanfront_xr.trends.summary import change_month, each_series, p_text, slope_texts, subject
 
 _MOST_PANELS = 8
@@ -31,7 +31,7 @@ _DOTS_PER_SIDE = 60
 def plot_decadal(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> Figure:
     """Each series with its smoothing, change point and slopes, or a stippled map of the slope."""
     result = result.compute()
-    check_judged(result["slope"].values, result["months"].values)
+    check_enough_months(result["slope"].values, result["months"].values)
     if spans_map(result["slope"]):
         return _plot_slope_map(result.squeeze(), ax, colours)
     if "monthly" not in result:

@@ -79,8 +79,9 @@ def _is_map(data: Any) -> bool:
     return any(isinstance(array, xr.DataArray) and spans_map(array) for array in arrays)
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def save_figure(figure: Figure, path: str | Path) -> None:
     """Write a figure as PNG, PDF or SVG, by the path's suffix, and close it."""
+    path = Path(path).expanduser()
     # In a vector file only a map's cells are pixels. Journals refuse matplotlib's Type 3 fonts.
     dpi = 150 if path.suffix.lower() == ".png" else 300
     with replacing(path) as temporary, plt.rc_context({"pdf.fonttype": 42}):

@@ -120,7 +120,7 @@ def decadal_trend(
     monthly, table = analysed(series, estimates.analyse, estimates.WIDTH)
     dims, names = monthly.dims[:-1], naming(series)
     if isinstance(table, np.ndarray) and not dims:
-        check_judged(table[column("slope")], table[column("months")])
+        check_enough_months(table[column("slope")], table[column("months")])
     figures = _Figures(table, dims, names["quantity_units"], alpha)
     result = figures.of_whole_record(months) | figures.of_segments()
     if known:
@@ -167,7 +167,7 @@ def record_months(series: xr.DataArray, min_coverage: float = 0.5) -> Months:
     return months
 
 
-def check_judged(slope: Any, months: Any) -> None:
+def check_enough_months(slope: Any, months: Any) -> None:
     """Refuse a result in which no series was long enough."""
     if np.isnan(slope).all():
         _refuse(f"has {int(np.max(months))} usable months", ", or a lower min_coverage")

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.trends.decadal import COMPANIONS, NEAR_MONTHS, check_judged
+from oceanfront_xr.trends.decadal import COMPANIONS, NEAR_MONTHS, check_enough_months
 from oceanfront_xr.trends.inputs import units_in_a_decade
 
 _MOST_SERIES = 20
@@ -36,7 +36,7 @@ def summary(result: xr.Dataset) -> str:
     if not is_decadal(result):
         raise InputError("summary() takes a decadal result: series.front.decadal_trend().")
     result = result.compute()
-    check_judged(result["slope"].values, result["months"].values)
+    check_enough_months(result["slope"].values, result["months"].values)
     lines = [f"Decadal trend of {subject(result)}"]
     slope = result["slope"]
     if slope.size > _MOST_SERIES or (slope.ndim and "monthly" not in result):
@@ -126,6 +126,12 @@ def _of_one(result: xr.Dataset) -> Iterator[str]:
     if "adjusted_slope" in result:
         yield f"Allowing for steps at the known breaks ({result.attrs['breaks']}):"
         yield from _with_companions(result, "adjusted_")
+    yield from cautions(result)
+
+
+def cautions(result: xr.Dataset) -> Iterator[str]:
+    """What may mislead in the result of one series."""
+    if "adjusted_slope" in result:
         if result["near_break"]:
             yield (
                 f"Caution: the change point is within {NEAR_MONTHS} months of a known break and "
@@ -137,7 +143,7 @@ def _of_one(result: xr.Dataset) -> Iterator[str]:
             f"{float(result['autocorrelation']):.2f}) and count as noise.\n"
             "If the plot shows steps where a sensor changed, give their dates as breaks."
         )
-    if result.get("observed_share_p_value", 1) < alpha:
+    if result.get("observed_share_p_value", 1) < result.attrs["alpha"]:
         yield "Caution: the observed share of the sea has a trend, and clouds can pass for change."
 
 

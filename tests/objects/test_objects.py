@@ -10,7 +10,7 @@ from seas import sea, turbulence, with_clouds, zonal_front
 from shapes import SPHERE, as_fronts, band, km_between, regular, ridge, ring, rotated
 
 from oceanfront_xr import InputError
-from oceanfront_xr.objects.shapes import cut_at_antimeridian
+from oceanfront_xr._grid.geometries import cut_at_antimeridian
 
 
 def geodesic_area(shape):

@@ -10,9 +10,9 @@ import shapely
 import xarray as xr
 
 from oceanfront_xr._core.time import MS_PER_DAY, milliseconds, parse_like
+from oceanfront_xr._grid.geometries import simplest
 from oceanfront_xr._io.vectors import read_objects
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.objects.shapes import simplest
 from oceanfront_xr.objects.tracking.linking import TEXT_COLUMNS
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ import pandas as pd
 from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import even_parts
 from oceanfront_xr._core.time import MS_PER_DAY
+from oceanfront_xr._grid.longitude import east_of
 from oceanfront_xr.objects.shapes import paths_of
 from oceanfront_xr.objects.tracking.drift import shifts
 from oceanfront_xr.objects.tracking.earlier import births
@@ -47,7 +48,7 @@ def histories(
 
     moved = _shifts(np.asarray(table["centre_line"].values), before, now)
     columns["drift_km_per_day"][now] = np.hypot(*moved.T) / (elapsed / MS_PER_DAY)
-    bearings = np.degrees(np.arctan2(*moved.T)).round(6) % 360
+    bearings = east_of(np.degrees(np.arctan2(*moved.T)).round(6), 0)
     columns["drift_direction"][now] = np.where(moved.any(axis=1), bearings, np.nan)
 
     changes = columns["intensity_change"]

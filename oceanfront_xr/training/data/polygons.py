@@ -11,8 +11,8 @@ import xarray as xr
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._grid.regions import feature_table, region_mask
+from oceanfront_xr._io.dates import read_dates
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.tables import Cell, is_day_first, whole_date
 from oceanfront_xr.training.data.classes import MOST_CLASSES
 from oceanfront_xr.training.data.matching import check_size
 from oceanfront_xr.training.periods import day_labels, span
@@ -93,15 +93,16 @@ def _dated_polygons(path: Path) -> pd.DataFrame:
 def _parsed(texts: list[str], path: Path) -> pd.Series:
     advice = "Write dates as 2020-03-31."
     try:
-        day_first = is_day_first([Cell(*each) for each in enumerate(texts, 1)])
+        days = pd.Series(read_dates(pd.Series(texts), None, instants=False))
     except InputError as error:
         raise InputError(
             f"Dates in {path} could have the day or the month first. {advice}"
         ) from error
-    days = [whole_date(text, day_first) for text in texts]
-    if None in days:
-        raise InputError(f"Cannot read the date {texts[days.index(None)]!r} in {path}. {advice}")
-    return pd.Series(pd.to_datetime(days))
+    if days.hasnans:
+        raise InputError(
+            f"Cannot read the date {texts[days.isna().argmax()]!r} in {path}. {advice}"
+        )
+    return days
 
 
 def _column(table: Any, keys: tuple[str, ...]) -> Any:
