@@ -365,7 +365,7 @@ def _unpacked(
         new_axes=tail,
         adjust_chunks=dict(zip(kept, chunks or (), strict=False)),
         meta=np.empty((0,) * (len(kept) + len(tail)), output.dtype),
-        token="fronts-part",
+        token="unpack",
     )
 
 
