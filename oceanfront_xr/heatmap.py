@@ -74,8 +74,9 @@ def heatmap(data: xr.DataArray | xr.Dataset, cmap: str = "jet") -> xr.DataArray:
         Plan(cells=CELLS_IN_CACHE),
     )
     attrs = {"long_name": "gradient heatmap", "history": history(scaled, "heatmap", cmap=cmap)}
-    image = xr.DataArray(rgba[..., :3], scaled.coords, (*scaled.dims, "rgb"), "heatmap", attrs)
-    return image.assign_coords(rgb=["red", "green", "blue"])
+    image = xr.Variable((*scaled.dims, "rgb"), rgba[..., :3])
+    coords = {**scaled.coords.variables, "rgb": ["red", "green", "blue"]}
+    return xr.DataArray(image, coords, name="heatmap", attrs=attrs)
 
 
 def _scale(vmin: float, vmax: float, gradient: np.ndarray) -> None:

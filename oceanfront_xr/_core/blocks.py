@@ -136,28 +136,14 @@ def sum_blocks(
         totals = job(_as_one_chunk(arrays, plan), run_on_threads)
         return [total.squeeze(output.over) for total, output in zip(totals, outputs, strict=True)]
     results = _on_chunks(job, arrays, plan)
-    # Joined in pairs, chunks are worked through in order. After any wider join dask hops about the
-    # record, and holds every neighbour that it computed for a halo on the way.
-    join = partial(_join, outputs, along)
-    joined = da.reduction(
-        results,
-        join,
-        join,
-        along,
-        True,
-        float,
-        split_every=2,
-        concatenate=False,
-        meta=results._meta,
-    )
-    sums = []
-    for index, output in enumerate(outputs):
-        chunks = [*joined.chunks[:along], (results.shape[along],), *joined.chunks[along + 1 :]]
-        for axis in output.over:
-            chunks[axis] = (1,) * joined.numblocks[axis]
-        parts = _unpacked(joined, index, output, plan, chunks)
-        sums.append(parts.sum(output.over, output.dtype))
-    return sums
+    length = results.shape[along]
+    if results.numblocks[along] > 1:
+        # Joined in pairs, chunks are worked through in order. After any wider join dask hops about
+        # the record, and holds every neighbour that it computed for a halo on the way.
+        join = partial(_join, outputs, along)
+        options = {"split_every": 2, "concatenate": False, "meta": results._meta}
+        results = da.reduction(results, join, join, along, True, float, **options)
+    return [_unpacked(results, i, each, plan, {along: length}) for i, each in enumerate(outputs)]
 
 
 def each_block(function: Callable[[Block], Any], arrays: Sequence[Any], plan: Plan) -> list[Any]:
@@ -298,11 +284,13 @@ def _aligned(arrays: Sequence[Any], whole: int) -> list[da.Array]:
     """Every array with the chunks of the first lazy one, and its last axes whole."""
     like = with_whole_axes(next(a for a in arrays if isinstance(a, da.Array)), whole)
     leading = like.chunks[: like.ndim - whole]
-    chunks = [(*leading, *array.shape[len(leading) :]) for array in arrays]
-    return [
-        array.rechunk(sizes) if isinstance(array, da.Array) else da.from_array(array, sizes)
-        for array, sizes in zip(arrays, chunks, strict=True)
-    ]
+    return [_chunked(a, (*leading, *((n,) for n in a.shape[len(leading) :]))) for a in arrays]
+
+
+def _chunked(array: Any, chunks: tuple[Index, ...]) -> da.Array:
+    if not isinstance(array, da.Array):
+        return da.from_array(array, chunks)
+    return array if array.chunks == chunks else array.rechunk(chunks)
 
 
 def _on_chunks(
@@ -318,7 +306,7 @@ def _on_chunks(
         for depth, sizes in zip(wanted, like.chunks, strict=False)
     ]
     depths = [depth if len(sizes) > 1 else 0 for depth, sizes in zip(wanted, chunks, strict=True)]
-    arrays = [array.rechunk(dict(enumerate(chunks))) for array in arrays]
+    arrays = [_chunked(array, (*chunks, *array.chunks[cut:])) for array in arrays]
     if any(depths):
         ends = dict.fromkeys(range(like.ndim), "none")
         if plan.periodic and depths[-1]:
@@ -351,28 +339,32 @@ def _run_chunk(shared: tuple[Any, ...], *given: Any, block_id: Index = ()) -> An
 
 
 def _unpacked(
-    tuples: da.Array, index: int, output: Output, plan: Plan, chunks: Any = None
+    tuples: da.Array, index: int, output: Output, plan: Plan, lengths: Any = None
 ) -> da.Array:
-    """The array of one item of chunks that are tuples."""
+    """One output, from chunks that are tuples of them. Dask adds up the chunks that it is over."""
     axes = tuple(range(tuples.ndim))
-    kept = axes if output.tail is None else axes[: tuples.ndim - plan.whole]
+    leading = axes if output.tail is None else axes[: tuples.ndim - plan.whole]
+    summed = tuple(axis for axis in output.over if tuples.numblocks[axis] == 1)
+    kept = [axis for axis in leading if axis not in summed]
     tail = {-1 - axis: size for axis, size in enumerate(output.tail or ())}
-    return da.blockwise(
-        partial(_item, index),
+    array = da.blockwise(
+        _item,
         (*kept, *tail),
-        tuples,
-        axes,
+        *(tuples, axes, index, None, summed, None),
         new_axes=tail,
-        adjust_chunks=dict(zip(kept, chunks or (), strict=False)),
+        adjust_chunks=(lengths or {}) | dict.fromkeys(output.over, 1),
+        align_arrays=False,
         meta=np.empty((0,) * (len(kept) + len(tail)), output.dtype),
         token="unpack",
     )
+    remaining = tuple(kept.index(axis) for axis in output.over if axis in kept)
+    return array.sum(remaining, output.dtype) if remaining else array
 
 
-def _item(index: int, chunk: Any) -> np.ndarray:
+def _item(chunk: Any, index: int, summed: Index) -> np.ndarray:
     while isinstance(chunk, list):  # Dask wraps it once for each axis that is dropped.
         (chunk,) = chunk
-    return chunk[index]
+    return chunk[index].squeeze(summed)
 
 
 def _join(outputs: Sequence[Output], along: int, chunks: Any, **_: Any) -> tuple[np.ndarray, ...]:

@@ -117,11 +117,11 @@ def accumulate(
                 then, marked = gradient[other, i, left:], mask[other, i, left:]
                 its_view = views[other, i, left:]
                 for j in range(width):
-                    is_best = its_view[j] == best[j]
-                    counts = is_best & (marked[j] != 0) & (its_view[j] != 0)
+                    is_best, value = its_view[j] == best[j], abs(then[j])
+                    counts = is_best & (marked[j] != 0)
                     looks[j] += is_best
                     on_front[j] += counts
-                    total[j] += abs(then[j]) if counts else np.float32(0)
+                    total[j] += value if counts & (value > 0) else np.float32(0)
             for j in range(width):
                 is_hidden = (view[j] < best[j]) & (areas[j] > 0)
                 weight = (

@@ -106,7 +106,7 @@ class _Predictor:
         # Blocks give every core work, and are long beside the days that they borrow either side.
         cells = math.prod(gradient.shape[-2:])
         length = math.ceil(gradient.size / cells / thread_count())
-        length = max(min(length, CELLS_AT_ONCE // 2 // cells), 1)
+        length = max(min(length, CELLS_AT_ONCE // 2 // cells), 2 * days_around, 1)
         if isinstance(gradient, da.Array):
             gradient = gradient.rechunk((*longest_sides(gradient.shape[:-2], length), -1, -1))
         outputs = [Output(np.float32), Output(np.uint8), *[Output(np.float32, ())] * 2]

@@ -157,6 +157,21 @@ def test_our_metrics_give_lsenets_published_scores(data):
 
 
 @pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("china-seas", {"front_iou": 82.88, "class_miou": 67.07}),
+        ("sqnet", {"front_iou": 82.98}),
+        ("unet3d", {"front_iou": 89.05, "trend_accuracy": 66.67}),
+    ],
+)
+def test_eight_days_score_what_they_did_when_the_year_was_scored(data, float32, method, expected):
+    days = {"start": "2018-01-01", "end": "2018-01-08"}
+    scores = evaluate(method, data / "labelled" / "china_seas_2018.nc", **days)[method]
+    assert scores[list(expected)].to_dict() == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.year
+@pytest.mark.parametrize(
     ("method", "least"),
     [
         ("china-seas", {"front_iou": 77.33, "class_miou": 71.75}),
