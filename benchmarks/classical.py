@@ -74,7 +74,7 @@ def score_row(method):
 
 
 def scores(*methods):
-    for method in methods or ("default", "threshold", *DETECTORS):
+    for method in methods or ("default", "default-0.2", "threshold", *DETECTORS):
         print(score_row(method), flush=True)
 
 

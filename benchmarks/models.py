@@ -27,9 +27,8 @@ def untrained(path):
     """The recipe's network, with the processing of the bundled model for the same region."""
     recipe = load_recipe(path)
     kind = recipe.network.architecture
-    like = {"threshold-net": "default", "unet3d": "unet3d", "sqnet": "sqnet"}.get(
-        kind, "china-seas"
-    )
+    alike = {"denoising-net": "default", "threshold-net": "default-0.2"}
+    like = (alike | {"unet3d": "unet3d", "sqnet": "sqnet"}).get(kind, "china-seas")
     model = Checkpoint.read(BUNDLED[like]).model()
     settings = (
         model.settings if kind == model.architecture else {"shape": (340, 260), "classes": 11}

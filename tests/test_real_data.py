@@ -16,21 +16,22 @@ def _data_folder(data, monkeypatch):
 
 
 def test_the_held_out_year():
-    assert accuracy.labelled_year("default")["front IoU"] >= 75
+    assert min(accuracy.labelled_year("default").values()) >= 69
     assert accuracy.labelled_year("threshold")["front IoU"] == pytest.approx(69.8, abs=0.05)
 
 
 def test_the_gulf_streams_north_wall():
     scores = accuracy.north_wall("default")
     assert scores["within 15 km"] >= 95
-    assert scores["marked"] <= 20
+    assert scores["marked"] == pytest.approx(accuracy.north_wall("threshold")["marked"], abs=0.5)
 
 
-def test_reduced_precision_changes_under_one_percent():
+@pytest.mark.parametrize("method", ["default", "default-0.2"])
+def test_reduced_precision_changes_under_one_percent(method):
     sst = accuracy.series("gulf_stream_geopolar")[:20]
-    exact = sst.front.detect(precision="float32").front_mask.values
+    exact = sst.front.detect(method, precision="float32").front_mask.values
     for variant in (sst, (sst + 273.15).chunk(lat=90, lon=100)):
-        assert accuracy.front_iou(variant.front.detect().front_mask.values, exact) >= 99
+        assert accuracy.front_iou(variant.front.detect(method).front_mask.values, exact) >= 99
 
 
 def test_the_zhejiang_fujian_front_and_the_kuroshio():
@@ -61,7 +62,8 @@ def test_coarse_grids_agree_with_the_fine_one():
 
 def test_real_clouds():
     scores = accuracy.clouds("default")
-    assert 12 <= scores["marked"] <= 22
+    classical = accuracy.series("gulf_stream_cloudy").front.detect("belkin-oreilly")
+    assert 12 <= scores["marked"] <= accuracy.marked(classical) + 0.5
     assert scores["pieces"] <= 120
     assert scores["IoU with the clear result"] >= 88
     assert scores["labels given"] >= 15

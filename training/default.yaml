@@ -1,19 +1,10 @@
-# The bundled default network; see oceanfront_xr/networks/weights/default.md.
+# The bundled default network; see oceanfront_xr/networks/weights/default.md. It needs no files.
 data:
-  files: [china_seas_2015.nc, china_seas_2016.nc, china_seas_2017.nc]
-  training: [2015-01-01, 2017-12-31]
-  validation_every: 0  # Settings were chosen on held-out days; the bundled weights use them all.
+  simulated_seas: 40
 network:
-  widths: [16, 48, 96]
-augmentation:
-  shrink: 0.17
-  shrink_factors: [1.4, 4]
-  noise: 0.6
-  clouds: 0.5
-  half_life: 600
-  front_weight: 1.3
-consistency: 0.1
-steps: 24000
+  architecture: denoising-net
+steps: 7000
 learning_rate: 0.015
-weight_decay: 0.01
-checkpoint_every: 4000
+weight_decay: 0
+keep: last
+checkpoint_every: 1000

@@ -12,6 +12,8 @@ GRADIENT_FLOOR = 3.0
 TAU = 0.5
 # The single threshold that best fits the labelled fronts of 2015-2017.
 BEST_THRESHOLD = 4.425
+# The cells in the smallest front. One bad value raises the gradient of the 8 cells round it.
+SMALLEST_FRONT, _SMALLEST_COARSE_FRONT = 10, 3
 # A front looks weaker on a coarser grid, roughly as this power of the spacing.
 _WEAKENING = 0.22
 # A grid nearly as coarse as the scale is used as it is: averaging would only blur it.
@@ -33,6 +35,12 @@ def averaging_steps(grid: Grid, scale_km: float) -> tuple[float, float]:
 def effective_scale(grid: Grid, scale_km: float) -> float:
     """The size in km of the cells that detection sees: the scale, or a coarser grid's own."""
     return grid.spacing_km * math.sqrt(math.prod(averaging_steps(grid, scale_km)))
+
+
+def smallest_front(scale_km: float, cells: int = SMALLEST_FRONT) -> int:
+    """A front's least size in cells, which keeps its length in km on a coarser grid."""
+    fineness = min(round(REFERENCE_KM / scale_km, 3), 1.0)
+    return max(round(cells * fineness), min(cells, _SMALLEST_COARSE_FRONT))
 
 
 def trust(scale_km: float) -> float:

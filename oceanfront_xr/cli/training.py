@@ -4,7 +4,7 @@ import glob
 import math
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -83,6 +83,10 @@ def evaluate(
         Argument(help="A method, a checkpoint or a file of masks. More methods may follow it."),
     ],
     files: Annotated[list[Path], Argument(help="Labelled files, or a clone of LSENet.")],
+    truth: Annotated[
+        Literal["clean", "passes"] | None,
+        Option(help="Use no labels: the files are a noise-free field, or passes within an hour."),
+    ] = None,
     start: Annotated[str | None, Option(help="The first day, YYYY-MM-DD.")] = None,
     end: Annotated[str | None, Option(help="The last day.")] = None,
     variable: Annotated[str | None, Option(help="The field, if not SST or its gradient.")] = None,
@@ -107,7 +111,7 @@ def evaluate(
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Score methods against labelled fronts, in percent."""
+    """Score methods against labelled fronts or physical truth, in percent."""
     from oceanfront_xr import training
     from oceanfront_xr._io.atomic import check_output
     from oceanfront_xr._io.csv import write_table
@@ -122,13 +126,14 @@ def evaluate(
         table = training.evaluate(
             methods,
             files,
+            truth=truth,
             start=start,
             end=end,
             by="month" if by_month else None,
             mask_growth=mask_growth or (),
             device=device,
             variable=variable,
-            label=label,
+            label=None if label == "label" else label,
             labels=labels,
             annotated=annotated,
             classes=classes,

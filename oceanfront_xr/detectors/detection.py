@@ -13,11 +13,12 @@ import xarray as xr
 
 from oceanfront_xr._core.metadata import history
 from oceanfront_xr._core.result import SCALE, TRAINED_REGION
-from oceanfront_xr._core.scale import BEST_THRESHOLD, REFERENCE_KM, gain
+from oceanfront_xr._core.scale import BEST_THRESHOLD, REFERENCE_KM, averaging_steps, gain
 from oceanfront_xr._grid.coordinates import grid_mapping
 from oceanfront_xr.detectors.classical import DETECTORS
 from oceanfront_xr.detectors.classical.options import read_options
 from oceanfront_xr.detectors.classical.thinning import Thinning
+from oceanfront_xr.detectors.classical.threshold import Threshold
 from oceanfront_xr.detectors.classical.tiles import by_detector, thinned
 from oceanfront_xr.detectors.classical.zones import Growth
 from oceanfront_xr.detectors.learned import BUNDLED, by_network, find_weights
@@ -50,10 +51,11 @@ def detect(
     Parameters
     ----------
     method
-        A bundled network (see ``docs/models.md``): ``"default"`` for any sea, ``"china-seas"``
-        for the labelled region, or the papers' ``"sqnet"`` and ``"unet3d"``. A classical detector
-        (see ``docs/methods.md``): ``"threshold"``, ``"belkin-oreilly"``, ``"cayula-cornillon"``,
-        ``"canny"`` or ``"heterogeneity"``. Or the path of a checkpoint.
+        A bundled network (see ``docs/models.md``): ``"default"`` for any sea, ``"default-0.2"``
+        to continue results of release 0.2, ``"china-seas"`` for the labelled region, or the papers'
+        ``"sqnet"`` and ``"unet3d"``. A classical detector (see ``docs/methods.md``):
+        ``"threshold"``, ``"belkin-oreilly"``, ``"cayula-cornillon"``, ``"canny"`` or
+        ``"heterogeneity"``. Or the path of a checkpoint.
     variable
         The Dataset's variable to use; see ``field``.
     input
@@ -63,7 +65,8 @@ def detect(
         method's own form: lines from Cayula-Cornillon and Canny, and zones from the others.
     scale
         The size in km of the cells that the method sees; by default 5.56 (0.05 degree). A finer
-        grid is averaged to it, and a coarser one is used as it is.
+        grid is averaged to it, and a coarser one is used as it is. ``"threshold"`` averages
+        only if this is given.
     sensitivity
         Gradients count as this many times stronger: 2 finds fronts that are half as strong.
     threshold
@@ -74,7 +77,7 @@ def detect(
         For networks: ``"auto"`` (a GPU if there is one), ``"cpu"`` or any torch device.
     precision
         ``"auto"`` runs a network in bfloat16 where the device has it, which is faster and
-        agrees with ``"float32"`` at an IoU above 99.
+        agrees with ``"float32"`` at an IoU above 99. The default network is always in float32.
     **options
         A classical detector's parameters, whose defaults are in ``docs/methods.md``. Sizes are in
         cells of ``scale``, steps and bins in the field's units, and gradients in those per 100 km.
@@ -153,7 +156,7 @@ def detect(
         growth = changer if change is Growth else None
         variables, parameters = by_detector(field, detector, growth, scale, sensitivity)
     if change is Thinning:
-        km = None if method == "threshold" else scale or REFERENCE_KM
+        km = scale if method == "threshold" else scale or REFERENCE_KM
         zones, gradient = variables["front_mask"], variables["gradient"]
         variables["front_mask"] = thinned(zones, gradient, field.grid, km, changer)
         parameters |= dict(changer)
@@ -209,12 +212,12 @@ def _described(
 def _by_threshold(
     field: Field, threshold: float | None, scale: float | None, sensitivity: float
 ) -> tuple[dict[str, xr.DataArray], dict[str, Any]]:
-    if scale is not None:
-        raise InputError("method='threshold' has no scale. Coarsen the field first instead.")
+    if threshold is not None and not 0 <= threshold < math.inf:
+        raise InputError(f"threshold must be a gradient of 0 or more, not {threshold}.")
+    if scale is not None and averaging_steps(field.grid, scale) != (1, 1):
+        return by_detector(field, Threshold(threshold=threshold), None, scale, sensitivity)
     if threshold is None:
         threshold = BEST_THRESHOLD / (sensitivity * gain(field.quantity, field.grid.spacing_km))
-    elif not 0 <= threshold < math.inf:
-        raise InputError(f"threshold must be a gradient of 0 or more, not {threshold}.")
     gradient, mask = from_magnitude(field, partial(_at_least, threshold), np.bool_)
     return {"front_mask": mask, "gradient": gradient}, {"threshold": threshold}
 

@@ -91,6 +91,19 @@ class Frame(NamedTuple):
         return own[:, :: self.grid.y.direction, :: self.grid.x.direction]
 
 
+def block_means(scenes: np.ndarray, steps: tuple[float, float]) -> np.ndarray:
+    """Whole scenes averaged as for detection, but over cells that start from their own corner."""
+    taps = []
+    for size, step in zip(scenes.shape[1:], steps, strict=True):
+        indices, weights = np.arange(size)[:, None], np.ones((size, 1))
+        if step != 1:
+            # Between the centres of the first and the last cell, so that no mean is one-sided.
+            centres = np.arange(step / 2, size - 1 - step / 2, step)
+            indices, weights = _cell_means(centres, step)
+        taps.append(_taps(indices.clip(max=size - 1), weights))
+    return average(scenes, Screen(), *taps)
+
+
 def halo(steps: tuple[float, float], reach: int, stride: int = 1) -> tuple[int, int]:
     """How many rows and columns of the grid a frame can extend past its tile."""
     rows, columns = (math.ceil((reach + stride + 1) * step) + 3 for step in steps)

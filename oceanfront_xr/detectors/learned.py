@@ -1,5 +1,6 @@
 """Methods that are networks: the bundled ones and users' checkpoints."""
 
+import hashlib
 import warnings
 from os import PathLike
 from pathlib import Path
@@ -10,10 +11,12 @@ import xarray as xr
 
 from oceanfront_xr._core.result import SCALE, TRAINED_REGION
 from oceanfront_xr._core.scale import (
+    BEST_THRESHOLD,
     REFERENCE_KM,
     averaging_steps,
     effective_scale,
     gain,
+    smallest_front,
     trust,
 )
 from oceanfront_xr._grid.coordinates import grid_mapping
@@ -21,9 +24,16 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field
 
 _FOLDER = (Path(__file__).parents[1] / "networks" / "weights").resolve()
-BUNDLED = {
-    name: _FOLDER / f"{name}.safetensors" for name in ("default", "china-seas", "sqnet", "unet3d")
-}
+_NAMES = "default", "default-0.2", "china-seas", "sqnet", "unet3d"
+BUNDLED = {name: _FOLDER / f"{name}.safetensors" for name in _NAMES}
+
+
+def bundled_with_hash(sha256: str) -> str | None:
+    """The name of the bundled network that a result's ``weights_sha256`` stands for, if any."""
+    for name, path in BUNDLED.items():
+        if hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
+            return name
+    return None
 
 
 def weights_path(method: str | PathLike[str]) -> Path:
@@ -75,11 +85,17 @@ def by_network(
         "precision": precision,
         "weights_sha256": checkpoint.sha256,
     }
+    if not processing.floor:
+        parameters["threshold"] = BEST_THRESHOLD / factor
     if processing.canvas is None:
         from oceanfront_xr.detectors.network import NetworkRun, detect_in_tiles
 
-        followed = trust(seen_km * REFERENCE_KM / processing.scale_km)
-        settings = NetworkRun(steps, factor, followed, device, precision == "auto")
+        # As the network's own scale is to it, so this is to the usual one.
+        relative_km = seen_km * REFERENCE_KM / processing.scale_km
+        smallest = smallest_front(relative_km, processing.smallest_front)
+        settings = NetworkRun(
+            steps, factor, trust(relative_km), smallest, device, precision == "auto"
+        )
         arrays = detect_in_tiles(field, checkpoint, settings)
         variables = dict(zip(("front_mask", "gradient", "front_probability"), arrays, strict=True))
     else:

@@ -2,19 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numba
 import numpy as np
+import torch
 import xarray as xr
 
 from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.sobel import scene_gradients
+from oceanfront_xr.detectors.classical.pieces import drop_small
 from oceanfront_xr.detectors.lattice import Frame, halo
 from oceanfront_xr.fields import Field, Reading
 from oceanfront_xr.gradient import fill_magnitude
-from oceanfront_xr.networks.checkpoint import Checkpoint
-from oceanfront_xr.networks.inference import choose_device, shared_model
+from oceanfront_xr.networks.architectures.denoising_net import POSSIBLE, DenoisingNet
+from oceanfront_xr.networks.checkpoint import Checkpoint, Model
+from oceanfront_xr.networks.denoising import front_logits
+from oceanfront_xr.networks.inference import choose_device, running, shared_model
 from oceanfront_xr.networks.probability import front_probability
 
 # In lattice cells. A CPU is fastest on batches that stay in cache, a GPU on large ones.
@@ -24,15 +29,17 @@ _GPU_BATCH = 2**23
 _LARGEST_TILE_SIDE = 4096
 # A finer grid shrinks on its way to the network, so its batches may be this many times larger.
 _MOST_AVERAGED = 2
+# A speck that is only just marked has about this logit in truth.
+_LIKELIEST_SPECK = np.float32(-1)
 
 
-@dataclass(frozen=True)
-class NetworkRun:
-    """``steps``, ``gain`` and ``trust`` follow from the scale: see ``_core.scale``."""
+class NetworkRun(NamedTuple):
+    """The first four follow from the scale: see ``_core.scale``."""
 
     steps: tuple[float, float]
     gain: float
     trust: float
+    smallest_front: int
     device: str
     reduced_precision: bool
 
@@ -46,27 +53,37 @@ class _NetworkTiles:
     settings: NetworkRun
 
     def __call__(self, tile: Tile) -> None:
-        settings, (grid, screen, is_gradient) = self.settings, self.reading
-        device = choose_device(settings.device)
+        device = choose_device(self.settings.device)
         model = shared_model(self.checkpoint, device)
-        stride, reach = model.network.stride, model.network.reach
-        frame = Frame.of(tile, grid, settings.steps, reach, stride=stride)
+        network, (grid, screen, _) = model.network, self.reading
+        frame = Frame.of(tile, grid, self.settings.steps, network.reach, stride=network.stride)
         seen = frame.to_lattice(tile.values, screen)
-        seen = seen if is_gradient else scene_gradients(seen, frame.metrics())
+        estimate = self._denoised if isinstance(network, DenoisingNet) else self._thresholded
+        found = estimate(model, seen, frame, device)
+        fill_magnitude(tile, self.reading, output=1)
+        _store(found, *tile.corner(tile.output_origin), *tile.outputs)
+
+    def _denoised(self, model: Model, seen: np.ndarray, frame: Frame, device: str) -> np.ndarray:
+        network, cutoff = model.network, model.processing.cutoff
+        assert isinstance(network, DenoisingNet)
+        _, gain, trust, smallest_front, _, _ = self.settings
+        metrics = None if self.reading.is_gradient else frame.metrics()
+        if metrics is not None and not network.reads_fields:
+            seen, metrics = scene_gradients(seen, metrics), None
         seen = seen.astype(np.float32, copy=False)
-        found = front_probability(
-            model, seen, settings.gain, settings.trust, device, settings.reduced_precision
-        )
-        mask, gradient, probability = map(tile.output, range(3))
-        if is_gradient or frame.averages:
-            fill_magnitude(tile, self.reading, output=1)
-        else:
-            gradient[...] = frame.to_grid(seen)
-        if frame.averages:
-            _store(frame.to_grid(found), *tile.corner(tile.output_origin), *tile.outputs)
-        else:
-            probability[...] = frame.to_grid(found)
-            np.greater(probability, 0.5, out=mask)
+        logits = front_logits(network, seen, metrics, gain, trust, device)
+        _settle(logits, seen, np.float32(math.log(cutoff / (1 - cutoff))), smallest_front)
+        # Logits interpolate to a smooth outline on a finer grid; sure probabilities would not.
+        on_grid = torch.from_numpy(np.ascontiguousarray(frame.to_grid(logits)))
+        with running("cpu", reduced=False):
+            return on_grid.sigmoid_().numpy()
+
+    def _thresholded(self, model: Model, seen: np.ndarray, frame: Frame, device: str) -> np.ndarray:
+        _, gain, trust, _, _, reduced = self.settings
+        seen = seen if self.reading.is_gradient else scene_gradients(seen, frame.metrics())
+        seen = seen.astype(np.float32, copy=False)
+        found = front_probability(model, seen, gain, trust, device, reduced)
+        return np.ascontiguousarray(frame.to_grid(found))
 
 
 def detect_in_tiles(
@@ -87,6 +104,26 @@ def detect_in_tiles(
         cells_per_tile=round(batch * min(math.prod(steps), _MOST_AVERAGED)),
     )
     return map_tiles(tiling, field.grid, field.values)
+
+
+@kernel
+def _settle(logits: np.ndarray, seen: np.ndarray, cutoff: np.float32, smallest: int) -> None:
+    """Move the ``cutoff`` to 0, make missing cells NaN, and unmark pieces too small to be fronts.
+
+    The surer the network is of a speck, the surer it is that the piece is no larger.
+    """
+    scenes, rows, columns = logits.shape
+    large = np.zeros((1, rows + 2, columns + 2), np.bool_)
+    for t in range(scenes):
+        for i in range(rows):
+            for j in range(columns):
+                logits[t, i, j] += (seen[t, i, j] - seen[t, i, j]) - cutoff
+                large[0, numba.uintp(i + 1), numba.uintp(j + 1)] = logits[t, i, j] > POSSIBLE
+        drop_small(large, smallest)
+        for i in range(rows):
+            for j in range(columns):
+                logit, is_large = logits[t, i, j], large[0, numba.uintp(i + 1), numba.uintp(j + 1)]
+                logits[t, i, j] = _LIKELIEST_SPECK - logit if (logit > 0) > is_large else logit
 
 
 @kernel

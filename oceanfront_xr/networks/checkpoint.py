@@ -16,6 +16,7 @@ from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import TREND_DAYS, Network
+from oceanfront_xr.networks.architectures.denoising_net import DenoisingNet
 from oceanfront_xr.networks.architectures.region_net import RegionNet
 from oceanfront_xr.networks.architectures.sqnet import SQNet
 from oceanfront_xr.networks.architectures.threshold_net import ThresholdNet
@@ -25,7 +26,11 @@ from oceanfront_xr.networks.architectures.unet3d import UNet3D
 FORMAT_VERSION = 2
 _LARGEST_BYTES = 2**30
 _KEY = "oceanfront_xr"
+# Far above what a recipe allows. Layers are built, and days read, before weights can disagree.
+_MOST_SETTING = {"depth": 16, "members": 32, "days_around": 31, "clip": 64, "vmax": 1e9}
+_MOST_OTHER_SETTING, _LONGEST_SETTING = 2**16, 16
 _ARCHITECTURES: dict[str, type[Network]] = {
+    "denoising-net": DenoisingNet,
     "threshold-net": ThresholdNet,
     "region-net": RegionNet,
     "sqnet": SQNet,
@@ -126,6 +131,7 @@ class Checkpoint:
             tensors, header = read_tensors(self.content)
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{self.name} is of a later oceanfront_xr. Upgrade the package.")
+            _check_header(header, self.name)
             with torch.device("meta"):
                 network = build(header["architecture"], header["settings"])
             network.load_state_dict(tensors, assign=True)
@@ -140,6 +146,30 @@ class Checkpoint:
                 "Give a .safetensors file that `oceanfront train` wrote."
             ) from error
         return Model(network.float().eval(), header["architecture"], header["settings"], processing)
+
+
+def _check_header(header: dict[str, Any], name: str) -> None:
+    """Refuse numbers that would take for ever, fill the memory, or find no front."""
+    settings, steps = dict(header["settings"]), Processing(**header.get("processing", {}))
+    is_sound = {
+        "scale_km": 0 < steps.scale_km < 1e4,
+        "sensitivity": 0 < steps.sensitivity < 1e9,
+        "floor": 0 <= steps.floor < 1e9,
+        "cutoff": 0 <= steps.cutoff <= 1,
+        "smallest_front": 0 <= steps.smallest_front <= _MOST_OTHER_SETTING,
+        "canvas": steps.canvas is None or list(steps.canvas[4:]) == settings.get("shape"),
+    }
+    for key, value in settings.items():
+        values = value if isinstance(value, list) else [value]
+        most = _MOST_SETTING.get(key, _MOST_OTHER_SETTING)
+        is_sound[key] = len(values) <= _LONGEST_SETTING and all(
+            0 <= each <= most for each in values if isinstance(each, int | float)
+        )
+    if unsound := [key for key in is_sound if not is_sound[key]]:
+        raise InputError(
+            f"{name} has settings that no training gives: {', '.join(unsound)}. Give a "
+            ".safetensors file that `oceanfront train` wrote."
+        )
 
 
 @lru_cache(maxsize=4)

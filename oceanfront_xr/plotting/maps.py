@@ -142,7 +142,7 @@ def _overlay(on_map: MapAxes, scene: xr.Dataset, objects: Any) -> None:
 def _gradient_colours(values: np.ndarray, settings: dict[Any, Any]) -> dict[str, Any]:
     # A scale tied to the detector's floor is the same every day, and a quiet sea looks quiet.
     floor = settings.get("low_threshold", settings.get("threshold", 0) / 1.5)
-    if floor := settings.get("gradient_floor", floor):
+    if floor := settings.get("gradient_floor") or floor:
         return {"cmap": "viridis", "vmin": 0, "vmax": 5 * floor}
     top = np.nanpercentile(values, 99.5) if np.isfinite(values).any() else 1
     return {"cmap": "viridis", "vmin": 0, "vmax": top or 1}

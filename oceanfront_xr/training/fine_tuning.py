@@ -2,11 +2,12 @@
 
 import torch
 
+from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.networks.checkpoint import Model, Processing
+from oceanfront_xr.networks.checkpoint import Checkpoint, Model, Processing
 from oceanfront_xr.training.recipe import Recipe, checked
 
-_OF_THE_DATA = ("shape", "classes")
+_OF_THE_DATA = ("shape", "classes", "reads_fields")
 
 
 def processing_of_masks(ours: Processing, theirs: Processing, recipe: Recipe) -> Processing:
@@ -24,7 +25,15 @@ def processing_of_masks(ours: Processing, theirs: Processing, recipe: Recipe) ->
     )
 
 
-def with_network_of(parent: Model, recipe: Recipe) -> Recipe:
+def parent_of(recipe: Recipe) -> tuple[Model | None, Recipe]:
+    """The model that the run starts from, if any, and the recipe with its network filled in."""
+    if not recipe.start_from:
+        return None, recipe
+    parent = Checkpoint.read(find_weights(recipe.start_from, [])).model()
+    return parent, _with_network_of(parent, recipe)
+
+
+def _with_network_of(parent: Model, recipe: Recipe) -> Recipe:
     theirs = {key: value for key, value in parent.settings.items() if key not in _OF_THE_DATA}
     theirs["architecture"] = parent.architecture
     ours = recipe.network.model_dump(mode="json", exclude_unset=True)

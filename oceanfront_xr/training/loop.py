@@ -3,7 +3,6 @@
 import math
 import tempfile
 import warnings
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -15,12 +14,9 @@ from oceanfront_xr._io.atomic import check_output
 from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import Network, RegionalNetwork
-from oceanfront_xr.networks.inference import choose_device, to_device
+from oceanfront_xr.networks.inference import choose_device
+from oceanfront_xr.training.courses import course
 from oceanfront_xr.training.curves import write_curves
-from oceanfront_xr.training.data.splits import Split
-from oceanfront_xr.training.evaluation.validation import validate
-from oceanfront_xr.training.objectives import objective
-from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Recipe
 from oceanfront_xr.training.resume import RunState, state_path
 
@@ -91,19 +87,20 @@ def train(
     checkpoint, device = Path(checkpoint).expanduser(), choose_device(device)
     state = state_path(checkpoint)
     _check_output(checkpoint, recipe, Path(data_folder), overwrite or state.exists())
-    recipe, model, training, validation = set_up(recipe, Path(data_folder))
-    network = to_device(model.network, device)
-    loss, random, learners = objective(network, training, recipe, device)
+    recipe, model, objective, validate, has_validation, identity = course(
+        recipe, Path(data_folder), device
+    )
+    network, (loss, random, learners, largest_gradient) = model.network, objective
     parameters = [each for each in learners.parameters() if each.requires_grad]
     optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
-    run = RunState(_identity(recipe, training), learners, optimizer, random)
+    run = RunState(identity, learners, optimizer, random)
     # Without its best checkpoint so far, a run could end with none.
     continues = state.exists() and checkpoint.exists() and not overwrite
     done = run.restore(state) if continues else []
     history = [Progress(*entry) for entry in done]
     report = report or (lambda _: None)
-    if recipe.start_from and len(validation.days) and not history:
-        _, scores = validate(model, recipe, training, validation, device)
+    if recipe.start_from and has_validation and not history:
+        _, scores = validate()
         history.append(Progress(0, math.nan, *scores))
         report(history[0])
     _resume_learning(network, recipe)
@@ -117,6 +114,8 @@ def train(
             latest = loss()
             latest.backward()
         losses.append(latest.detach())
+        if largest_gradient is not None:
+            torch.nn.utils.clip_grad_norm_(parameters, largest_gradient)
         optimizer.step()
         if on_step is not None:
             on_step(step)
@@ -126,7 +125,7 @@ def train(
         losses.clear()
         if not math.isfinite(mean_loss):
             raise InputError(f"The loss was {mean_loss} by step {step}. Lower the learning_rate.")
-        calibrated, scores = validate(model, recipe, training, validation, device)
+        calibrated, scores = validate()
         _resume_learning(network, recipe)
         history.append(Progress(step, mean_loss, *scores))
         if kept(history, recipe).step == step:
@@ -177,7 +176,7 @@ def _schedule(recipe: Recipe, step: int) -> dict[str, object]:
     Smith, L. N. and Topin, N. (2017). Super-convergence: very fast training of neural networks
     using large learning rates. https://arxiv.org/abs/1708.07120
     """
-    is_ours = recipe.network.architecture in ("threshold-net", "region-net")
+    is_ours = recipe.network.architecture in ("denoising-net", "threshold-net", "region-net")
     peak = recipe.learning_rate or (
         _OUR_RATE if is_ours and not recipe.start_from else _GENTLE_RATE
     )
@@ -186,10 +185,3 @@ def _schedule(recipe: Recipe, step: int) -> dict[str, object]:
     height = (1 + math.cos(math.pi * phase)) / 2
     least = 1 / 25 if done < _WARM_UP else 0
     return {"lr": peak * (least + (1 - least) * height), "betas": (0.95 - 0.1 * height, 0.999)}
-
-
-def _identity(recipe: Recipe, scenes: Split) -> str:
-    checksum = 0
-    for array in scenes:
-        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return f"{recipe.model_dump_json()} {checksum}"

@@ -23,14 +23,20 @@ _MASK_LOSSES = {
 _USUAL_LOSS = {"threshold-net": "iou", "region-net": "iou", "unet3d": "balanced-dice"}
 _SQNET_FRONT_WEIGHT = 3.0
 _CROP = 128
+# A denoising-net that is sure and wrong has a far steeper loss than any other mistake gives.
+DENOISING_GRADIENT = 0.1
 
 
 class Objective(NamedTuple):
-    """``loss`` draws a new batch on each call, from ``random`` alone. It trains ``learners``."""
+    """``loss`` draws a new batch on each call, from ``random`` alone. It trains ``learners``.
+
+    A step's gradient is scaled down to a norm of ``largest_gradient``, if there is one.
+    """
 
     loss: Callable[[], torch.Tensor]
     random: np.random.Generator
     learners: torch.nn.Module
+    largest_gradient: float | None = None
 
 
 def objective(network: Network, scenes: Split, recipe: Recipe, device: str) -> Objective:
@@ -61,7 +67,8 @@ def _for_any_sea(
             logits[:twins], cut_logits, inner & gradient[:twins].isfinite()
         )
 
-    return Objective(loss, crops.random, network)
+    is_denoising = recipe.network.architecture == "denoising-net"
+    return Objective(loss, crops.random, network, DENOISING_GRADIENT if is_denoising else None)
 
 
 def _for_one_region(

@@ -6,12 +6,11 @@ import numpy as np
 import torch
 
 from oceanfront_xr._core.scale import GRADIENT_FLOOR
-from oceanfront_xr.detectors.learned import find_weights
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import RegionalNetwork
-from oceanfront_xr.networks.checkpoint import Checkpoint, Model, build
+from oceanfront_xr.networks.checkpoint import Model, build
 from oceanfront_xr.training.data.splits import Split, Splits, load_splits
-from oceanfront_xr.training.fine_tuning import inherit, processing_of_masks, with_network_of
+from oceanfront_xr.training.fine_tuning import inherit, parent_of, processing_of_masks
 from oceanfront_xr.training.recipe import Recipe
 
 _LONGEST_SIDE = 2048
@@ -20,10 +19,7 @@ _NAME_THEIR_FRONTS = ("region-net", "unet", "lsenet")
 
 def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Split, Split]:
     """The recipe with its network filled in, the model, and the two splits."""
-    parent = None
-    if recipe.start_from:
-        parent = Checkpoint.read(find_weights(recipe.start_from, [])).model()
-        recipe = with_network_of(parent, recipe)
+    parent, recipe = parent_of(recipe)
     architecture, task = recipe.network.architecture, getattr(recipe.network, "task", "mask")
     splits = load_splits(recipe.data, folder, with_trend=task != "mask")
     training, validation, processing, _ = splits
@@ -37,7 +33,11 @@ def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Split, Split]:
         processing = processing._replace(learned=tuple(recipe.data.classes))
 
     settings = recipe.network.model_dump(exclude={"architecture"})
-    if architecture == "threshold-net":
+    if architecture == "denoising-net":
+        # Labelled scenes hold only gradients, so that is what it must be given afterwards.
+        settings["reads_fields"] = False
+        processing = processing._replace(canvas=None, floor=0)
+    elif architecture == "threshold-net":
         processing = processing._replace(canvas=None, floor=GRADIENT_FLOOR)
     else:
         settings |= {"shape": training.gradient.shape[1:], "classes": len(processing.classes)}

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from oceanfront_xr._io.yaml_files import load_yaml
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.training.periods import Period
 
@@ -35,22 +36,6 @@ def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-class _RecipeLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which could drop a split without a word."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}.")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-# Dates stay text, as YAML's own have no 30 February.
-_RecipeLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
-
-
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -58,7 +43,8 @@ class _Section(BaseModel):
 class Data(_Section):
     """Labelled scenes, and which of them validate; docs/training.md has the meanings."""
 
-    files: list[Path] = Field(min_length=1)
+    files: list[Path] = []
+    simulated_seas: int = Field(0, ge=0, le=2000)
     variable: str | None = None
     labels: list[Path] = []
     label: str = "label"
@@ -99,6 +85,15 @@ class Data(_Section):
         return None if value is None else Period.of(*value)
 
     @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if not self.files and not self.simulated_seas:
+            raise ValueError("give the labelled files, or a number of simulated_seas")
+        others = sorted(self.model_dump(exclude_defaults=True).keys() - {"simulated_seas"})
+        if self.simulated_seas and others:
+            raise ValueError(f"{', '.join(others)} cannot be used with simulated_seas. Remove it")
+        return self
+
+    @model_validator(mode="after")
     def _splits_are_apart(self) -> Self:
         both = self.training.overlap(self.validation) if self.training and self.validation else None
         if both:
@@ -107,6 +102,11 @@ class Data(_Section):
                 "End one before the other starts"
             )
         return self
+
+
+class DenoisingNetOptions(_Section):
+    architecture: Literal["denoising-net"]
+    width: Width = 24
 
 
 class ThresholdNetOptions(_Section):
@@ -150,7 +150,14 @@ class UNet3DOptions(_ImageOptions):
     vmax: PositiveFloat = 20
 
 
-NetworkOptions = ThresholdNetOptions | RegionNetOptions | SQNetOptions | UNetOptions | UNet3DOptions
+NetworkOptions = (
+    DenoisingNetOptions
+    | ThresholdNetOptions
+    | RegionNetOptions
+    | SQNetOptions
+    | UNetOptions
+    | UNet3DOptions
+)
 
 
 class Augmentation(_Section):
@@ -226,10 +233,18 @@ class Recipe(_Section):
         kind = self.network.architecture
         changed = set(self.augmentation.model_dump(exclude_defaults=True))
         changed |= set(self.model_dump(exclude_defaults=True))
-        foreign = _FOR_ONE_REGION if kind == "threshold-net" else _FOR_ANY_SEA
+        foreign = _FOR_ONE_REGION if kind in ("threshold-net", "denoising-net") else _FOR_ANY_SEA
         foreign = foreign | {key for key, kinds in _ONLY_FOR.items() if kind not in kinds}
         if unused := sorted(changed & foreign):
             raise ValueError(f"{', '.join(unused)} cannot be used with {kind}. Remove it")
+        if self.data.simulated_seas:
+            if kind != "denoising-net":
+                raise ValueError(f"simulated_seas train a denoising-net, not a {kind}")
+            if changed & {"augmentation", "loss", "consistency", "cutoff"}:
+                raise ValueError(
+                    "augmentation, loss, consistency and cutoff are for labelled files, not "
+                    "for simulated_seas. Remove them"
+                )
         if self.batch_size < getattr(self.network, "members", 1):
             raise ValueError("the members share each batch, so batch_size must be at least as many")
         if kind == "unet3d" and (self.crop or self.augmentation.splice):
@@ -250,7 +265,7 @@ def load_recipe(path: Path | str) -> Recipe:
     if path.stat().st_size > _LARGEST_BYTES:
         raise InputError(f"{path} is over 1 MB, too large to be a recipe. Check the path.")
     try:
-        content = yaml.load(path.read_bytes(), _RecipeLoader)
+        content = load_yaml(path.read_bytes())
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     return checked(Recipe, content or {}, f"{path} is not a valid recipe.")

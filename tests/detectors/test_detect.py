@@ -16,6 +16,7 @@ from oceanfront_xr import InputError
 from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.networks.architectures.base import Inputs
 from oceanfront_xr.networks.architectures.threshold_net import ThresholdNet
+from oceanfront_xr.training import front_iou
 
 pytestmark = pytest.mark.usefixtures("float32")
 
@@ -36,7 +37,9 @@ def test_the_result_describes_itself(sst, fronts):
     xr.testing.assert_equal(fronts.front_mask, fronts.front_probability > 0.5)
     assert fronts.weights_sha256 == hashlib.sha256(BUNDLED["default"].read_bytes()).hexdigest()
     assert fronts.method == "default"
-    assert fronts.gradient.where(fronts.front_mask).min() >= fronts.gradient_floor == 3
+    assert (fronts.threshold, fronts.gradient_floor) == (4.425, 0)
+    earlier = sst.front.detect("default-0.2")
+    assert earlier.gradient.where(earlier.front_mask).min() >= earlier.gradient_floor == 3
     assert BUNDLED["default"].stat().st_size < 5e6
 
 
@@ -204,10 +207,12 @@ def test_sensitivity_and_scale():
 def test_a_gradient_is_never_differentiated_twice():
     sst = sea(turbulence((90, 90)))
     gradient = sst.front.gradient()
-    expected = sst.front.detect()
+    from_field, expected = sst.front.detect(), gradient.front.detect()
+    # Beside an edge the filled gradient is too weak, and only the field can mend that.
+    inner = np.s_[1:-1, 1:-1]
+    assert front_iou(expected.front_mask[inner], from_field.front_mask[inner]) > 97
     bare = gradient.drop_attrs().rename("x")
     for found in (
-        gradient.front.detect(),
         gradient.front.normalize().front.detect(),
         gradient.front.normalize(0, 50).chunk(45).front.detect(),
         (gradient / 100).assign_attrs(units="degC/km").front.detect(),
@@ -220,6 +225,18 @@ def test_a_gradient_is_never_differentiated_twice():
 def test_a_gradient_finer_than_the_scale_is_warned_of():
     with pytest.warns(UserWarning, match="field itself"):
         sea(zonal_front(), step=0.01).front.gradient().front.detect()
+
+
+def test_a_threshold_at_a_scale_is_that_of_the_block_means():
+    coarse = sea(turbulence((60, 60)))
+    cells = (np.arange(300) + 0.5) * 0.01
+    fine = coarse.interp(lat=30 + cells, lon=120 + cells, method="cubic")
+    noisy = fine + np.random.default_rng(0).normal(0, 0.05, fine.shape)
+    found = noisy.assign_attrs(units="degC").front.detect("threshold", scale=5.56)
+    assert found.scale_km == pytest.approx(5.56, abs=0.01) and found.threshold == 4.425
+    inner, expected = np.s_[2:-2, 2:-2], coarse.front.detect("threshold").front_mask
+    assert front_iou(found.front_mask[2::5, 2::5][inner], expected[inner]) > 90
+    xr.testing.assert_equal(coarse.front.detect("threshold", scale=5.56).front_mask, expected)
 
 
 def test_the_threshold_method_is_literal(sst):

@@ -8,17 +8,17 @@ from safetensors.torch import save_file
 from seas import sea, turbulence
 
 from oceanfront_xr import InputError
-from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.detectors.learned import BUNDLED, bundled_with_hash
 from oceanfront_xr.networks.checkpoint import Checkpoint, read_tensors
 
 
 def test_a_checkpoint_of_format_1_opens_and_one_of_a_later_format_is_refused(tmp_path):
-    tensors, header = read_tensors(BUNDLED["default"].read_bytes())
+    tensors, header = read_tensors(BUNDLED["default-0.2"].read_bytes())
     first = {key: header[key] for key in ("architecture", "settings")} | {"format_version": 1}
     save_file(tensors, tmp_path / "first", {"oceanfront_xr": json.dumps(first)})
     Checkpoint.read(tmp_path / "first").model().save(tmp_path / "second")
     sst = sea(turbulence((64, 64)))
-    found = [sst.front.detect(m) for m in (tmp_path / "first", tmp_path / "second", "default")]
+    found = [sst.front.detect(m) for m in (tmp_path / "first", tmp_path / "second", "default-0.2")]
     xr.testing.assert_equal(found[0], found[1])
     xr.testing.assert_equal(found[0], found[2])
     save_file({}, tmp_path / "later", {"oceanfront_xr": '{"format_version": 99}'})
@@ -27,7 +27,31 @@ def test_a_checkpoint_of_format_1_opens_and_one_of_a_later_format_is_refused(tmp
 
 
 def test_a_checkpoint_written_again_is_read_again(tmp_path):
-    model, path = Checkpoint.read(BUNDLED["default"]).model(), tmp_path / "own.safetensors"
+    model, path = Checkpoint.read(BUNDLED["default-0.2"]).model(), tmp_path / "own.safetensors"
     for floor in (3.0, 4.0):
         model._replace(processing=model.processing._replace(floor=floor)).save(path)
         assert Checkpoint.read(path).model().processing.floor == floor
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("settings", "depth", 10**7),
+        ("settings", "widths", [8] * 10**4),
+        ("processing", "scale_km", float("nan")),
+        ("processing", "canvas", [23, 118, 0.05, 0.05, 10**6, 10**6]),
+    ],
+)
+def test_absurd_settings_are_refused_before_anything_is_built(tmp_path, part, key, value):
+    _, header = read_tensors(BUNDLED["china-seas"].read_bytes())
+    header[part][key] = value
+    save_file({}, tmp_path / "odd", {"oceanfront_xr": json.dumps(header)})
+    with pytest.raises(InputError, match=f"no training gives: {key}"):
+        Checkpoint.read(tmp_path / "odd").model()
+
+
+def test_the_default_of_0_2_is_found_by_the_hash_that_its_results_hold():
+    released = "a8577a976d6676155a595492262f3429bea9fa2e04525ff59175e2770c7e3971"
+    assert bundled_with_hash(released) == "default-0.2"
+    assert bundled_with_hash(sea(turbulence((9, 9))).front.detect().weights_sha256) == "default"
+    assert bundled_with_hash("0" * 64) is None

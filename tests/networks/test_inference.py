@@ -16,8 +16,8 @@ from oceanfront_xr.networks.fusion import fuse
 from oceanfront_xr.networks.inference import has_bfloat16, predict, shared_model
 from oceanfront_xr.networks.probability import front_probability
 
-DEFAULT = Checkpoint.read(BUNDLED["default"])
-PLAIN = DEFAULT.model().network
+THRESHOLD_NET = Checkpoint.read(BUNDLED["default-0.2"])
+PLAIN = THRESHOLD_NET.model().network
 
 
 def gradients(shape, seed=0):
@@ -34,7 +34,7 @@ def gradients(shape, seed=0):
     device=st.sampled_from(["cpu", "cpu:0"]),
 )
 def test_scene_probabilities_are_those_of_forward(seed, columns, gain, trust, cutoff, device):
-    gradient, model = gradients((2, 32, columns), seed), shared_model(DEFAULT, "cpu")
+    gradient, model = gradients((2, 32, columns), seed), shared_model(THRESHOLD_NET, "cpu")
     model = model._replace(processing=model.processing._replace(cutoff=cutoff))
     strength = gradient * np.float32(gain)
     with torch.no_grad():
@@ -69,7 +69,7 @@ def failing(error):
     return operator
 
 
-@pytest.mark.parametrize("name", ["default", "china-seas"])
+@pytest.mark.parametrize("name", ["default-0.2", "china-seas"])
 @pytest.mark.parametrize("broken", ["_convolution_pointwise", "_reorder_convolution_weight"])
 @pytest.mark.parametrize("error", [None, RuntimeError, TypeError], ids=["absent", "fails", "other"])
 def test_without_torchs_private_operators_the_answers_are_the_same(
@@ -94,7 +94,7 @@ def test_without_torchs_private_operators_the_answers_are_the_same(
 )
 def test_with_this_torch_no_convolution_falls_back():
     """The fallback is silent, so only this shows that a release of torch has cost us speed."""
-    network = DEFAULT.model().network
+    network = THRESHOLD_NET.model().network
     fuse(network, "cpu")
     with torch.profiler.profile() as profile:
         predict(network, gradients((1, 1, 32, 32)), "cpu", reduced=False)

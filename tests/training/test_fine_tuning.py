@@ -21,7 +21,7 @@ from oceanfront_xr import InputError
 from oceanfront_xr.cli import app
 from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.networks.checkpoint import Checkpoint, read_tensors
-from oceanfront_xr.training import Recipe, evaluate, loop, train
+from oceanfront_xr.training import Recipe, courses, evaluate, train
 from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Data
 
@@ -90,14 +90,14 @@ def test_a_cascade_keeps_its_masks_and_feels_their_growth(labelled):
 
 
 @pytest.mark.filterwarnings("ignore:Fine-tuning did not improve")
-@pytest.mark.parametrize("bundled", ["default", "china-seas"])
+@pytest.mark.parametrize("bundled", ["default", "default-0.2", "china-seas"])
 def test_fine_tuning_starts_from_a_bundled_model_in_another_region(labelled, bundled):
     data = Data(**DATA | {"classes": [2, 7]})
     train(Recipe(data=data, start_from=bundled, steps=1, batch_size=3, learning_rate=1e-6), "own")
     ours, theirs = (
         Checkpoint.read(p).model().network.state_dict() for p in (Path("own"), BUNDLED[bundled])
     )
-    kernels = [name for name in ours if ours[name].ndim == 4 and name.endswith("0.weight")]
+    kernels = [name for name in ours if ours[name].ndim > 1 and name.endswith("0.weight")]
     assert kernels
     for name in kernels:
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-4)
@@ -107,19 +107,28 @@ def test_fine_tuning_starts_from_a_bundled_model_in_another_region(labelled, bun
 def test_fine_tuning_starts_at_its_networks_score_and_keeps_its_statistics(labelled):
     labelled.assign(label=labelled.sst.front.gradient() > 4).to_netcdf("usual.nc")
     data = DATA | {"files": "usual.nc"}
-    history = train(Recipe(data=data, start_from="default", steps=10, crop=48), "own")
-    scores = evaluate(["default", "own"], "usual.nc", start="2020-01-13").loc["front_iou"]
+    history = train(Recipe(data=data, start_from="default-0.2", steps=10, crop=48), "own")
+    scores = evaluate(["default-0.2", "own"], "usual.nc", start="2020-01-13").loc["front_iou"]
     assert [each.step for each in history] == [0, 10]
     assert [each.validation_iou for each in history] == pytest.approx(scores[:2].tolist(), abs=1)
-    assert scores["own"] > scores["default"]
-    ours, theirs = (read_tensors(p.read_bytes())[0] for p in (Path("own"), BUNDLED["default"]))
+    assert scores["own"] > scores["default-0.2"]
+    ours, theirs = (read_tensors(p.read_bytes())[0] for p in (Path("own"), BUNDLED["default-0.2"]))
     statistics = [name for name in ours if "running" in name]
     assert statistics and all(torch.equal(ours[name], theirs[name].float()) for name in statistics)
 
 
+def test_fine_tuning_the_default_changes_what_it_finds_in_a_field(labelled):
+    labelled.assign(label=labelled.sst.front.gradient() > 4).to_netcdf("usual.nc")
+    data = DATA | {"files": "usual.nc"}
+    history = train(Recipe(data=data, start_from="default", steps=40, crop=48), "own")
+    scores = evaluate(["default", "own"], "usual.nc", start="2020-01-13").loc["front_iou"]
+    assert history[-1].validation_iou == pytest.approx(scores["own"], abs=1)
+    assert scores["own"] > scores["default"] + 3
+
+
 def test_fine_tuning_that_does_harm_says_so_and_keeps_a_trained_step(labelled, monkeypatch):
     scores = iter([90, 80, 70])
-    monkeypatch.setattr(loop, "validate", lambda model, *_: (model, (next(scores),) * 3))
+    monkeypatch.setattr(courses, "validate", lambda model, *_: (model, (next(scores),) * 3))
     content = {"data": DATA, "start_from": "default", "steps": 2, "checkpoint_every": 1, "crop": 32}
     Path("own.yaml").write_text(yaml.safe_dump(content))
     with pytest.warns(UserWarning, match="from 90.00 to 80.00"):

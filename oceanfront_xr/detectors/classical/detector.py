@@ -8,13 +8,11 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from oceanfront_xr._core.scale import REFERENCE_KM
+from oceanfront_xr._core.scale import REFERENCE_KM, smallest_front
 from oceanfront_xr.detectors.classical.counts import Counts
 from oceanfront_xr.detectors.classical.options import Options
 
 _COUNTS_IN_A_STEP = 50
-# One bad value raises the gradient of the 8 cells round it.
-_MIN_CELLS, _MIN_COARSE_CELLS = 10, 3
 
 
 class Scale(NamedTuple):
@@ -75,5 +73,4 @@ class Detector(Options):
 
     def at(self, scale: Scale) -> Self:
         """The detector with every option set."""
-        min_cells = max(round(_MIN_CELLS * scale.fineness), _MIN_COARSE_CELLS)
-        return self.with_defaults({"min_cells": min_cells, **self.defaults(scale)})
+        return self.with_defaults({"min_cells": smallest_front(scale.km), **self.defaults(scale)})

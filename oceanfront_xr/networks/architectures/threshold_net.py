@@ -1,4 +1,4 @@
-"""The default network: a small U-Net that sets a threshold for each cell."""
+"""The network of ``default-0.2``: a small U-Net that sets a threshold for each cell."""
 
 import torch
 from torch import nn

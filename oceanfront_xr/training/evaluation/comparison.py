@@ -1,4 +1,4 @@
-"""``evaluate``: score any method against labels, through the same ``detect`` that users call."""
+"""``evaluate``: score any method against labels or truth, through ``detect`` as users call it."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -9,16 +9,22 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from oceanfront_xr._io.datasets import Paths
+from oceanfront_xr._core.time import find_time
+from oceanfront_xr._io.datasets import Paths, open_dataset
 from oceanfront_xr.detectors.learned import weights_path
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
 from oceanfront_xr.training.data.classes import unnamed
 from oceanfront_xr.training.data.labelled import Labelled, open_labelled
-from oceanfront_xr.training.evaluation.predictions import (
-    is_mask_file,
+from oceanfront_xr.training.evaluation.physical import (
+    AnyMethod,
+    Truth,
+    against_truth,
+    at_reference_scale,
 )
+from oceanfront_xr.training.evaluation.predictions import is_mask_file
 from oceanfront_xr.training.evaluation.scorer import Method, Scorer
 from oceanfront_xr.training.periods import Period
 from oceanfront_xr.training.recipe import Data, checked
@@ -28,9 +34,10 @@ _MOST_GROWTH = 20
 
 
 def evaluate(
-    method: Method | Iterable[Method],
-    files: Paths,
+    method: AnyMethod | Iterable[AnyMethod],
+    files: Paths | xr.DataArray | xr.Dataset,
     *,
+    truth: Truth | None = None,
     start: str | date | None = None,
     end: str | date | None = None,
     by: Literal["month"] | None = None,
@@ -45,8 +52,13 @@ def evaluate(
     method
         Any method of ``detect``, or a NetCDF or zarr file of predicted masks. Several, such as one
         checkpoint for each seed, get a column each, and ``mean`` and ``sd``.
+        With ``truth`` it may be your own function, from a DataArray of scenes to their masks.
     files
-        The labelled data.
+        The labelled data. With ``truth``, a field, which may be open already.
+    truth
+        Score against physical truth, with no labels. ``"clean"`` takes the field for noise-free,
+        and shows it to the methods with simulated faults. ``"passes"`` takes the truth for each
+        scene from another within an hour of it. The last column is then tuned smoothing.
     start, end
         The first and the last day, month or year to score.
     by
@@ -59,9 +71,22 @@ def evaluate(
         ``classes``, ``region`` and ``trend_labels``. A network that works only in its region or
         for some classes is scored on those, unless told otherwise.
     """
-    methods = [method] if isinstance(method, str | PathLike) else list(method)
-    if not methods or by not in (None, "month"):
+    chosen = [method] if isinstance(method, str | PathLike) or callable(method) else list(method)
+    if not chosen or by not in (None, "month"):
         raise InputError(f"Give at least one method, and by='month' or None, not {by!r}.")
+    given = {key: value for key, value in data.items() if value is not None and np.size(value)}
+    period = Period.of(start or date.min, end or date.max) if start or end else None
+    if truth is not None:
+        others = [key for key in given if key != "variable"]
+        others += [key for key, value in {"by": by, "mask_growth": mask_growth}.items() if value]
+        if others:
+            raise InputError(f"{', '.join(others)} is for labels. Leave it out with truth.")
+        return against_truth(chosen, _scenes(files, given.get("variable"), period), truth, device)
+    methods = [each for each in chosen if isinstance(each, str | PathLike)]
+    if len(methods) < len(chosen) or isinstance(files, xr.DataArray | xr.Dataset):
+        raise InputError(
+            "Against labels, methods and data must be names or files. Save them, or give truth=."
+        )
     models = [_model(each) for each in methods]
     if mask_growth and not all(map(_is_cascade, models)):
         raise InputError("mask_growth changes the masks that a cascade sees. Give it a cascade.")
@@ -69,10 +94,8 @@ def evaluate(
         raise InputError(f"mask_growth is in cells, at most {_MOST_GROWTH} either way.")
     if unknown := sorted(data.keys() - set(_OPTIONS)):
         raise InputError(f"evaluate takes start, end and {_OPTIONS}, not {unknown}.")
-    given = {key: value for key, value in data.items() if value is not None and np.size(value)}
     own = _trained_for([model for model in models if model], given)
     paths = [files] if isinstance(files, str | PathLike) else list(files)
-    period = Period.of(start or date.min, end or date.max) if start or end else None
     content = own | given | {"files": paths, "training": period}
     settings = checked(Data, content, "Cannot evaluate.")
     days_around = max(model.days_around if model else 0 for model in models)
@@ -91,6 +114,18 @@ def evaluate(
         return pd.concat(tables).groupby(level=1, sort=False).mean()
     table = pd.concat({name: each["all"] for name, each in tables.items()}, axis=1)
     return table.assign(mean=table.mean(axis=1), sd=table.std(axis=1)) if len(tables) > 1 else table
+
+
+def _scenes(
+    files: Paths | xr.DataArray | xr.Dataset, variable: str | None, period: Period | None
+) -> xr.DataArray:
+    data = files if isinstance(files, xr.DataArray | xr.Dataset) else open_dataset(files)
+    if period is not None:
+        time = find_time(data)
+        if time is None or time.ndim != 1 or not period.holds(time).any():
+            raise InputError(f"The field has no series of days in {period}. Check start and end.")
+        data = data.isel({time.dims[0]: period.holds(time)})
+    return at_reference_scale(data, variable)
 
 
 def _model(method: Method) -> Model | None:

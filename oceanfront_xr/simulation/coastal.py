@@ -62,11 +62,18 @@ def simulate_coastal_sea(
             scene += (-1) ** number * size * bell
         scene += 0.015 * random.standard_normal(scene.shape, np.float32)
     sst[:, land] = np.nan
+    return as_product(sst, dates, south=26)
+
+
+def as_product(sst: np.ndarray, dates: np.ndarray, south: float) -> xr.DataArray:
+    """Days of a square, simulated sea, on cells of 0.05 degree east of longitude 0."""
+    offsets = (np.arange(sst.shape[-1]) + 0.5) * _STEP
+    north = south + offsets
     return xr.DataArray(
         sst,
         coords={
             "time": dates,
-            "lat": ("lat", 26 + offsets, {"standard_name": "latitude", "units": "degrees_north"}),
+            "lat": ("lat", north, {"standard_name": "latitude", "units": "degrees_north"}),
             "lon": ("lon", offsets, {"standard_name": "longitude", "units": "degrees_east"}),
         },
         name="sst",

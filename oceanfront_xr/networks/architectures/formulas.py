@@ -1,0 +1,220 @@
+"""The arithmetic of ``DenoisingNet`` at one cell.
+
+Each formula takes whole tensors, in the network's ``forward``, or single numbers, in the loops that
+a CPU runs instead. A patch is a cell's 3 x 3 neighbourhood, row by row. Gradients are in units of
+the threshold, as ``u`` along the row and ``v`` across it. Everything is 0 at a missing cell.
+Constants are float32 because numba would otherwise work in float64, at half the speed.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+Value = Any
+Patch = Any
+_formula = register_jitable(forceinline=True, error_model="numpy", fastmath=True)
+_TINY, _QUARTER, _HALF, _ONE, _TWO = np.array([1e-12, 0.25, 0.5, 1, 2], np.float32)
+_SLIGHT, _LITTLE_RIM, _SHUNNED = np.array([1e-3, 0.01, 40], np.float32)
+# The spread of the estimate's error, in thresholds: its least, and where corrections are halved.
+_LEAST_SPREAD, _SMALL_SPREAD = np.float32(0.002), np.float32(0.02)
+# How far apart the cells of each smoothing's patch are. Their Gaussians are 0.7, 1.6 and 2.6 wide.
+STEPS = (1, 2, 3)
+# A value this large is no measurement, and its square would overflow. It counts as missing.
+LARGEST = np.float32(1e12)
+CLUES, STATISTICS, CHOICES = 18, 12, 8
+
+
+@_formula
+def length(u: Value, v: Value) -> Value:
+    return (u * u + v * v + _TINY) ** _HALF
+
+
+@_formula
+def _mean(a: Value, b: Value, c: Value) -> Value:
+    return (a + c + (b + b)) * _QUARTER
+
+
+@_formula
+def _blur(p: Patch) -> Value:
+    return _mean(_mean(p[0], p[1], p[2]), _mean(p[3], p[4], p[5]), _mean(p[6], p[7], p[8]))
+
+
+@_formula
+def _turned(p: Patch) -> Patch:
+    return p[0], p[3], p[6], p[1], p[4], p[7], p[2], p[5], p[8]
+
+
+@_formula
+def _times(p: Patch, w: Patch) -> Patch:
+    return (
+        p[0] * w[0], p[1] * w[1], p[2] * w[2],
+        p[3] * w[3], p[4] * w[4], p[5] * w[5],
+        p[6] * w[6], p[7] * w[7], p[8] * w[8],
+    )  # fmt: skip
+
+
+@_formula
+def _row(p: Patch, seen: Patch, k: int) -> tuple[Value, Value, Value]:
+    """Of the two differences in the row round ``k``: their sum, their count, their change."""
+    has_left, has_right = seen[k - 1] * seen[k], seen[k] * seen[k + 1]
+    left, right = (p[k] - p[k - 1]) * has_left, (p[k + 1] - p[k]) * has_right
+    return left + right, has_left + has_right, right - left
+
+
+@_formula
+def _along_rows(p: Patch, seen: Patch) -> tuple[Value, Value, Value, Value]:
+    """Sobel's mean of six differences, over those that exist; their share; two curvatures."""
+    above, here, below = _row(p, seen, 1), _row(p, seen, 4), _row(p, seen, 7)
+    count = _mean(above[1], here[1], below[1])
+    slope = _mean(above[0], here[0], below[0]) / (count + _TINY)
+    bend, twist = _mean(above[2], here[2], below[2]), _mean(above[2], -here[2], below[2])
+    return slope, count * _HALF, bend, twist
+
+
+@_formula
+def measure(
+    p: Patch, seen: Patch, per_column: Value, shear: Value, per_row: Value, is_field: Value
+) -> tuple[Value, ...]:
+    """The gradient, its weight, and where the patch is whole, three measures of roughness.
+
+    The twist answers to white noise and hardly to the sea (Immerkaer 1996, Fast noise variance
+    estimation); the bends answer to stripes. ``is_field`` is 0 if ``p`` holds magnitudes.
+    """
+    dx, share_x, bend_x, twist = _along_rows(p, seen)
+    dy, share_y, bend_y, _ = _along_rows(_turned(p), _turned(seen))
+    u = (is_field * dx + (_ONE - is_field) * p[4]) * per_column * seen[4]
+    v = is_field * (dx * shear + dy * per_row) * seen[4]
+    share = share_x * share_y * seen[4]
+    size = (share == _ONE) * (per_column + per_row) * _HALF
+    weight = is_field * share + (_ONE - is_field) * seen[4]
+    return u, v, weight, abs(twist) * size, abs(bend_x) * size, abs(bend_y) * size
+
+
+@_formula
+def smooth(u: Patch, v: Patch, weight: Patch, seen: Value) -> tuple[Value, Value, Value]:
+    """The gradient's weighted mean, and the mean weight."""
+    cover = _blur(weight) * seen
+    factor = seen / (cover + _TINY)
+    return _blur(_times(u, weight)) * factor, _blur(_times(v, weight)) * factor, cover
+
+
+@_formula
+def is_whole(seen: Patch) -> Value:
+    return _blur(seen) == _ONE
+
+
+@_formula
+def nearness(whole: Patch, seen: Value) -> Value:
+    """The shape of a cloud's cold rim: 1 beside a gap, a half one cell further, and then 0."""
+    further = whole[1] * whole[3] * whole[5] * whole[7]
+    return (_ONE - whole[4] * (_ONE + further) * _HALF) * seen
+
+
+@_formula
+def rim_gradient(
+    near: Patch, seen: Patch, per_column: Value, per_row: Value, is_field: Value
+) -> tuple[Value, Value]:
+    """What such a rim would add to the gradient."""
+    size = -_TWO * is_field * seen[4] / (per_column + per_row + _TINY)
+    u, v = _along_rows(near, seen)[0], _along_rows(_turned(near), _turned(seen))[0]
+    return u * per_column * size, v * per_row * size
+
+
+@_formula
+def shunning_rims(cover: Value, near: Value, rim_u: Value, rim_v: Value) -> Value:
+    """A weight that leaves out a cloud's rim, wherever there is other sea to go by."""
+    return cover * cover / (_ONE + _SHUNNED * (rim_u * rim_u + rim_v * rim_v + near * _QUARTER))
+
+
+@_formula
+def rim_evidence(g: Patch, rim: Patch) -> tuple[Value, Value]:
+    """The two sums of a regression of the gradient's detail on a rim's."""
+    return (g[2] - g[6]) * rim[2] + (g[3] - g[7]) * rim[3], rim[2] * rim[2] + rim[3] * rim[3]
+
+
+@_formula
+def rim_depth(products: Patch, squares: Patch) -> Value:
+    """That regression's slope: how cold the rim seems hereabouts."""
+    return _blur(products) / (_blur(squares) + _LITTLE_RIM)
+
+
+@_formula
+def ridge(p: Patch, seen: Patch, u: Value, v: Value, is_field: Value) -> tuple[Value, Value]:
+    """How much stronger the gradient is nearby: along the front, and across it."""
+    rows = (p[3] - p[4]) * seen[3] + (p[5] - p[4]) * seen[5]
+    columns = (p[1] - p[4]) * seen[1] + (p[7] - p[4]) * seen[7]
+    rising = (p[0] - p[4]) * seen[0] + (p[8] - p[4]) * seen[8]
+    falling = (p[2] - p[4]) * seen[2] + (p[6] - p[4]) * seen[6]
+    turned = (rows - columns) * (u * u - v * v) + (rising - falling) * (u * v)
+    turned = turned * is_field / (u * u + v * v + _SLIGHT)
+    return (rows + columns - turned) * _QUARTER, (rows + columns + turned) * _QUARTER
+
+
+@_formula
+def statistics(
+    g: Patch, evidence: Patch, rough: Patch, weight: Value, seen: Value
+) -> tuple[Value, ...]:
+    """What is averaged over blocks to judge the noise. ``g`` is u and v at each smoothing."""
+    return (
+        seen,
+        (weight == _ONE) * seen,
+        rough[0],
+        rough[0] ** _HALF,
+        rough[1],
+        rough[2],
+        length(g[0] - g[2], g[1] - g[3]) * weight,
+        length(g[2] - g[4], g[3] - g[5]) * weight,
+        length(g[4], g[5]) * weight,
+        weight,
+        evidence[1],
+        evidence[0],
+    )
+
+
+@_formula
+def clues(
+    g: Patch, rim: Patch, shape: Patch, gaps: Patch, twist: Value, depth: Value
+) -> tuple[Value, ...]:
+    """What the network is told of one cell. No mirror or quarter turn changes any of it.
+
+    ``rim`` is a rim's u and v, raw and smoothed. ``gaps`` is the nearness of one, and two covers.
+    """
+    strength = length(g[2], g[3])
+    squeeze = _TWO / (_ONE + strength)
+    return (
+        length(g[0], g[1]) * squeeze - _ONE,
+        strength * squeeze - _ONE,
+        length(g[4], g[5]) * squeeze - _ONE,
+        length(g[6], g[7]) * squeeze - _ONE,
+        length(g[0] - g[2], g[1] - g[3]) * squeeze,
+        length(g[2] - g[4], g[3] - g[5]) * squeeze,
+        length(g[4] - g[6], g[5] - g[7]) * squeeze,
+        shape[0] * squeeze,
+        shape[1] * squeeze,
+        (g[0] * rim[0] + g[1] * rim[1]) * squeeze,
+        (g[2] * rim[2] + g[3] * rim[3]) * squeeze,
+        (g[6] * rim[2] + g[7] * rim[3]) * squeeze,
+        length(rim[2], rim[3]) * _TWO,
+        _TWO * depth / (_TWO + abs(depth)),
+        gaps[0],
+        _ONE - gaps[1],
+        _ONE - gaps[2],
+        twist * squeeze * _QUARTER,
+    )
+
+
+@_formula
+def logit(g: Patch, rim: Patch, along: Value, choice: Patch, trust: Value) -> Value:
+    """The estimate's excess over the threshold, over the spread of its error.
+
+    The corrections vanish with the spread, so a network that is sure applies the definition.
+    """
+    spread = choice[0] * choice[0] * trust
+    doubt = spread / (spread + _SMALL_SPREAD)
+    u = choice[1] * (g[2] - g[0]) + choice[2] * (g[4] - g[2]) + choice[3] * (g[6] - g[4])
+    v = choice[1] * (g[3] - g[1]) + choice[2] * (g[5] - g[3]) + choice[3] * (g[7] - g[5])
+    u = g[0] + doubt * (u + _TWO * (choice[4] * rim[0] + choice[5] * rim[2]))
+    v = g[1] + doubt * (v + _TWO * (choice[4] * rim[1] + choice[5] * rim[3]))
+    estimate = length(u, v) + doubt * (choice[6] * along + choice[7])
+    return (estimate - _ONE) / (spread + _LEAST_SPREAD)

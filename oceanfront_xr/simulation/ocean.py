@@ -1,0 +1,130 @@
+"""A simulated ocean: temperature that currents stir, and that air, coasts and tides restore."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch.nn import functional
+
+from oceanfront_xr._core.scale import REFERENCE_KM
+from oceanfront_xr.simulation.flow import Flow
+from oceanfront_xr.simulation.patterns import distance_along, fractal, log_uniform
+
+# Temperature is carried on cells this many times finer than the result's, and then averaged, so
+# that fronts can be as sharp as a cell, as real ones are.
+_FINER = 2
+_FINE_KM = REFERENCE_KM / _FINER
+# Cells that are cut from each side, where water enters with no history.
+_MARGIN = 8
+_SPIN_UP_DAYS = 24
+_STEPS_A_DAY = 3
+_SPRING_TIDE_DAYS = 14.77
+
+
+class Ocean(NamedTuple):
+    """``sst`` is days x rows x columns in Celsius. It goes on smoothly under the ``land``."""
+
+    sst: np.ndarray
+    land: np.ndarray
+
+
+def run_ocean(random: np.random.Generator, days: int, side: int, every: int = 1) -> Ocean:
+    """A sea of square cells of 5.56 km. All that makes it differ from others is drawn at random."""
+    points = 16 * math.ceil((side + 2 * _MARGIN) / 16)
+    fine = points * _FINER
+    has_jet = random.random() < 0.5
+    flow = Flow(random, points // 2, fine * _FINE_KM, random.uniform(2, 4) if has_jet else 0)
+    climate = _Climate(random, fine, has_jet)
+    # Currents weaken towards the coast, and cannot cross it.
+    freedom = torch.tanh(climate.offshore_km / random.uniform(15, 50))
+
+    temperature, scenes = climate.restored_to(0).clone(), []
+    for day in range(-_SPIN_UP_DAYS, days):
+        target = climate.restored_to(day)
+        for _ in range(_STEPS_A_DAY):
+            flow.advance(1 / _STEPS_A_DAY)
+            temperature = _carried(temperature, flow.streamfunction(fine) * freedom)
+            temperature = temperature.lerp(target, climate.restoring / _STEPS_A_DAY)
+        temperature += climate.weather()
+        if day >= 0 and day % every == 0:
+            scenes.append(climate.at_surface(temperature))
+    inner = np.s_[..., _MARGIN : _MARGIN + side, _MARGIN : _MARGIN + side]
+    sst = functional.avg_pool2d(torch.stack(scenes), _FINER)
+    land = functional.avg_pool2d((climate.offshore_km == 0).float()[None], _FINER)[0] > 0.5
+    return Ocean(sst[inner].numpy().copy(), land[inner].numpy().copy())
+
+
+class _Climate:
+    """What the temperature would be without currents, and how fast it returns to that."""
+
+    def __init__(self, random: np.random.Generator, points: int, has_jet: bool) -> None:
+        self.random, self.shape = random, (points, points)
+        north_km = (torch.arange(points)[:, None] - points / 2) * _FINE_KM
+        self.offshore_km = _offshore_km(random, self.shape)
+        self.open_sea = -north_km * random.uniform(0.004, 0.012) + 0.6 * self._pattern(3, 300)
+        if has_jet:
+            self.open_sea -= random.uniform(0.5, 3) * torch.tanh(north_km / 25)
+
+        # Upwelling or a coastal current, in patches along the shore; now and then it is warm.
+        band = torch.exp(-((self.offshore_km / log_uniform(random, 8, 50)) ** 2))
+        self.open_sea += random.uniform(-4, 1.5) * band * torch.sigmoid(2 * self._pattern(3, 150))
+
+        # Tides mix the shallows, up to a depth that follows the cycle of springs and neaps.
+        self.depth = self.offshore_km / random.uniform(20, 90) * (0.4 * self._pattern(2, 100)).exp()
+        self.tidal_step = random.uniform(0.5, 3) if random.random() < 0.5 else 0.0
+        self.tidal_width = log_uniform(random, 0.05, 0.3)
+        shallow = torch.sigmoid(5 * (1.3 - self.depth)) if self.tidal_step else 0
+        self.restoring = 1 / log_uniform(random, 12, 50) + 0.3 * band + 0.4 * shallow
+
+        self.weather_size = log_uniform(random, 0.02, 0.12)
+        self.weather_slope = random.uniform(1.6, 2.4)
+        # Where water masses meet, the lighter slides over the denser and the step sharpens.
+        count = random.integers(0, 5)
+        self.water_masses = random.uniform([-3, 0.1, 0.05], [3, 0.8, 0.4], (count, 3)).tolist()
+        self.mean = random.uniform(12, 22)
+
+    def restored_to(self, day: int) -> torch.Tensor:
+        mixed_depth = 1 + 0.15 * math.sin(2 * math.pi * day / _SPRING_TIDE_DAYS)
+        mixed = torch.sigmoid((mixed_depth - self.depth) / self.tidal_width)
+        return self.open_sea - self.tidal_step * mixed
+
+    def weather(self) -> torch.Tensor:
+        """A day's uneven heating and cooling."""
+        return self.weather_size * self._pattern(self.weather_slope, 120)
+
+    def at_surface(self, temperature: torch.Tensor) -> torch.Tensor:
+        surface = temperature + self.mean
+        for level, step, width in self.water_masses:
+            surface += step * torch.tanh((temperature - level) / width)
+        return surface
+
+    def _pattern(self, slope: float, largest: float) -> torch.Tensor:
+        return torch.from_numpy(fractal(self.random, self.shape, slope, largest))
+
+
+def _offshore_km(random: np.random.Generator, shape: tuple[int, int]) -> torch.Tensor:
+    """The distance from a ragged coast with islands; one sea in four has none."""
+    if random.random() < 0.25:
+        return torch.full(shape, 1e4)
+    height = fractal(random, shape, 2.1, shape[0]) + 4 * distance_along(random, shape) / shape[0]
+    is_sea = height < np.quantile(height, random.uniform(0.72, 0.92))
+    return torch.from_numpy(ndimage.distance_transform_edt(is_sea) * _FINE_KM).float()
+
+
+def _carried(temperature: torch.Tensor, streamfunction: torch.Tensor) -> torch.Tensor:
+    """A semi-Lagrangian step: each cell takes the value at the place that its water came from."""
+    points = len(temperature)
+    along_rows, along_columns = torch.gradient(streamfunction, spacing=_FINE_KM)
+    # grid_sample's coordinates run from -1 to 1.
+    moved = torch.stack([-along_rows, along_columns]) * (2 / (points * _FINE_KM * _STEPS_A_DAY))
+    centres = (2 * torch.arange(points) + 1) / points - 1
+    here = torch.stack(torch.meshgrid(centres, centres, indexing="xy"))
+
+    def sampled(maps: torch.Tensor, at: torch.Tensor, mode: str) -> torch.Tensor:
+        grid = at.permute(1, 2, 0)[None]
+        return functional.grid_sample(maps[None], grid, mode, "border", align_corners=False)[0]
+
+    midway = sampled(moved, here - moved / 2, "bilinear")
+    return sampled(temperature[None], here - midway, "bicubic")[0]

@@ -1,0 +1,69 @@
+"""The default network's structure, and the loops that a CPU runs in place of its ``forward``."""
+
+import numpy as np
+import pytest
+import torch
+from seas import turbulence, with_clouds
+
+from oceanfront_xr._grid.metrics import Metrics
+from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.networks.architectures.denoising_net import FieldInputs
+from oceanfront_xr.networks.checkpoint import Checkpoint
+from oceanfront_xr.networks.denoising import front_logits, square_metric
+
+NETWORK = Checkpoint.read(BUNDLED["default"]).model().network
+METRIC = torch.tensor([4.0, 0, 4.0])
+
+
+def noisy(shape, clouds=True):
+    values = turbulence(shape) + np.random.default_rng(0).normal(0, 0.2, shape)
+    return (with_clouds(values) if clouds else values).astype(np.float32)
+
+
+def skewed(shape):
+    cells = np.random.default_rng(0).normal([[[20]], [[4]], [[-7]], [[18]]], 1, (4, *shape))
+    return Metrics(np.empty((2, 0), "f4"), np.empty(0, "f4"), cells.astype("f4"))
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (2, 40, 56), (1, 16, 408)])
+@pytest.mark.parametrize("is_field", [True, False])
+@pytest.mark.parametrize("trust", [1, 0.2])
+def test_the_loops_give_what_forward_gives(shape, is_field, trust):
+    scenes = noisy(shape) if is_field else 8 * np.abs(noisy(shape) - 20)
+    metrics = skewed(shape[1:]) if is_field else None
+    # Any name but "cpu" takes the way of a GPU.
+    found, expected = (
+        front_logits(NETWORK, scenes, metrics, 1.2, trust, device)[np.isfinite(scenes)]
+        for device in ("cpu", "cpu:0")
+    )
+    np.testing.assert_allclose(found, expected, atol=0.01, rtol=0.005)
+
+
+def test_the_square_metric_keeps_the_length_of_every_gradient():
+    metrics = skewed((5, 6))
+    (east_x, east_y, north_x, north_y), m = metrics.cells, square_metric(metrics, (5, 6))
+    for dx, dy in [(1, 0), (0, 1), (2, -3)]:
+        expected = np.hypot(east_x * dx + east_y * dy, north_x * dx + north_y * dy)
+        np.testing.assert_allclose(np.hypot(m[0] * dx, m[1] * dx + m[2] * dy), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("change", [lambda x: x.flip(-1), lambda x: x.flip(-2), lambda x: x.mT])
+def test_it_has_no_preferred_direction(change):
+    scenes = torch.from_numpy(noisy((1, 48, 64)))
+    with torch.no_grad():
+        plain, changed = (NETWORK(FieldInputs(x, METRIC)).front for x in (scenes, change(scenes)))
+    torch.testing.assert_close(change(changed).sigmoid(), plain.sigmoid(), atol=1e-3, rtol=0)
+
+
+def test_it_leaves_a_block_of_its_reach_for_the_size_of_pieces():
+    scenes = torch.from_numpy(noisy((1, 136, 136)))
+
+    def middle_block(margin):
+        kept = np.s_[:, 64 - margin : 72 + margin, 64 - margin : 72 + margin]
+        changed = 3 * scenes.flip(-1)
+        changed[kept] = scenes[kept]
+        with torch.no_grad():
+            return NETWORK(FieldInputs(changed, METRIC)).front[..., 64:72, 64:72]
+
+    assert torch.equal(middle_block(NETWORK.reach - NETWORK.stride), middle_block(64))
+    assert not torch.equal(middle_block(24), middle_block(64))
