@@ -1,5 +1,6 @@
 """Regions as users give them, as masks on a grid."""
 
+from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,9 @@ from oceanfront_xr._grid.geometry import Grid, find_grid
 from oceanfront_xr.errors import InputError
 
 _GEOJSON_TYPES = ("FeatureCollection", "Feature", "Polygon", "MultiPolygon")
+_NAME_COLUMNS = "name", "region", "id"
+# Files of the whole globe stop short of the poles and the antimeridian by rounding, in degrees.
+_ROUNDING = 0.005
 
 
 def named_regions(region: Any) -> dict[str, Any] | None:
@@ -28,9 +32,30 @@ def named_regions(region: Any) -> dict[str, Any] | None:
     table = feature_table(region)
     if table is None or len(table) == 1:
         return None
-    column = next((name for name in table if str(name).lower() in ("name", "region", "id")), None)
-    names = table.index if column is None else table[column].fillna(table.index.to_series())
-    return {str(name): part.union_all() for name, part in table.geometry.groupby(names, sort=False)}
+    parts = table.geometry.groupby(_feature_names(table), sort=False)
+    return {name: part.union_all() for name, part in parts}
+
+
+def _feature_names(table: Any) -> np.ndarray:
+    """A name for each feature. Only those that nothing tells apart share one, as a region's parts.
+
+    The order of the columns does not matter, and one that is empty is passed over.
+    """
+    keys = {name: str(name).strip().lower() for name in table}
+    naming = [name for key in _NAME_COLUMNS for name in table if keys[name] == key]
+    naming += sorted((n for n in table if "name" in keys[n] and n not in naming), key=str)
+    texts = [table[name].convert_dtypes().astype("string").str.strip() for name in naming]
+    rows = zip(*(each.fillna("") for each in texts), strict=True) if texts else [()] * len(table)
+    labels = [
+        tuple(filter(None, row)) or (str(place),)
+        for row, place in zip(rows, table.index, strict=True)
+    ]
+    shared = Counter(label[0] for label in set(labels))
+    names = [
+        f"{first} ({', '.join(more)})" if more and shared[first] > 1 else first
+        for first, *more in labels
+    ]
+    return np.array(names, object)
 
 
 def region_mask(
@@ -91,9 +116,9 @@ def feature_table(region: Any) -> Any:
         if not (path := Path(region).expanduser()).is_file():
             raise InputError(f"There is no region file {region}. Give a GeoJSON file, or a box.")
         try:
-            table = geopandas.read_file(path.resolve())
+            table = _read_layers(path.resolve())
         except (RuntimeError, ValueError, shapely.errors.GEOSException) as error:
-            raise InputError(f"{region} cannot be read as GeoJSON: {error}") from error
+            raise InputError(f"{region} cannot be read as GeoJSON or shapes: {error}") from error
     elif isinstance(region, geopandas.GeoDataFrame | geopandas.GeoSeries):
         table = region if region.ndim == 2 else geopandas.GeoDataFrame(geometry=region)
     else:
@@ -113,8 +138,7 @@ def feature_table(region: Any) -> Any:
         raise InputError("A polygon of the region has no points, or points that are not numbers.")
     table = table if table.crs is None else table.to_crs(4326)
     rings = shapely.get_rings(shapely.get_parts(table.geometry.values))
-    jumps = np.abs(np.concatenate([np.diff(ring.xy[0]) for ring in rings]))
-    if ((jumps > 180) & (jumps < 360)).any():
+    if any(_is_ambiguous(*shapely.get_coordinates(ring).T) for ring in rings):
         raise InputError(
             "An edge of the polygon spans over 180 degrees, so it could run either way round. "
             "Across the antimeridian, use longitudes past 180; otherwise add a point to the edge."
@@ -122,12 +146,34 @@ def feature_table(region: Any) -> Any:
     return table.set_geometry(table.make_valid())
 
 
+def _read_layers(path: Path) -> Any:
+    """The features of all layers that have polygons, indexed by layer if there are several."""
+    import geopandas
+
+    layers = geopandas.list_layers(path).dropna()["name"]
+    if len(layers) < 2:
+        return geopandas.read_file(path, layer=next(iter(layers), None))
+    tables = []
+    for layer in layers:
+        table = geopandas.read_file(path, layer=layer)
+        if table.geom_type.isin(_GEOJSON_TYPES).any():
+            table.index = [layer] if len(table) == 1 else [f"{layer} {n}" for n in table.index]
+            tables.append(table.to_crs(4326) if table.crs else table.set_crs(4326))
+    return pd.concat(tables) if tables else table
+
+
+def _is_ambiguous(longitude: np.ndarray, latitude: np.ndarray) -> bool:
+    """Whether a ring has an edge that could run either way round the Earth."""
+    jumps, at_pole = np.abs(np.diff(longitude)), np.abs(latitude) >= 90 - _ROUNDING
+    return bool(((jumps > 180) & (jumps < 360 - _ROUNDING) & ~(at_pole[1:] & at_pole[:-1])).any())
+
+
 def _in_polygon(polygon: Any, grid: Grid) -> np.ndarray:
     import shapely
 
     shapely.prepare(polygon)
     west, south, east, north = polygon.bounds
-    if south < -90 or north > 90:
+    if max(-south, north) > 90 + _ROUNDING:
         raise InputError(
             f"The polygon reaches latitudes {south:g} to {north:g}. Give its points as "
             "(longitude, latitude) in degrees."
