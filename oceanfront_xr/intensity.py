@@ -47,7 +47,7 @@ def intensity(
     DataArray
         In the gradient's units and in order of time; NaN without a front. Its coordinates are
         ``front_area`` (km², of the observed sea), ``mean_gradient`` (of all the observed sea),
-        ``observed_share`` (of the cells that any step observed), and ``cloud_effect``, the part
+        ``observed_share`` (of the sea), and ``cloud_effect``, the part
         of the change since the last step that comes from seeing other cells (NaN where clouds
         leave the change in doubt).
 
@@ -150,7 +150,7 @@ def _described(table: xr.Dataset, result: Result, weighted: bool) -> xr.DataArra
         "cloud_effect": ("part of the change since the last step that is due to clouds", units),
     }
     for name, (long_name, its_units) in companions.items():
-        table[name].attrs = {"long_name": long_name, "units": its_units}
+        table.variables[name].attrs = {"long_name": long_name, "units": its_units}
     attrs = {
         "long_name": "front intensity",
         "units": units,
@@ -159,4 +159,4 @@ def _described(table: xr.Dataset, result: Result, weighted: bool) -> xr.DataArra
         "default_tau": result.tau,
     }
     series = result.described(table["intensity"].variable, "intensity", attrs, weighted=weighted)
-    return series.assign_coords({name: table[name] for name in companions})
+    return series.assign_coords({name: table.variables[name] for name in companions})

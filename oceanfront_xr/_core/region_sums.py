@@ -13,6 +13,7 @@ import xarray as xr
 from oceanfront_xr._core.blocks import Block, Output, Part, Plan, sum_blocks
 from oceanfront_xr._core.chunks import CELLS_PER_TASK, even_parts, with_fewer_chunks
 from oceanfront_xr._core.result import Result
+from oceanfront_xr._core.sea import looks_at, whole_sea
 from oceanfront_xr._grid.metrics import Metrics
 from oceanfront_xr._grid.regions import region_mask
 from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS, Sum, accumulate, how_well_seen
@@ -27,7 +28,7 @@ def is_front_name(region: Any) -> bool:
 
 
 def region_sums(result: Result, region: Any, weighted: bool) -> tuple[xr.Variable, xr.Variable]:
-    """Every ``Sum``, as (..., time, sum), and the area of the sea that any step observed.
+    """Every ``Sum``, as (..., time, sum), and the area of the sea.
 
     ``region`` is one region, the name of a front, or None for the whole grid.
     """
@@ -45,15 +46,16 @@ def region_sums(result: Result, region: Any, weighted: bool) -> tuple[xr.Variabl
     cubes = [result.cube(each, others)[..., rows, columns] for each in (result.gradient, mask)]
     cubes = [with_fewer_chunks(each) if isinstance(each, da.Array) else each for each in cubes]
     time, y, x = range(len(others), len(others) + 3)
-    sums, seen = sum_blocks(
+    sums, looks = sum_blocks(
         partial(_sum_block, area, weighted, grid.x.size if periodic else 0),
         cubes,
-        [Output(np.float64, (len(Sum),), over=(y, x)), Output(bool, over=(time,))],
+        [Output(np.float64, (len(Sum),), over=(y, x)), Output(np.uint16, over=(time,))],
         Plan(halo=(CLOUD_STEPS, 1, 1), periodic=periodic, split=_split),
         along=time,
     )
+    cells = whole_sea(result, looks, (rows, columns), judged=True)
     (sea,) = sum_blocks(
-        partial(_sum_sea, area), [seen], [Output(np.float64, over=(y - 1, x - 1))], Plan(), y - 1
+        partial(_sum_sea, area), [cells], [Output(np.float64, over=(y - 1, x - 1))], Plan(), y - 1
     )
     return xr.Variable((*others, result.dims[0], "sum"), sums), xr.Variable(others, sea)
 
@@ -94,7 +96,7 @@ def _split(own: Part) -> list[Part]:
 
 
 def _sum_block(area: _Area, weighted: bool, period: int, block: Block) -> list[np.ndarray]:
-    """The sums of a block's own steps and cells, and which of those cells any step observed."""
+    """The sums of a block's own steps and cells, and ``looks_at`` those cells."""
     steps, rows, columns = own = block.own[-3:]
     (gradient, mask), origin = block.around(CLOUD_STEPS, 1, 1)
     gradient = np.ascontiguousarray(gradient, np.float32).reshape(gradient.shape[-3:])
@@ -103,9 +105,9 @@ def _sum_block(area: _Area, weighted: bool, period: int, block: Block) -> list[n
     views, sums = how_well_seen(gradient, len(columns) == period), np.zeros((len(steps), len(Sum)))
     accumulate(gradient, mask, views, start, area.of(rows, columns), weighted, sums)
     inner = tuple(slice(at, at + len(part)) for at, part in zip(start, own, strict=True))
-    return [sums[:, None, None], views[inner].max(axis=0) > 0]
+    return [sums[:, None, None], looks_at(views[inner] > 0)]
 
 
 def _sum_sea(area: _Area, block: Block) -> list[np.ndarray]:
-    (seen,) = block.own_inputs()
-    return [(seen * area.of(*block.own[-2:])).sum((-2, -1), np.float64, keepdims=True)]
+    (sea,) = block.own_inputs()
+    return [(sea * area.of(*block.own[-2:])).sum((-2, -1), np.float64, keepdims=True)]

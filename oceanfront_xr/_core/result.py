@@ -6,6 +6,7 @@ What the science needs is data, so that it survives xarray's operations:
 - The coordinate ``scale_km``, if the method saw larger cells than the grid's.
 - The coordinate ``trained_region``, if a network answers for one region only. The cells outside
   it were not looked at, nor were those where ``front_probability`` is NaN.
+- The coordinate ``file_mask``, if the input had a mask of land or ice: see ``sea``.
 """
 
 import re
@@ -18,6 +19,7 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.chunks import chunked_if_large, with_fewer_chunks
+from oceanfront_xr._core.masks import has_verdict, is_own_mask
 from oceanfront_xr._core.metadata import history, inherited
 from oceanfront_xr._core.quantities import Quantity, gradient_per_100_km, quantity_of, unpacked
 from oceanfront_xr._core.scale import TAU, gain
@@ -28,6 +30,7 @@ from oceanfront_xr.errors import InputError
 
 # Each is also an attribute, which is all that stores and the files of 0.2.0 have.
 SCALE, TRAINED_REGION = "scale_km", "trained_region"
+FILE_MASK = "file_mask"
 # The dimension of time that a single map is given while it is worked on.
 ONLY_STEP = "only_step"
 
@@ -60,7 +63,8 @@ class Result:
     @property
     def scale_km(self) -> float:
         """The size of the cells that the method saw."""
-        scales = np.unique(self.dataset.variables.get(SCALE, self.dataset.attrs.get(SCALE, [])))
+        given = self.dataset.variables.get(SCALE, self.dataset.attrs.get(SCALE, []))
+        scales = sorted(set(np.ravel(given).tolist()))
         if len(scales) > 1:
             raise InputError(
                 f"These fronts were found at several scales, {scales} km. Give them apart."
@@ -75,7 +79,8 @@ class Result:
     def mask(self, name: str | None = None) -> xr.DataArray:
         """The cells of every front, or of the one with this name in ``front_class``."""
         mask = chunked_if_large(self.dataset["front_mask"])
-        cells = mask.variable if mask.dtype == bool else mask.variable > 0
+        cells = mask.variable.astype(np.float32) if mask.dtype == object else mask.variable
+        cells = cells if mask.dtype == bool else cells > 0
         if name is not None:
             number = self._class_number(name)
             cells = cells & (chunked_if_large(self.dataset["front_class"]).variable == number)
@@ -95,13 +100,15 @@ class Result:
         """An array's bare values, as (*others, steps, rows, columns) in the grid's order."""
         sizes = self.gradient.sizes
         variable = chunked_if_large(data).variable
+        shape = {dim: sizes.get(dim, 1) for dim in (*others, *self.dims)}
+        if variable.sizes == shape:
+            return self.grid.arrange(variable.transpose(*shape)).data
         variable = variable.isel({dim: 0 for dim, size in variable.sizes.items() if size == 1})
         if any(sizes.get(dim) != size for dim, size in variable.sizes.items()):
             raise InputError(
                 f"{data.name!r} has the shape {dict(data.sizes)}, but the gradient has "
                 f"{dict(sizes)}. Select the same cells and dates in both."
             )
-        shape = {dim: sizes.get(dim, 1) for dim in (*others, *self.dims)}
         return self.grid.arrange(variable.set_dims(shape)).data
 
     def layers(self, *more: xr.DataArray) -> list[Any]:
@@ -128,7 +135,8 @@ class Result:
         coords = {
             key: coordinate
             for key, coordinate in self.source.coords.variables.items()
-            if set(coordinate.dims) <= set(values.dims) and key not in (SCALE, TRAINED_REGION)
+            if set(coordinate.dims) <= set(values.dims)
+            and key not in (SCALE, TRAINED_REGION, FILE_MASK)
         }
         if set(self.grid.dims) <= set(values.dims):
             attrs = attrs | grid_mapping(self.source)
@@ -235,13 +243,14 @@ def _gradients(fronts: xr.Dataset) -> tuple[xr.DataArray, Grid, xr.DataArray]:
     source = chunked_if_large(unpacked(source.assign_attrs(inherited(fronts) | source.attrs)))
     grid = find_grid(source)
     gradient = grid.where_placed(gradient_per_100_km(source))
-    answers = ["front_mask", "front_probability"] if is_regional(fronts) else ["front_mask"]
-    values = gradient.variable
-    for name in answers:
-        answer = fronts.get(name)
-        if answer is not None and answer.dtype.kind == "f" and set(answer.dims) <= set(source.dims):
-            values = values.where(chunked_if_large(answer).variable.notnull())
-    if is_regional(fronts) and "front_probability" not in fronts:
+    values, mask = gradient.variable, fronts["front_mask"]
+    is_plain = mask.dtype == bool or (mask.dtype.kind in "iu" and not is_own_mask(mask))
+    if not is_plain and set(mask.dims) <= set(source.dims):
+        values = values.where(has_verdict(mask, grid))
+    if is_regional(fronts) and "front_probability" in fronts:
+        if set((chance := fronts["front_probability"]).dims) <= set(source.dims):
+            values = values.where(chunked_if_large(chance).variable.notnull())
+    elif is_regional(fronts):
         if TRAINED_REGION not in fronts.variables:
             raise InputError(
                 "These fronts are a regional network's, and only their 'front_probability' says "

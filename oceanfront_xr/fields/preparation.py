@@ -22,6 +22,7 @@ from oceanfront_xr._core.quantities import (
     unpacked,
     words,
 )
+from oceanfront_xr._core.sea import with_file_mask
 from oceanfront_xr._core.time import dated
 from oceanfront_xr._grid import Grid, find_grid
 from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
@@ -160,6 +161,7 @@ def _flagged(
     if flags := [flag for flag in flags if is_wanted(flag, settings)]:
         rejected = reduce(operator.or_, (flag.rejected for flag in flags))
         values = values.copy(data=values.variable.where(~rejected).data, deep=False)
+        values = with_file_mask(values, [(flag.kind, flag.rejected) for flag in flags])
     rules = [f"{flag.kind}: {flag.rule}" for flag in flags] + rules
     return values.assign_attrs(flags_applied="; ".join(rules) or "none"), screen
 

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.result import Result, is_regional, read_result
+from oceanfront_xr._core.sea import looks_at, whole_sea
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
@@ -30,8 +31,8 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
         The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
     sea
         Where the sea is, in any form of region that ``intensity`` takes. By default it is every
-        cell that any step observed. A single scene cannot tell land from cloud, so there every
-        gap counts as sea.
+        cell that any step observed and, in one scene or a short cloudy record, the gaps that are
+        not land by the file's own mask or the bundled one.
     edges
         Count what lies beyond the grid's edge as unobserved sea.
 
@@ -51,13 +52,12 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
     """
     result = read_result(fronts, "distance()")
     gradient, mask = result.layers()
-    water = known_sea(result, sea)
     found = map_blocks(
         partial(_measure_block, Ruler.of(result.grid, edges)),
         [gradient, mask],
         [Output(np.float32), Output(bool)],
         Plan(whole=2),
-        maps=[np.isfinite(gradient).any(axis=0) if water is None else water],
+        maps=[known_sea(result, sea)],
     )
     km, marked = (result.on_map(values, result.dims[:1]) for values in found)
     marked.attrs = {"long_name": "unobserved sea is nearer than the nearest front"}
@@ -67,16 +67,16 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
     )
 
 
-def known_sea(result: Result, sea: Any) -> Any:
-    """The sea's cells, perhaps lazy, or None if they are those that the record observed."""
+def known_sea(result: Result, sea: Any, looks: Any = None) -> Any:
+    """The sea's cells, perhaps lazy. ``looks`` spares a pass over the record."""
     if sea is not None:
         return region_mask(sea, result.grid, result.gradient)
-    if result.steps == 1:
-        return np.isfinite(result.grid.latitude + result.grid.longitude)
     if is_regional(result.dataset):
         # The sea goes on beyond a regional network's region, and may hold a nearer front.
-        return np.isfinite(result.cube(result.dataset["gradient"])).any(axis=0)
-    return None
+        looks = looks_at(np.isfinite(result.cube(result.dataset["gradient"])))
+    elif looks is None:
+        looks = looks_at(np.isfinite(result.layers()[0]))
+    return whole_sea(result, looks, or_every_gap=result.steps == 1)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ import xarray as xr
 
 from oceanfront_xr._core.blocks import in_batches, run_on_threads
 from oceanfront_xr._core.result import Result, read_result
+from oceanfront_xr._core.sea import looks_at
 from oceanfront_xr._core.time import as_datetime64, table_times, usual_step
+from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.locate import cells_at, locate
 from oceanfront_xr._grid.regions import extent
 from oceanfront_xr._io.points import Names, find_points, read_points
@@ -100,31 +102,21 @@ def sample(
         steps = as_datetime64(stamps).astype("datetime64[s]")
     dates = steps.repeat(len(table)) if dates is None else dates
 
-    index = locate(result.grid, lon, lat)
-    on_grid = np.isfinite(index[0])
-    if np.isfinite(lon + lat).any() and not on_grid.any():
-        warnings.warn(
-            f"No point lies on the grid, which spans {extent(result.grid)}. Check the signs, and "
-            "that longitude and latitude are not swapped.",
-            stacklevel=2,
-        )
-    shape = result.grid.y.size, result.grid.x.size
-    cells = np.ravel_multi_index(cells_at(result.grid, *index[:, on_grid]), shape)
+    on_grid, cells = _cells_of(result.grid, lon, lat)
     matcher = _Matcher(steps, dates[on_grid], tolerance)
-    if (dated := np.sort(matcher.dates[~np.isnat(matcher.dates)])).size and not any(
-        matcher.first < matcher.stop
-    ):
+    has_scene, lacks_position, lacks_date = matcher.has_scene, np.isnan(lon + lat), np.isnat(dates)
+    # A table may have millions of rows, so each array goes once it has been used.
+    del lon, lat, dates
+    if not has_scene.any() and (dated := np.sort(matcher.dates[~np.isnat(matcher.dates)])).size:
         spans = np.datetime_as_string([*dated[[0, -1]], *steps[[0, -1]]], "D")
         warnings.warn(
             "No row has a scene: the dates were read as {} to {}, and the scenes run from {} to "
             "{}. Check the dates, and the tolerance.".format(*spans),
             stacklevel=2,
         )
-    values, observed = _over_record(result, cells, matcher, by)
-    water = known_sea(result, sea)
-    ruler = Ruler.of(result.grid, edges)
-    water = observed if water is None else np.asarray(water)
-    values |= _distances(result, cells, matcher.best, ruler, water)
+    values, looks = _over_record(result, cells, matcher, by)
+    water = np.asarray(known_sea(result, sea, looks))
+    values |= _distances(result, cells, matcher.best, Ruler.of(result.grid, edges), water)
 
     def spread(part: np.ndarray, fill: Any) -> np.ndarray:
         whole = np.full(len(table), fill, part.dtype)
@@ -132,11 +124,12 @@ def sample(
         return whole
 
     step = spread(matcher.best, -1)
+    del matcher, cells
     reasons = {
-        "no position": np.isnan(lon + lat),
+        "no position": lacks_position,
         "off grid": ~on_grid,
-        "no date": np.isnat(dates),
-        "no scene": spread(matcher.first >= matcher.stop, True),
+        "no date": lacks_date,
+        "no scene": spread(~has_scene, True),
         "unobserved": step < 0,
     }
     statuses = np.array([*reasons, "ok"], object)
@@ -153,11 +146,25 @@ def sample(
         "front_frequency",
         "front_mean_strength",
     ):
-        column = spread(values[name], np.nan)
+        column = spread(values.pop(name), np.nan)
         columns[name] = column if name.startswith("front") else pd.array(column, "boolean")
     if taken := [name for name in columns if name in table]:
         raise InputError(f"The table has the columns {taken} already. Rename or drop them.")
     return table.assign(**columns)
+
+
+def _cells_of(grid: Grid, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which points lie on the grid, and the flat index of each of those."""
+    index = locate(grid, lon, lat)
+    on_grid = np.isfinite(index[0])
+    if np.isfinite(lon + lat).any() and not on_grid.any():
+        warnings.warn(
+            f"No point lies on the grid, which spans {extent(grid)}. Check the signs, and "
+            "that longitude and latitude are not swapped.",
+            stacklevel=3,
+        )
+    shape = grid.y.size, grid.x.size
+    return on_grid, np.ravel_multi_index(cells_at(grid, *index[:, on_grid]), shape)
 
 
 class _Matcher:
@@ -178,7 +185,8 @@ class _Matcher:
         self.periods = steps, dates
         self.first = np.searchsorted(steps, dates - reach)
         self.stop = np.where(np.isnat(dates), 0, np.searchsorted(steps, dates + reach, "right"))
-        self.best = np.full(len(dates), -1)
+        self.has_scene = self.first < self.stop
+        self.best = np.full(len(dates), -1, np.int32)
         self.misfit = np.full(len(dates), np.inf)
 
     def offer(self, step: int, points: np.ndarray) -> np.ndarray:
@@ -212,21 +220,21 @@ def _duration(tolerance: Any) -> np.timedelta64:
 def _over_record(
     result: Result, cells: np.ndarray, matcher: _Matcher, by: Period | None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The points' values that need the whole record, and the cells that it ever observed."""
+    """The points' values that need the whole record, and ``looks_at`` every cell."""
     used, which = np.unique(cells, return_inverse=True)
     names, groups = periods(result, by)
     days = (matcher.steps - matcher.steps[0]) / _DAY
     longest = longest_gap(days, SPELL_GAP)
     # The last group stays empty, for points in a period that the record lacks.
     sums, state = np.zeros((len(names) + 1, 3, len(used))), None
-    observed = np.zeros((result.grid.y.size, result.grid.x.size), bool)
+    looks = np.zeros((result.grid.y.size, result.grid.x.size), np.uint16)
     picked = np.full((2, len(cells)), np.nan, np.float32)
     # Both ends of the points' windows rise with the date, so a step's points lie together.
-    order = np.flatnonzero(matcher.first < matcher.stop)
+    order = np.flatnonzero(matcher.has_scene)
     order = order[np.argsort(matcher.dates[order], kind="stable")]
     firsts, stops = matcher.first[order], matcher.stop[order]
     for start, maps in in_batches(result.layers()):
-        observed |= np.isfinite(maps[0]).any(axis=0)
+        looks = np.minimum(looks + looks_at(np.isfinite(maps[0])), 2)
         gradient, mask = (each.reshape(len(each), 1, -1).take(used, axis=2) for each in maps)
         own = slice(start, start + len(mask))
         for group in np.unique(groups[own]):
@@ -239,19 +247,22 @@ def _over_record(
             near = matcher.offer(step, near[np.isfinite(gradient[n, 0, which[near]])])
             picked[:, near] = gradient[n, 0, which[near]], spell[n, 0, which[near]]
 
-    group = np.zeros(len(cells), int)
+    del order, firsts, stops
+    group: Any = 0
     if by is not None:
         dates = xr.DataArray(matcher.dates, dims="point").dt
         group = pd.Index(names).get_indexer(getattr(dates, by).values)
-    seen, present, strength = sums[group, :, which].T
+    seen, present, strength = sums.swapaxes(0, 1)
+    frequency = (present / np.where(seen, seen, np.nan)).astype(np.float32)
+    mean_strength = (strength / np.where(present, present, np.nan)).astype(np.float32)
     values = {
         "in_front": np.minimum(picked[1], 1),
         "front_gradient": picked[0],
         "front_persistence": picked[1],
-        "front_frequency": (present / np.where(seen, seen, np.nan)).astype(np.float32),
-        "front_mean_strength": (strength / np.where(present, present, np.nan)).astype(np.float32),
+        "front_frequency": frequency[group, which],
+        "front_mean_strength": mean_strength[group, which],
     }
-    return values, observed
+    return values, looks
 
 
 def _distances(

@@ -26,7 +26,7 @@ from oceanfront_xr.operations.store.writer import DetectedDay, Writer
 from oceanfront_xr.trends.labels import trend_labels
 
 # Raise this when the sums or the positions change their meaning: stores then make them anew.
-_VERSION = 2
+_VERSION = 3
 _SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
 _COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
 _CROSSING = "front_longitude", "front_latitude", "peak_gradient"
@@ -64,6 +64,7 @@ class StoredSeries:
     def rebuild(self) -> None:
         """Lay out the series anew, for whatever days are stored."""
         writer = self.writer
+        writer.drop(ANSWERED_DAYS)
         self._lay_out()
         self._count_anew()
         self._changed_days, self._sea = writer.days.tolist(), None
@@ -81,6 +82,14 @@ class StoredSeries:
         if uncounted.any() and not self._days_lacking(*self.counted.values()):
             self._count_anew()
         self._changed_days += detected
+
+    def remove(self, days: list[int]) -> None:
+        """Take days out of the store, which must keep at least one."""
+        writer = self.writer
+        writer.remove(days)
+        # Their maps may be damaged, so they cannot be subtracted.
+        self._count_anew()
+        self._changed_days += days
 
     def derive(self) -> None:
         """Bring the series up to date with the days that have changed."""
@@ -107,7 +116,8 @@ class StoredSeries:
         self._changed_days = []
 
     def _observed_sea(self) -> np.ndarray:
-        return self.writer.variable(self.sea_count).values > 0
+        """Whether no day, one day or more observed each cell, which is what settles the sea."""
+        return np.minimum(self.writer.variable(self.sea_count).values, 2)
 
     def _days_lacking(self, *names: str) -> list[int]:
         return [day for day in self.writer.damaged if self.writer.is_damaged(day, *names)]
@@ -164,6 +174,8 @@ class StoredSeries:
         coordinates = " ".join(name for name in names if name in writer.arrays)
         shapes = {"regions": json.dumps(self.regions), "transects": json.dumps(self.transects)}
         writer.set_attrs({"coordinates": coordinates, **shapes})
+        for name in "intensity", "gradient":
+            writer.set_attrs({"breaks": writer.manifest.attrs.get("breaks")}, name)
 
     def _near(self, rows: np.ndarray) -> Iterator[range]:
         for run in np.split(rows, np.flatnonzero(np.diff(rows) > 3 * CLOUD_STEPS) + 1):
@@ -198,16 +210,25 @@ class StoredSeries:
         for name in *_COMPANIONS, "provisional":
             writer.fill(name, labels[name].values)
 
-    def _blank(self, sea: np.ndarray) -> xr.Dataset:
-        """A day without a front, on which this sea was observed."""
+    def _blank(self, looks: np.ndarray) -> xr.Dataset:
+        """One or two days without a front, which observed each cell so many times."""
+        days = np.arange(max(int(looks.max()), 1))
         fronts = fronts_of(self.writer, range(0), *self.more)
         variables = {
-            name: xr.Variable(each.dims, np.zeros((1, *sea.shape), each.dtype), each.attrs)
+            name: xr.Variable(
+                each.dims, np.zeros((len(days), *looks.shape), each.dtype), each.attrs
+            )
             for name, each in fronts.data_vars.items()
         }
-        variables["gradient"].values[0, ~sea] = np.nan
-        coordinates = {**fronts.coords.variables, "time": as_times(np.zeros(1, int))}
+        variables["gradient"].values[looks <= days[:, None, None]] = np.nan
+        coordinates = {**fronts.coords.variables, "time": as_times(days)}
         return xr.Dataset(variables, coordinates, fronts.attrs)
+
+
+def settings_of(writer: Writer) -> tuple[dict[str, Any], dict[str, Any], bool]:
+    """The regions, the transects and the weighting that a store's series were made for."""
+    regions, transects, weighted = json.loads(writer.manifest.series or "")[1:4]
+    return regions, transects, weighted
 
 
 @contextmanager

@@ -1,0 +1,46 @@
+"""Where the land is, from a bundled mask of 0.05 degree. Lakes and ice shelves count as land.
+
+The mask comes from the Global Land One-kilometer Base Elevation model (GLOBE Task Team and others,
+1999, NOAA National Geophysical Data Center), by ``tools/make_land_mask.py``.
+"""
+
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from oceanfront_xr._grid.geometry import Grid
+from oceanfront_xr._grid.longitude import eastward
+
+_CELLS_PER_DEGREE = 20
+
+
+def is_land(grid: Grid) -> np.ndarray:
+    """Which cells have their centre on land or at the shore, or have no position.
+
+    The array is rows x columns in the grid's order, and must not be changed.
+    """
+    known = np.isfinite(grid.latitude), np.isfinite(grid.longitude)
+    south = 90 - np.where(known[0], grid.latitude, 0)
+    east = eastward(-180, np.where(known[1], grid.longitude, 0))
+    # The nudge puts a centre on an edge of the mask in the same cell at any precision.
+    rows, columns = (((each + 1e-4) * _CELLS_PER_DEGREE).astype(np.int32) for each in (south, east))
+    rows, columns = rows.clip(0, 180 * _CELLS_PER_DEGREE - 1), columns % (360 * _CELLS_PER_DEGREE)
+    if grid.metrics.cells is None:
+        return _on_regular(rows.tobytes(), columns.tobytes())
+    return (_bits()[rows, columns >> 3] & (128 >> (columns & 7)) != 0) | ~(known[0] & known[1])
+
+
+@lru_cache(maxsize=4)
+def _on_regular(rows: bytes, columns: bytes) -> np.ndarray:
+    bands = np.unpackbits(_bits()[np.frombuffer(rows, np.int32)], axis=1).view(bool)
+    land = bands.take(np.frombuffer(columns, np.int32), axis=1)
+    land.flags.writeable = False
+    return land
+
+
+@cache
+def _bits() -> np.ndarray:
+    """A bit for each cell, from 90 N and 180 W."""
+    with np.load(Path(__file__).with_name("land.npz")) as file:
+        return file["land"]
