@@ -2,8 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Hashable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -33,21 +34,23 @@ class _Raster(NamedTuple):
     cells: Nearest
 
 
-def write_geotiff(data: xr.DataArray, path: Path) -> None:
-    """Write float32 with NaN for no data, or for booleans and uint8, bytes with 255."""
+def write_geotiff(layers: list[xr.DataArray], path: Path) -> None:
+    """Write the bands of each layer in turn.
+
+    They are float32 with NaN for no data or, if all are boolean or uint8, bytes with 255.
+    """
     import rasterio
 
-    grid = find_grid(data)
-    stacked = [dim for dim in data.dims if dim not in grid.dims and data.sizes[dim] != 1]
-    if len(stacked) > 1 or math.prod(data.sizes[dim] for dim in stacked) > _MOST_BANDS:
+    grid = find_grid(layers[0])
+    cubes = [_bands(layer, grid) for layer in layers]
+    count = sum(map(len, cubes))
+    if count > _MOST_BANDS:
         raise InputError(
-            f"A GeoTIFF holds one series of up to {_MOST_BANDS} maps, but these are "
-            f"{dict(data.sizes)}. Select a part, or write NetCDF."
+            f"A GeoTIFF holds up to {_MOST_BANDS} maps, but these are {count}. Select a part, or "
+            "write NetCDF."
         )
-    dtype, no_data = (np.uint8, NO_DATA) if data.dtype in (bool, np.uint8) else (np.float32, np.nan)
-    cube = grid.arrange(data.variable).data
-    cube = cube if isinstance(cube, da.Array) else np.asarray(cube)
-    cube = cube.reshape(-1, grid.y.size, grid.x.size)
+    are_bytes = all(layer.dtype in (bool, np.uint8) for layer in layers)
+    dtype, no_data = (np.uint8, NO_DATA) if are_bytes else (np.float32, np.nan)
     raster = _own_raster(grid) or _resampled(grid)
     height, width = np.broadcast_shapes(raster.cells.rows.shape, raster.cells.columns.shape)
     transform = rasterio.Affine(raster.width, 0, raster.west, 0, -raster.height, raster.north)
@@ -62,7 +65,7 @@ def write_geotiff(data: xr.DataArray, path: Path) -> None:
             "GTiff",
             width,
             height,
-            len(cube),
+            count,
             "EPSG:4326",
             transform,
             dtype,
@@ -70,19 +73,42 @@ def write_geotiff(data: xr.DataArray, path: Path) -> None:
             **layout,
         ) as file,
     ):
-        file.descriptions = _band_names(data, stacked)
-        file.units = [str(data.attrs.get("units", ""))] * len(cube)
         file.update_tags(
-            variable=str(data.name),
-            **{k: v for k, v in data.attrs.items() if k in ("history", "flag_meanings")},
+            variable=" ".join(str(layer.name) for layer in layers),
+            **{k: v for k, v in layers[0].attrs.items() if k in ("history", "flag_meanings")},
         )
-        for start, (maps,) in in_batches([cube]):
-            for band, scene in enumerate(maps, start + 1):
-                file.write(raster.cells.take(scene.astype(dtype, copy=False), no_data), band)
+        first = 1
+        for layer, cube in zip(layers, cubes, strict=True):
+            for band, name in enumerate(_band_names(layer, grid), first):
+                if len(layers) > 1:
+                    name = f"{layer.name} {name}" if len(cube) > 1 else str(layer.name)
+                file.set_band_description(band, name)
+                file.set_band_unit(band, str(layer.attrs.get("units", "")))
+            for start, (maps,) in in_batches([cube]):
+                if maps.dtype == np.uint8 and not are_bytes:
+                    maps = np.where(maps == NO_DATA, np.float32(np.nan), maps)
+                for band, scene in enumerate(maps, first + start):
+                    file.write(raster.cells.take(scene.astype(dtype, copy=False), no_data), band)
+            first += len(cube)
 
 
-def _band_names(data: xr.DataArray, stacked: list) -> list[str]:
-    time = find_time(data)
+def _stacked(data: xr.DataArray, grid: Grid) -> list[Hashable]:
+    return [dim for dim in data.dims if dim not in grid.dims and data.sizes[dim] != 1]
+
+
+def _bands(data: xr.DataArray, grid: Grid) -> Any:
+    if len(_stacked(data, grid)) > 1 or not set(grid.dims) <= set(data.dims):
+        raise InputError(
+            f"A GeoTIFF holds series of maps on one grid, {grid.dims}, but {data.name!r} is "
+            f"{dict(data.sizes)}. Select a part, or write NetCDF."
+        )
+    cube = grid.arrange(data.variable).data
+    cube = cube if isinstance(cube, da.Array) else np.asarray(cube)
+    return cube.reshape(-1, grid.y.size, grid.x.size)
+
+
+def _band_names(data: xr.DataArray, grid: Grid) -> list[str]:
+    time, stacked = find_time(data), _stacked(data, grid)
     if time is not None and set(stacked) <= set(time.dims):
         dates = [str(date)[:19].replace(" ", "T") for date in np.atleast_1d(time.values)]
         days = [date[:10] for date in dates]

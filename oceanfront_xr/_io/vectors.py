@@ -70,8 +70,9 @@ def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outli
         plain = plain.assign(**{_other(n): shapely.to_wkt(each, DECIMALS) for n, each in others})
         # The standard asks for both the cut and this winding.
         first = shapely.orient_polygons(cut_at_antimeridian(first))
+        # GDAL takes 179.999992 for 180 if those are its last digits, which folds a thin part.
         geopandas.GeoDataFrame(plain, geometry=first, crs=4326).to_file(
-            temporary, driver="GeoJSON", COORDINATE_PRECISION=DECIMALS
+            temporary, driver="GeoJSON", COORDINATE_PRECISION=DECIMALS + 2
         )
 
 

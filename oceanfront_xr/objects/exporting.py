@@ -57,8 +57,9 @@ def export(
     Parameters
     ----------
     layer
-        The variable or coordinate for a GeoTIFF, such as ``"gradient"`` or ``"mean_strength"``.
-        By default the result itself, or ``front_mask``: 1 front, 0 none, 255 unobserved.
+        The variable or coordinate for a GeoTIFF, such as ``"gradient"`` or ``"mean_strength"``,
+        or ``"all"``. By default an array gives itself, fronts their ``front_mask`` (1 front, 0
+        none, 255 unobserved), a trend its ``slope``, and any other Dataset all its maps.
     geometry
         The geometry of a GeoJSON or CSV file's features, ``"outline"`` or ``"line"``; the other is
         a column of WKT. ``"none"`` gives a CSV file without either, for spreadsheets.
@@ -93,7 +94,7 @@ def export(
     elif isinstance(data, pd.DataFrame):
         _write_rows(data, path, geometry)
     elif suffix in RASTERS:
-        write_geotiff(_layer(data, layer), path)
+        write_geotiff(_layers(data, layer), path)
     elif suffix == ".csv":
         write_table(_as_table(data), path)
     elif suffix in VECTORS:
@@ -139,15 +140,22 @@ def _as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
     return dataset.reset_coords(names)[[*dataset, *names]]
 
 
-def _layer(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> xr.DataArray:
+def _layers(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> list[xr.DataArray]:
     dataset = _as_dataset(data)
     numbers = {name: each for name, each in dataset.data_vars.items() if each.dtype.kind in "fiub"}
     maps = [name for name, array in numbers.items() if spans_map(array)]
     if not maps:
         raise InputError("A GeoTIFF holds maps, and this result has none. Write .csv or .nc.")
-    name = layer or ("front_mask" if "front_mask" in maps else maps[0])
-    if name not in maps:
-        raise InputError(f"There is no layer {name!r}. Choose one of {maps}.")
+    if layer is None and "front_mask" in maps:
+        layer = "front_mask"
+    elif layer is None and (isinstance(data, xr.DataArray) or is_decadal(dataset)):
+        layer = maps[0]
+    if layer not in (*maps, "all", None):
+        raise InputError(f"There is no layer {layer!r}. Choose one of {maps}, or 'all'.")
+    return [_layer(dataset, name) for name in ([layer] if layer in maps else maps)]
+
+
+def _layer(dataset: xr.Dataset, name: Hashable) -> xr.DataArray:
     array = dataset[name]
     if name in ("front_mask", "front_class") or array.dtype == bool:
         observed = _observed(dataset)
