@@ -2,9 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.units import (
+    conversion,
+    has_dimension,
+    is_temperature,
+    per_length,
+    temperature_scale,
+    units_of,
+)
 from oceanfront_xr._kernels.screen import LARGEST
 from oceanfront_xr.errors import InputError
 
@@ -29,67 +39,74 @@ CHLOROPHYLL = Quantity("log10 chlorophyll", "1", 3.0, logarithmic=True)
 SALINITY = Quantity("salinity", "1e-3", 4.0)
 DENSITY = Quantity("density", "kg m-3", 5.0)
 SEA_LEVEL = Quantity("sea level", "m", 10.0)
+_SEA_LEVELS = {
+    0.01: Quantity("sea level in cm", "cm", 0.1),
+    0.001: Quantity("sea level in mm", "mm", 0.01),
+}
 
 # In order of preference, each with what its name, standard name or long name may contain.
 KNOWN = {
-    TEMPERATURE: r"\b(sst\w*|\w*sst|tos|thetao|theta|toce|temp|tmp|temperature|votemper)\b",
-    CHLOROPHYLL: r"\b(chl\w*)\b",
+    TEMPERATURE: r"\b(sst\w*|\w*sst|tos|(?<!sigma )thetao?|toce|te?mp|temperature|votemper)\b",
+    CHLOROPHYLL: r"\b((log|log10|ln)?chl\w*)\b",
     SALINITY: r"\b(sss|sos|so|salt|sal|salinity|vosaline|sosaline)\b",
     DENSITY: r"\b(density|sigma ?(0|t|theta))\b",
     SEA_LEVEL: r"\b(ssh|zos|adt|sla|zeta|sea surface height|sea level)\b",
 }
-_DEGREES = r"(°|deg(ree)?s?)?[ _.]?"
-_KELVIN_OR_CELSIUS = re.compile(_DEGREES + r"(k|kelvins?|c|cel[sc]ius|centigrade)|℃", re.IGNORECASE)
-_FAHRENHEIT = re.compile(_DEGREES + r"(f|fahrenheit)", re.IGNORECASE)
-_LENGTH = r"\(?\s*(?P<count>\d+(\.\d+)?)?[ _]*(?P<length>km|m|kilomet(er|re)s?|met(er|re)s?)\s*\)?"
-_PER_LENGTH = (
-    re.compile(rf"(?P<top>.*?)\s*(/|[ _]per[ _])\s*{_LENGTH}", re.IGNORECASE),
-    re.compile(rf"((?P<top>.*?)[ .*]+)??{_LENGTH}\s*(\^|\*\*)?\(?-1\)?", re.IGNORECASE),
-)
+# The depth of something that is defined by a temperature or a density is neither.
+_A_DEPTH = re.compile(r"\b(mld|mlotst|thickness|(layer|cline|isotherm) depth|depth of)\b")
+_MASS_RATIO = re.compile(r"(k?g|gram|kilogram)s?[ /.]+\1s?(\^?-1)?")
+# What tags and older conventions call the packing.
+_PACKING = {
+    "scale_factor": re.compile(r"scale([ _]?factor)?|slope|gain", re.IGNORECASE),
+    "add_offset": re.compile(r"(add[ _]?)?offset|intercept", re.IGNORECASE),
+}
+VALID_RANGE = ("valid_min", "valid_max", "valid_range")
 
 
 def words(variable: xr.DataArray, *attributes: str) -> str:
     """The variable's name and these attributes as lower-case words."""
-    text = " ".join(
-        [str(variable.name or ""), *(str(variable.attrs.get(a, "")) for a in attributes)]
-    )
+    name = "" if variable.name is None else str(variable.name)
+    return as_words(" ".join([name, *(str(variable.attrs.get(a, "")) for a in attributes)]))
+
+
+@lru_cache(maxsize=1024)
+def as_words(text: str) -> str:
     return re.sub(r"[\W_]+", " ", text.lower()).strip()
 
 
+def holds_counts(variable: xr.DataArray) -> bool:
+    """Whether the values were stored as integers, and nothing has scaled them."""
+    encoding = variable.encoding
+    scaled = (encoding.get("scale_factor", 1), encoding.get("add_offset", 0)) != (1, 0)
+    scaled |= "scales" in encoding  # rioxarray's, where bands differ
+    return np.dtype(encoding.get("dtype", variable.dtype)).kind in "iu" and not scaled
+
+
 def unpacked(variable: xr.DataArray) -> xr.DataArray:
-    """The variable in its own units, if it was opened with ``mask_and_scale=False``."""
-    if not {"scale_factor", "add_offset", "_FillValue", "missing_value"} & variable.attrs.keys():
+    """The variable in its own units, if xarray left it packed or does not know its attributes."""
+    if {"scale_factor", "add_offset", "_FillValue", "missing_value"} & variable.attrs.keys():
+        variable = variable.copy(deep=False)
+        for key in variable.attrs.keys() & variable.encoding.keys():
+            del variable.encoding[key]
+        variable = xr.decode_cf(variable.to_dataset(name="packed"))["packed"].rename(variable.name)
+    if not holds_counts(variable) or "log" in str(variable.attrs.get("Scaling", "")).lower():
         return variable
-    return xr.decode_cf(variable.to_dataset(name="packed"))["packed"].rename(variable.name)
-
-
-def units_of(variable: xr.DataArray) -> str:
-    return str(variable.attrs.get("units", "")).strip()
-
-
-def is_fahrenheit(units: str) -> bool:
-    return bool(_FAHRENHEIT.fullmatch(units))
-
-
-def is_temperature(units: str) -> bool:
-    return bool(_KELVIN_OR_CELSIUS.fullmatch(units)) or is_fahrenheit(units)
+    packing, others = {}, dict(variable.attrs)
+    for name, pattern in _PACKING.items():
+        for key, value in variable.attrs.items():
+            if pattern.fullmatch(key) and re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", str(value)):
+                packing[name] = float(others.pop(key))
+    if not packing:
+        return variable
+    return unpacked(variable.drop_attrs(deep=False).assign_attrs(others | packing))
 
 
 def standard_units(variable: xr.DataArray) -> str:
     """The units, with one spelling for each temperature scale and for salinity."""
     units = units_of(variable)
-    if is_temperature(units):
-        return "degF" if is_fahrenheit(units) else "K" if "k" in units.lower() else "degC"
+    if scale := temperature_scale(units):
+        return scale
     return SALINITY.units if quantity_of(variable) is SALINITY else re.sub(r"[\s^*]", "", units)
-
-
-def per_length(units: str) -> tuple[str, float] | None:
-    """For a unit such as ``degC km-1``: what is above the line, and the factor to per 100 km."""
-    for pattern in _PER_LENGTH:
-        if match := pattern.fullmatch(units):
-            kilometres = 1.0 if match["length"].lower().startswith("k") else 1e-3
-            return match["top"] or "1", 100 / (kilometres * float(match["count"] or 1))
-    return None
 
 
 def quantity_of(variable: xr.DataArray) -> Quantity:
@@ -102,33 +119,55 @@ def quantity_of(variable: xr.DataArray) -> Quantity:
         units = split[0]
     if is_temperature(units):
         return TEMPERATURE
-    for attributes in (("standard_name", "quantity"), ("long_name",)):
+    texts = words(variable, "standard_name", "quantity"), words(variable, "long_name")
+    is_depth = any(map(_A_DEPTH.search, texts))
+    for text in () if is_depth else texts:
         for quantity, pattern in KNOWN.items():
-            if re.search(pattern, words(variable, *attributes)):
-                return _in_units(quantity, units)
+            if re.search(pattern, text) and _fits(units, quantity):
+                factor = _factor(units, quantity)
+                return _SEA_LEVELS.get(factor, quantity) if quantity is SEA_LEVEL else quantity
     if re.fullmatch(r"psu|pss(-?78)?", units, re.IGNORECASE):
         return SALINITY
     # Files that have lost their attributes are nearly always SST.
-    if not units or (units == "1" and is_gradient(variable) and "quantity" not in variable.attrs):
+    is_bare = units == "1" and is_gradient(variable) and "quantity" not in variable.attrs
+    if (is_bare or not units) and not is_depth:
         return TEMPERATURE
     name = variable.attrs.get("quantity", variable.name or "field")
-    return Quantity(str(name), units, 1.0, calibrated=False)
+    return Quantity(str(name), units or "1", 1.0, calibrated=False)
 
 
-def _in_units(quantity: Quantity, units: str) -> Quantity:
-    if quantity is SEA_LEVEL and units in ("cm", "mm"):
-        return Quantity(
-            f"sea level in {units}", units, quantity.gain / (100 if units == "cm" else 1e3)
-        )
-    return quantity
+def _fits(units: str, quantity: Quantity) -> bool:
+    """Whether the units leave it possible that a name means this quantity."""
+    wanted = "kg m-3" if quantity is CHLOROPHYLL else quantity.units
+    return not has_dimension(units) or conversion(units, wanted) is not None
+
+
+def _factor(units: str, quantity: Quantity) -> float:
+    """What turns values in these units into the quantity's."""
+    if quantity is SALINITY:  # Its "1" means the practical scale, and "ppt" no trillionths.
+        return 1e3 if _MASS_RATIO.fullmatch(units) else 1.0
+    if quantity.logarithmic or temperature_scale(units) or not quantity.calibrated:
+        return 1.0
+    return (conversion(units, quantity.units) or (1.0, 0.0))[0]
+
+
+def in_usual_units(variable: xr.DataArray, quantity: Quantity) -> xr.DataArray:
+    """A field in its quantity's units if it is in rare ones, such as feet or g/cm3."""
+    units = units_of(variable)
+    if (factor := _factor(units, quantity)) == 1:
+        return variable
+    offset = (conversion(units, quantity.units) or (1.0, 0.0))[1]
+    attrs = {key: value for key, value in variable.attrs.items() if key not in VALID_RANGE}
+    converted = variable * factor + offset
+    converted.attrs = attrs | {"units": quantity.units}
+    return converted
 
 
 def is_gradient(variable: xr.DataArray) -> bool:
     """Whether a variable is a gradient already, by its units, its name or ``normalize()``."""
-    units = units_of(variable)
     if "normalized_range" in variable.attrs:
         return True
-    split = per_length(units)
+    split = per_length(units_of(variable))
     # A bare 1/m is also the unit of light attenuation.
     if split is not None and split[0] != "1":
         return True
@@ -148,8 +187,11 @@ def gradient_per_100_km(variable: xr.DataArray) -> xr.DataArray:
         low, high = map(float, attrs["normalized_range"])
         return variable * (high - low) + low
     if split := per_length(units):
-        factor = split[1] * (5 / 9 if is_fahrenheit(split[0]) else 1)
-        return variable if factor == 1 else variable * factor
+        top = split[0]
+        factor = 5 / 9 if temperature_scale(top) == "degF" else 1.0
+        if top != "K":
+            factor *= _factor(top, quantity_of(variable))
+        return variable if factor * split[1] == 1 else variable * (factor * split[1])
     if re.search(r"(/|per).*(pix|cell|deg|°)", units):
         raise InputError(
             f"The gradient is in {units!r}, which is not per unit of length. Convert it to "

@@ -19,7 +19,8 @@ from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.chunks import chunked_if_large
 from oceanfront_xr._core.masks import is_own_mask
 from oceanfront_xr._core.result import FILE_MASK, TRAINED_REGION, Result, is_regional
-from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid import Grid
+from oceanfront_xr._grid.coordinates import map_axes
 from oceanfront_xr._grid.land import is_land
 
 Window = tuple[slice, slice]
@@ -47,7 +48,7 @@ def with_file_mask(values: xr.DataArray, flags: Iterable[tuple[str, xr.Variable]
     flags = [(kind, cells) for kind, cells in flags if kind in ("land", "ice")]
     if not flags:
         return values
-    others = dict.fromkeys(set(values.dims) - set(find_grid(values).dims), 0)
+    others = dict.fromkeys(set(values.dims) - set(map_axes(values)[0]), 0)
     left_out = reduce(or_, (cells.isel(others, missing_dims="ignore") for _, cells in flags))
     rest = Stated.WATER if "land" in dict(flags) else Stated.UNKNOWN
     stated = left_out.astype(np.int8) * np.int8(Stated.LAND_OR_ICE - rest) + np.int8(rest)

@@ -4,7 +4,7 @@ import calendar
 import datetime
 import re
 from collections.abc import Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cftime
 import numpy as np
@@ -12,10 +12,9 @@ import pandas as pd
 import xarray as xr
 from dateutil import parser
 
+from oceanfront_xr._core.stamps import Data, within_bounds
 from oceanfront_xr._grid.eager import read_now
 from oceanfront_xr.errors import InputError
-
-Data = TypeVar("Data", xr.DataArray, xr.Dataset)
 
 # The time axis ----------------------------------------------------------------------------------
 
@@ -68,12 +67,21 @@ def checked_time(time: xr.DataArray | None, data: xr.DataArray, purpose: str) ->
 
 
 def dated(values: Data, dataset: xr.Dataset) -> Data:
-    """The values, dated from the file's attributes if they have no time coordinate."""
+    """The values with their dates, wherever the file keeps them."""
+    if find_time(values) is not None:
+        return within_bounds(values, dataset)
+    bare = [dim for dim in values.dims if "time" in str(dim).lower() and dim not in values.coords]
+    for name, variable in dataset.data_vars.variables.items() if bare else ():
+        if variable.dims == (bare[0],) and _holds_dates(variable):
+            return within_bounds(values.assign_coords({name: variable}), dataset)
     start = dataset.attrs.get("time_coverage_start")
-    if start is None or "time" in (*values.dims, *values.coords) or find_time(values) is not None:
+    if start is None or "time" in values.coords or values.sizes.get("time", 1) != 1:
         return values
     date = pd.to_datetime(start, utc=True, errors="coerce")
-    return values if pd.isna(date) else values.assign_coords(time=date.tz_localize(None))
+    if pd.isna(date):
+        return values
+    date = date.tz_localize(None)
+    return values.assign_coords(time=[date] if "time" in values.dims else date)
 
 
 def along_time(data: Data) -> Data | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 
 import numpy as np
 import xarray as xr
@@ -19,14 +20,27 @@ _METRES = {"m": 1.0, "meter": 1.0, "metre": 1.0, "km": 1e3, "kilometer": 1e3, "k
 
 def with_positions_as_coordinates(dataset: xr.Dataset) -> xr.Dataset:
     """Make coordinates of positions and projections that a file holds as plain variables."""
-    return dataset.set_coords(
-        [
-            name
-            for name in dataset.data_vars
-            if _describes_projection(variable := dataset.variables[name])
-            or any(_evidence(name, variable, axis) for axis in _SIGNS)
-        ]
-    )
+    names = [
+        name
+        for name in dataset.data_vars
+        if _describes_projection(variable := dataset.variables[name])
+        or any(_evidence(name, variable, axis) for axis in _SIGNS)
+    ]
+    return _on_the_values_dimensions(dataset.set_coords(names))
+
+
+def _on_the_values_dimensions(dataset: xr.Dataset) -> xr.Dataset:
+    """Move positions that lie on a twin dimension, of another name but the same size."""
+    maps = [each for each in dataset.data_vars.variables.values() if each.ndim >= 2]
+    used = {dim for each in maps for dim in each.dims}
+    for name, position in dataset.coords.variables.items():
+        if position.ndim != 2 or set(position.dims) <= used:
+            continue
+        twins = {each.dims[-2:] for each in maps if each.shape[-2:] == position.shape}
+        if len(twins) == 1 and any(_evidence(name, position, axis) for axis in _SIGNS):
+            moved = xr.Variable(twins.pop(), position.data, position.attrs, position.encoding)
+            dataset = dataset.assign_coords({name: moved})
+    return dataset
 
 
 def grid_mapping(data: xr.DataArray) -> dict[str, str]:
@@ -52,6 +66,14 @@ def spans_map(data: xr.DataArray) -> bool:
     return len({dim for each in positions if each is not None for dim in each.dims}) >= 2
 
 
+def map_axes(data: xr.DataArray) -> tuple[tuple[Hashable, ...], xr.Variable | None]:
+    """The map's dimensions, or else the last two, and the latitude if any. Nothing is read."""
+    latitude, longitude = (_best_coordinate(data, axis) for axis in _SIGNS)
+    if latitude is None or longitude is None:
+        return data.dims[-2:], None
+    return tuple(dict.fromkeys((*latitude.dims, *longitude.dims)))[-2:], latitude
+
+
 def find_positions(data: xr.DataArray) -> tuple[xr.Variable, xr.Variable]:
     """Latitude and longitude in degrees: one dimension each, or the same two."""
     latitude, longitude = (_best_coordinate(data, axis) for axis in _SIGNS)
@@ -70,14 +92,20 @@ def find_positions(data: xr.DataArray) -> tuple[xr.Variable, xr.Variable]:
 
 def _evidence(name: Hashable, variable: xr.Variable, axis: str) -> int:
     """How many of its standard name, units and name say that a variable is this axis."""
-    units, names = _SIGNS[axis]
-    standard_name = variable.attrs.get("standard_name")
-    if variable.dtype.kind not in "fiu" or standard_name == f"grid_{axis}":
+    if variable.dtype.kind not in "fiu":
+        return 0
+    attrs = variable.attrs
+    return _signs(str(name), str(attrs.get("standard_name")), str(attrs.get("units", "")), axis)
+
+
+@lru_cache(maxsize=1024)
+def _signs(name: str, standard_name: str, units: str, axis: str) -> int:
+    if standard_name == f"grid_{axis}":
         return 0
     return (
         (standard_name == axis)
-        + bool(re.fullmatch(units, str(variable.attrs.get("units", "")), re.IGNORECASE))
-        + bool(re.fullmatch(names, str(name), re.IGNORECASE))
+        + bool(re.fullmatch(_SIGNS[axis][0], units, re.IGNORECASE))
+        + bool(re.fullmatch(_SIGNS[axis][1], name, re.IGNORECASE))
     )
 
 
@@ -133,7 +161,8 @@ def _unproject(data: xr.DataArray) -> tuple[xr.Variable, xr.Variable]:
             "Its projection stayed in the Dataset: call dataset.front.detect() instead."
             if "grid_mapping" in data.attrs
             else "Add them in degrees, data.assign_coords(lat=..., lon=...), or give x and y a "
-            "projection, data.rio.write_crs(...)."
+            "projection, data.rio.write_crs(...). If they are in another group of the file, open "
+            "it with oceanfront_xr.open_dataset."
         )
         raise InputError(
             f"{_label(data)} has no latitude and longitude coordinates "

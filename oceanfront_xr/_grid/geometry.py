@@ -16,6 +16,7 @@ from oceanfront_xr._grid.metrics import (
     curvilinear_metrics,
     rectilinear_metrics,
 )
+from oceanfront_xr._grid.scans import allowing_for_overlap
 from oceanfront_xr.errors import InputError
 
 _SAMPLES_PER_SIDE = 64
@@ -229,7 +230,8 @@ def _curvilinear_grid(
     periodic = _closes(latitude, longitude)
     y = _index_axis(dims[0], latitude.shape[0], down, down.imag, periodic=False)
     x = _index_axis(dims[1], latitude.shape[1], along, along.real, periodic)
-    return Grid(y, x, latitude, longitude, curvilinear_metrics(latitude, longitude, periodic))
+    metrics = curvilinear_metrics(latitude, longitude, periodic)
+    return Grid(y, x, latitude, longitude, allowing_for_overlap(metrics, latitude, longitude))
 
 
 def _without_fill_values(
@@ -237,10 +239,14 @@ def _without_fill_values(
 ) -> tuple[np.ndarray, np.ndarray]:
     dtype = np.result_type(latitude, longitude, np.float32)
     latitude, longitude = latitude.astype(dtype, copy=False), longitude.astype(dtype, copy=False)
+    # A fill such as 0 or -1 gives many cells one position, with the same number for both.
+    numbers, counts = np.unique_counts(latitude[latitude == longitude])
+    fills = numbers[counts > 2]
     limits = (latitude, 90), (longitude, 720)
-    if all(-limit <= each.min() and each.max() <= limit for each, limit in limits):
+    if not fills.size and all(-most <= each.min() and each.max() <= most for each, most in limits):
         return latitude, longitude
     known = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 720)
+    known &= (latitude != longitude) | ~np.isin(latitude, fills)
     return np.where(known, latitude, np.nan), np.where(known, longitude, np.nan)
 
 

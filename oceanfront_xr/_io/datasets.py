@@ -1,6 +1,7 @@
 """Open the files that users download, one or many, as one lazy Dataset."""
 
 import glob
+import re
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -10,19 +11,35 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.chunks import chunk_dataset
-from oceanfront_xr._core.quantities import standard_units
+from oceanfront_xr._core.files import check_declared_size, open_netcdf
+from oceanfront_xr._core.quantities import VALID_RANGE, standard_units
+from oceanfront_xr._core.stamps import within_bounds
 from oceanfront_xr._core.time import dated, find_time
 from oceanfront_xr._grid.coordinates import position_names, with_positions_as_coordinates
 from oceanfront_xr._grid.longitude import east_of, wrapped
 from oceanfront_xr._io.atomic import is_zarr
 from oceanfront_xr._io.store.layout import MANIFEST
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.limits import VALID_RANGE, stated_range
+from oceanfront_xr.fields.layers import picture_error, with_bands_apart
+from oceanfront_xr.fields.limits import stated_range
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 SUFFIXES = {".nc", ".nc4", ".tif", ".tiff"}
 _SAME_DEGREES = 1e-3
-_NETCDF = {"engine": "netcdf4"}
+_SAVE = "and save it with xarray's to_netcdf"
+# By how a file starts: what it is, and how to convert it.
+_OTHER_FORMATS = {
+    rb".{0,128}GRIB": f"GRIB. Convert it: cdo -f nc4 copy IN OUT.nc, or read it by cfgrib {_SAVE}",
+    rb"MATLAB ": "a MATLAB file. Write its arrays with MATLAB's nccreate and ncwrite, or read them "
+    f"by scipy.io.loadmat into a DataArray with lat and lon {_SAVE}",
+    rb"\xd0\xcf\x11\xe0|PK.*(xl/|Content_Types|spreadsheet)": "a workbook. Save a series as CSV. "
+    f"For a grid, use pandas.read_excel(...).set_index(['lat', 'lon']).to_xarray() {_SAVE}",
+    rb"PK\x03\x04|\x1f\x8b|BZh": "a compressed archive. Unpack it first",
+    rb"\x0e\x03\x13\x01": "HDF4. Convert it with h4tonccf, or download the NetCDF version",
+    rb"\x89PNG|\xff\xd8\xff": "a picture, and colours are no measurements. Download the values",
+    rb"(?!\s*[<{])([^\0\n]*[,;\t][^\0\n]*\n){2}": "a table of text, such as CSV. For a grid, use "
+    f"pandas.read_csv(...).set_index(['lat', 'lon']).to_xarray() {_SAVE}",
+}
 
 
 def open_dataset(paths: Paths) -> xr.Dataset:
@@ -39,16 +56,27 @@ def open_dataset(paths: Paths) -> xr.Dataset:
     """
     files = expand_paths([paths] if isinstance(paths, str | PathLike) else paths)
     datasets = [open_file(file) for file in files]
-    return datasets[0] if len(files) == 1 else _join(datasets, files)
+    if len(files) == 1:
+        return datasets[0]
+
+    def close() -> None:
+        for dataset in datasets:
+            dataset.close()
+
+    joined = _join(datasets, files)
+    joined.set_close(close)
+    return joined
 
 
 def expand_paths(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     files = []
     for path in (Path(path).expanduser() for path in paths):
         if path.is_dir() and not is_zarr(path):
-            found = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES]
+            # Hidden files include the ._NAME.nc in which macOS keeps a file's attributes.
+            shown = (file for file in path.iterdir() if not file.name.startswith("."))
+            found = [file for file in shown if file.suffix.lower() in SUFFIXES]
         else:
-            found = [path] if path.exists() else list(map(Path, glob.glob(str(path))))  # noqa: PTH207
+            found = [path] if path.exists() else _matching(path)
         if not found:
             raise InputError(f"No NetCDF, zarr or GeoTIFF file found at {path}. Check the path.")
         files += sorted(found)
@@ -57,30 +85,53 @@ def expand_paths(paths: Iterable[str | PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
+def _matching(pattern: Path) -> list[Path]:
+    """The files that match, where the name of a folder that exists is text and no pattern."""
+    folder = next((parent for parent in pattern.parents if parent.is_dir()), Path())
+    names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder)  # noqa: PTH207
+    return [folder / name for name in names]
+
+
 def open_file(path: Path, **options: Any) -> xr.Dataset:
     """One file, lazily; ``options`` go to xarray. A store gives its whole days only."""
     if (path / MANIFEST).is_file():
         from oceanfront_xr._io.store.reading import open_store
 
         return open_store(path)
+    if path.suffix.lower() == ".mat":  # The newer ones are HDF5, and would open as nonsense.
+        _refuse_other_format(path)
     try:
         if path.suffix.lower() in (".tif", ".tiff"):
             return _open_geotiff(path)
-        options |= {"engine": "zarr", "consolidated": False} if path.is_dir() else _NETCDF
-        options |= {"decode_times": False, "decode_timedelta": False}
-        raw = xr.open_dataset(path, **options)
-        if not raw.data_vars:  # NASA's swaths keep their values and positions in groups.
-            groups = xr.open_groups(path, **options).values()
-            raw = xr.merge(groups, compat="override", join="exact")
+        raw = open_netcdf(path, **options)
+    except InputError:
+        raise
     except (OSError, ValueError) as error:
+        _refuse_other_format(path)
         raise InputError(
             f"{path} cannot be read as NetCDF, zarr or GeoTIFF ({error}). If it was downloaded, "
             "check that the download finished and is not an error page."
         ) from error
-    sizes = (v.size * np.dtype(v.encoding["dtype"]).itemsize for v in raw.variables.values())
+    sizes = (
+        each.size * np.dtype(each.encoding.get("dtype", np.int8)).itemsize
+        for each in raw.variables.values()
+    )
     if path.is_file() and is_cut_short(path, sizes):
+        raw.close()
         raise InputError(f"{path} is shorter than its variables need. Download it again.")
-    return with_dates(raw)
+    dataset = within_bounds(raw, raw)
+    if dataset is not raw:
+        dataset.set_close(raw.close)
+    return dataset
+
+
+def _refuse_other_format(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(4096)
+        for pattern, advice in _OTHER_FORMATS.items():
+            if re.match(pattern, start, re.DOTALL):
+                raise InputError(f"{path} is not NetCDF, zarr or GeoTIFF, but {advice}.")
 
 
 def is_cut_short(path: Path, variable_bytes: Iterable[int]) -> bool:
@@ -102,24 +153,27 @@ def is_cut_short(path: Path, variable_bytes: Iterable[int]) -> bool:
 
 
 def _open_geotiff(path: Path) -> xr.Dataset:
-    dataset = xr.open_dataset(path, engine="rasterio")
-    return dataset.squeeze("band", drop=True) if dataset.sizes.get("band") == 1 else dataset
+    import rasterio
 
-
-def with_dates(raw: xr.Dataset) -> xr.Dataset:
-    """Decode times one variable at a time: HYCOM's "hours since analysis" is not a date."""
-    for name, variable in list(raw.variables.items()):
-        if " since " in str(variable.attrs.get("units")):
-            try:
-                dates = xr.coders.CFDatetimeCoder().decode(variable.to_base_variable())
-            except (ValueError, OverflowError):
-                continue
-            raw = (
-                raw.assign_coords({name: dates})
-                if name in raw.coords
-                else raw.assign({name: dates})
-            )
-    return raw
+    with rasterio.open(path) as file:
+        size = sum(np.dtype(each).itemsize for each in file.dtypes) * file.width * file.height
+        check_declared_size(path, size)
+        colours = {each.name for each in file.colorinterp}
+        # rioxarray lets GDAL's own scale, which is 1 if none was set, hide one in a tag.
+        tags = {**file.tags(), **file.tags(1)}
+        packing = {key: tags[key] for key in ("scale_factor", "add_offset") if key in tags}
+        is_plain = set(zip(file.scales, file.offsets, strict=True)) == {(1, 0)}
+        has_units = any(file.units) or re.search("scale|slope|units", " ".join(tags).lower())
+    if "palette" in colours and is_plain and not has_units:
+        raise picture_error(str(path))
+    raw = xr.open_dataset(path, engine="rasterio")
+    dataset = raw.squeeze("band", drop=True) if raw.sizes.get("band") == 1 else raw.copy()
+    for variable in dataset.data_vars.variables.values() if is_plain else ():
+        if np.dtype(variable.encoding.get("dtype", float)).kind in "iu":
+            variable.attrs |= {key: float(value) for key, value in packing.items()}
+    dataset = with_bands_apart(dataset)
+    dataset.set_close(raw.close)
+    return dataset
 
 
 def _join(datasets: list[xr.Dataset], files: list[Path]) -> xr.Dataset:

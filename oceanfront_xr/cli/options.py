@@ -21,7 +21,10 @@ Variable = Annotated[str | None, Option(help="The variable to use, if not SST.")
 Sensitivity = Annotated[float, Option(help="2 finds fronts half as strong.")]
 Options = Annotated[
     list[str] | None,
-    Option(metavar="NAME=VALUE", help="An argument of detect(), such as form=lines. Repeatable."),
+    Option(
+        metavar="NAME=VALUE",
+        help="An argument of detect() or field(), such as form=lines or depth=50. Repeatable.",
+    ),
 ]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 

@@ -17,7 +17,10 @@ _DEFAULTS = {
     "min_quality": 4,
     "max_ice": 0.15,
 }
-_FLAGS = "min_quality", "max_ice"
+# The arguments of field(), by the kind of value that they take.
+_NUMBERS = "min_quality", "max_ice", "scale_factor", "add_offset"
+_SWITCHES = "land", "valid_range", "freezing", "check_values"
+_OF_FIELD = *_NUMBERS, *_SWITCHES, "depth", "units", "reject"
 _OF_DETECT = {"front_mask", "front_class", "front_probability"}
 # Other products use some of these names too, but beside a field.
 _OF_MAPS = {
@@ -97,7 +100,7 @@ def _open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
     method, variable, sensitivity, typed, more = detection
     settings = (more or {}) | {"method": method, "sensitivity": sensitivity}
     options = {name: value for name, value in settings.items() if value != _DEFAULTS.get(name)}
-    options |= _parsed(typed or [])
+    options |= parse_options(typed or [])
     variable = options.pop("variable", variable)
     dataset = chunk_dataset(open_dataset(files))
     if variable is None and has_fronts(dataset):
@@ -112,7 +115,7 @@ def _open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
             "These files were made from fronts, but lack their front_mask and gradient. Give the "
             "SST or detect's .nc or .zarr, or name the --variable in which to detect anew."
         )
-    flags = {name: options.pop(name) for name in _FLAGS if name in options}
+    flags = {name: options.pop(name) for name in _OF_FIELD if name in options}
     field = dataset.front.field(variable, **flags)
     has_sides = not (is_gradient(field) or options.get("input") == "gradient")
     return field.front.detect(**options), field if has_sides else None
@@ -124,7 +127,7 @@ def _is_made_from_fronts(dataset: Any) -> bool:
     return bool(maps & _OF_DETECT) or (bool(maps) and maps <= _OF_MAPS)
 
 
-def _parsed(texts: list[str]) -> dict[str, Any]:
+def parse_options(texts: list[str]) -> dict[str, Any]:
     """``NAME=VALUE`` pairs as keyword arguments. ``detect`` reads true and false itself."""
     options: dict[str, Any] = {}
     for text in texts:
@@ -134,10 +137,31 @@ def _parsed(texts: list[str]) -> dict[str, Any]:
             raise InputError(f"--option cannot set {name}. Give the files and --method instead.")
         if not (value and name.isidentifier()):
             raise InputError(f"--option takes NAME=VALUE, such as form=lines; not {text!r}.")
-        try:
-            options[name] = value if name in ("variable", "device") else float(value)
-        except ValueError:
-            if name in _FLAGS:
-                raise InputError(f"{name} must be one number, not {value!r}.") from None
-            options[name] = value
+        if name == "reject":
+            options[name] = options.get(name, {}) | _rejected(value)
+        elif name in _SWITCHES:
+            if value.lower() not in ("true", "false"):
+                raise InputError(f"{name} must be true or false, not {value!r}.")
+            options[name] = value.lower() == "true"
+        else:
+            options[name] = _number_or_text(name, value)
     return options
+
+
+def _number_or_text(name: str, value: str) -> float | str:
+    try:
+        return value if name in ("variable", "device", "units") else float(value)
+    except ValueError:
+        if name in _NUMBERS:
+            raise InputError(f"{name} must be one number, not {value!r}.") from None
+        return value
+
+
+def _rejected(text: str) -> dict[str, list[int]]:
+    name, _, codes = text.rpartition(":")
+    try:
+        return {name: [] if codes.lower() == "none" else list(map(int, codes.split(",")))}
+    except ValueError:
+        raise InputError(
+            f"reject takes a variable and its values, as in mask:0,2 or mask:none; not {text!r}."
+        ) from None

@@ -1,7 +1,6 @@
 """``detect``: choose the method and describe its result."""
 
 import math
-import warnings
 from collections.abc import Hashable
 from functools import partial
 from os import PathLike
@@ -143,6 +142,8 @@ def detect(
     detector, changer = read_options(given, (kind, change), f"method={name!r} with form={form!r}")
 
     field = prepare(data, variable, input)
+    if sensitivity == 1 and threshold is None and not _LEVELS & given.keys():
+        _check_calibrated(field)
     if weights is not None:
         variables, parameters = by_network(field, weights, scale, sensitivity, device, precision)
     elif detector is None:
@@ -161,8 +162,6 @@ def detect(
         variables["front_mask"] = thinned(zones, gradient, field.grid, km, changer)
         parameters |= dict(changer)
 
-    if sensitivity == 1 and threshold is None and not _LEVELS & given.keys():
-        _warn_if_uncalibrated(field)
     parameters = {"method": name, "form": form, "sensitivity": sensitivity} | parameters
     chosen = ["method", "sensitivity", *(["form"] if change else []), *given]
     return _described(variables, field, parameters, {key: parameters[key] for key in chosen})
@@ -175,13 +174,12 @@ def _number(name: str, value: Any) -> float:
         raise InputError(f"{name} must be one number, without its unit, not {value!r}.") from None
 
 
-def _warn_if_uncalibrated(field: Field) -> None:
+def _check_calibrated(field: Field) -> None:
     if not field.quantity.calibrated:
-        warnings.warn(
-            f"The usual strength of fronts in {field.quantity.name!r} is unknown, so one unit "
-            f"({field.quantity.units}) counts as one kelvin. Set sensitivity= to the kelvins "
-            "that one unit is worth.",
-            stacklevel=3,
+        raise InputError(
+            f"The usual strength of fronts in {field.quantity.name!r} is unknown. Set sensitivity= "
+            f"(--sensitivity) to the kelvins that one unit ({field.quantity.units}) is worth: any "
+            "number but the default, 1. Or give a classical method its threshold."
         )
 
 

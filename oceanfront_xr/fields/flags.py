@@ -1,27 +1,43 @@
 """Land, ice and quality, as files record them."""
 
-import math
 import re
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.quantities import units_of, words
+from oceanfront_xr._core.quantities import TEMPERATURE, quantity_of, words
+from oceanfront_xr._core.result import FILE_MASK
+from oceanfront_xr._core.units import units_of
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.coordinates import map_axes
+from oceanfront_xr._grid.land import is_land
 from oceanfront_xr._kernels.screen import LARGEST
+from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.limits import FlagSettings, stated_range
+from oceanfront_xr.fields.masks import borne_out
+from oceanfront_xr.fields.meanings import (
+    cells_with,
+    codes_of,
+    declared_meanings,
+    has_bits,
+    meaning_of_one,
+)
 
 _LAND_BIT, _ICE_BIT, _L2P_ICE_BIT = 2, 8, 4
 _SEA_MASK = re.compile(
     r"mask( rho| t|c)?|tmask(util)?|wet|kmt|hfacc|(sea|ocean|water) ?mask|sea binary mask"
+    r"|wet ?dry( mask)?( rho)?"
 )
 _LAND_MASK = re.compile(r"land( ?sea)? ?mask|lsm|land( binary mask)?")
+_STAGGERED = re.compile(r"[uvf]mask\w*|.*mask (u|v|psi)")
 _ICE_FRACTION = re.compile(
     r"ice|aice|icec|siconc|sic|ci|(sea )?ice (area )?(fraction|conc\w*|cover)"
 )
-_MEANS = {"land": r"(?<!not )\bland\b", "ice": r"\b(?<!no )ice\b(?! free)"}
+_LABELS = re.compile(r"\b(front(s|al)?|label\w*|class\w*|edd(y|ies)|annotat\w*|segment\w*)\b")
+_OF_LAND = re.compile(r"land|coast|\b(sea|ocean|water) mask")
+# The kind of cell that each sort of flag variable leaves out, where it is only one.
+KINDS = {"grades": "quality", "nasa grades": "quality", "cloud": "quality", "unknown": "quality"}
 
 
 @dataclass(frozen=True)
@@ -30,124 +46,190 @@ class Flag:
 
     kind: str
     rule: str
-    rejected: xr.Variable
+    rejected: Callable[[], xr.Variable]
+
+
+def flag_variables(
+    siblings: Sequence[xr.DataArray], values: xr.DataArray
+) -> list[tuple[xr.DataArray, str]]:
+    """The variables that may flag the field's cells, each with its sort."""
+    maps = [each for each in siblings if each.ndim >= 2 and set(each.dims) <= set(values.dims)]
+    sorted_out = [(each, sort) for each in maps if (sort := _sort_of(each, values))]
+    return [
+        (each, sort)
+        for each, sort in sorted_out
+        if sort in ("mask", "ice", "l2p") or not _is_for_another(each, values, siblings)
+    ]
 
 
 def find_flags(
-    siblings: Iterable[xr.DataArray], values: xr.DataArray, settings: FlagSettings
+    siblings: Sequence[xr.DataArray], values: xr.DataArray, settings: FlagSettings
 ) -> list[Flag]:
     """Every flag among a field's sibling variables and coordinates, whether wanted or not."""
-    return [
-        flag
-        for sibling in siblings
-        if sibling.ndim >= 2 and set(sibling.dims) <= set(values.dims)
-        for flag in _read_flags(sibling, values, settings)
-    ]
+    by_name = {each.name: each for each in siblings}
+    flags = []
+    for name, codes in settings.reject.items():
+        if name not in by_name or not set(by_name[name].dims) <= set(values.dims):
+            raise InputError(f"reject names {name!r}, which is none of {list(by_name)}.")
+        cells = _chunked_like(by_name[name], values).isin(list(codes)).variable
+        flags.append(Flag("rejected", f"{name} in {list(codes)}", cells.copy))
+    found = flag_variables(siblings, values)
+    # A product's grades sum up its other flags, some of which mark good values too.
+    is_graded = any(sort.endswith("grades") for _, sort in found)
+    for sibling, sort in found:
+        if sibling.name not in settings.reject:
+            read = _read(_chunked_like(sibling, values), sort, values, settings)
+            is_extra = is_graded and not sort.endswith("grades")
+            flags += [flag for flag in read if not (is_extra and flag.kind == "quality")]
+    return flags
 
 
-def is_wanted(flag: Flag, settings: FlagSettings) -> bool:
+def is_wanted(kind: str, settings: FlagSettings) -> bool:
     return {
         "land": settings.land,
         "ice": settings.max_ice is not None,
-        "quality": settings.min_quality is not None,
-    }[flag.kind]
+        "quality": bool(settings.min_quality),
+    }.get(kind, True)
 
 
-def _read_flags(
-    sibling: xr.DataArray, values: xr.DataArray, settings: FlagSettings
+def _sort_of(flags: xr.DataArray, values: xr.DataArray) -> str | None:
+    name, description = words(flags), words(flags, "long_name")
+    names = name, str(flags.attrs.get("standard_name", "")).replace("_", " ")
+    meanings = declared_meanings(flags)
+    texts = [meaning.text for meaning in meanings]
+    if name == "l2p flags":
+        return "l2p"
+    if name == "quality level" or (len(texts) == 6 and "best" in texts[5]):
+        return "grades"
+    if name.startswith("qual sst"):
+        return "nasa grades"
+    if any(map(_ICE_FRACTION.fullmatch, names)) and not meanings:
+        return "ice"
+    about = words(flags, "long_name", "flag_meanings")
+    is_labels = _LABELS.search(about) and not _OF_LAND.search(about) and "cloud" not in about
+    if _STAGGERED.fullmatch(name) or is_labels or flags.name == FILE_MASK:
+        return None
+    if meanings:
+        return "described" if any(meaning.kind(True) for meaning in meanings) else None
+    if re.search(r"\bcloud(s|y)? ?(mask|flag)", description) or (
+        name == "mask" and "cloud" in description and "land" not in description
+    ):
+        return "cloud"
+    if any(pattern.fullmatch(each) for pattern in (_SEA_MASK, _LAND_MASK) for each in names):
+        return "mask"
+    is_listed = flags.name in str(values.attrs.get("ancillary_variables", "")).split()
+    return "unknown" if is_listed and re.search(r"flag|\bqc\b|quality", " ".join(names)) else None
+
+
+def _is_for_another(
+    flags: xr.DataArray, values: xr.DataArray, siblings: Sequence[xr.DataArray]
+) -> bool:
+    """Whether attributes or names tie the flags to other variables, and not to this one."""
+
+    def lists_them(variable: xr.DataArray) -> bool:
+        return flags.name in str(variable.attrs.get("ancillary_variables", "")).split()
+
+    def is_in_their_name(variable: xr.DataArray) -> bool:
+        return f" {words(variable)} " in f" {words(flags)} "
+
+    if any(meaning.text == "land" for meaning in declared_meanings(flags)):
+        return False
+    others = [
+        each
+        for each in siblings
+        if each.name != flags.name and each.ndim >= 2 and _sort_of(each, values) is None
+    ]
+    for is_tied in (lists_them, is_in_their_name):
+        if is_tied(values) or any(map(is_tied, others)):
+            return not is_tied(values)
+    return False
+
+
+def _chunked_like(flags: xr.DataArray, values: xr.DataArray) -> xr.DataArray:
+    if values.chunks is None:
+        return flags
+    chunks = {dim: values.variable.chunksizes[dim] for dim in flags.dims}
+    return flags.copy(deep=False, data=flags.variable.chunk(chunks).data)
+
+
+def _read(
+    sibling: xr.DataArray, sort: str, values: xr.DataArray, settings: FlagSettings
 ) -> Iterator[Flag]:
-    name = words(sibling)
-    standard_name = str(sibling.attrs.get("standard_name", "")).replace("_", " ")
-    names = (name, standard_name)
-    is_mask = any(pattern.fullmatch(n) for pattern in (_SEA_MASK, _LAND_MASK) for n in names)
-    is_ice = any(map(_ICE_FRACTION.fullmatch, names))
-    if is_mask and _holds_fronts(sibling):
-        return
-    if not (is_mask or is_ice or name in ("quality level", "qual sst", "l2p flags")):
-        return
-    flags = sibling.variable
-    if values.chunks is not None:
-        flags = flags.chunk({dim: values.variable.chunksizes[dim] for dim in flags.dims})
-    least = settings.min_quality or 0
-    if name == "quality level":
-        yield Flag("quality", f"{sibling.name} < {least}", ~(flags >= least))
-    elif name == "qual sst":  # NASA counts down from the best, 0.
-        yield Flag("quality", f"{sibling.name} > {5 - least}", ~(flags <= 5 - least))
-    elif name == "l2p flags":
-        for kind, bit in (("land", _LAND_BIT), ("ice", _L2P_ICE_BIT)):
-            yield Flag(kind, f"{sibling.name} & {bit}", _has_bits(flags, bit))
-    elif is_ice:
+    name, flags, least = sibling.name, sibling.variable, settings.min_quality or 0
+    if sort == "grades":
+        yield Flag("quality", f"{name} < {least}", lambda: ~(flags >= least))
+    elif sort == "nasa grades":  # They count down from the best, 0.
+        yield Flag("quality", f"{name} > {5 - least}", lambda: ~(flags <= 5 - least))
+    elif sort == "l2p":
+        yield from _by_bits(sibling, _L2P_ICE_BIT)
+    elif sort == "ice":
         most = 1.0 if settings.max_ice is None else settings.max_ice
         limit = most * (100 if _in_percent(sibling) else 1)
-        yield Flag("ice", f"{sibling.name} > {limit:g}", flags > limit * (1 + 1e-6))
+        yield Flag("ice", f"{name} > {limit:g}", lambda: flags > limit * (1 + 1e-6))
+    elif sort == "described":
+        yield from _by_meanings(sibling, quantity_of(values) is not TEMPERATURE)
+    elif sort == "unknown":
+        yield Flag("quality", str(name), lambda: _refuse(sibling, values))
+    elif len(codes_of(sibling, "flag_masks") or codes_of(sibling, "flag_values")) > 2 or (
+        (name, sort) == ("mask", "mask") and sibling.attrs.get("valid_max", 0) >= _LAND_BIT
+    ):
+        yield from _by_bits(sibling, _ICE_BIT) if sort == "mask" else ()
     else:
-        yield from _read_mask(sibling, flags, values.variable)
+        kind = "land" if sort == "mask" else "quality"
+        yield Flag(kind, str(name), lambda: _by_zero_and_one(sibling, sort, values))
 
 
-def _holds_fronts(mask: xr.DataArray) -> bool:
-    """Whether a variable named like a land mask describes itself as fronts, and not as land."""
-    text = words(mask, "long_name", "flag_meanings")
-    return bool(re.search(r"\bfront(s|al)?\b", text)) and not re.search("land|coast", text)
+def _by_bits(flags: xr.DataArray, ice_bit: int) -> Iterator[Flag]:
+    """GHRSST's bits, which files describe in many ways or not at all."""
+    yield Flag("land", f"{flags.name} & {_LAND_BIT}", lambda: has_bits(flags.variable, _LAND_BIT))
+    yield Flag("ice", f"{flags.name} & {ice_bit}", lambda: has_bits(flags.variable, ice_bit))
 
 
-def _read_mask(mask: xr.DataArray, flags: xr.Variable, values: xr.Variable) -> Iterator[Flag]:
-    name, attrs = mask.name, mask.attrs
-    meanings = [
-        re.sub(r"[\W_]+", " ", meaning)
-        for meaning in str(attrs.get("flag_meanings", "")).lower().split()
-    ]
-    key = "flag_masks" if "flag_masks" in attrs else "flag_values"
-    # Some files hold the codes as text.
-    codes = [
-        int(float(code))
-        for code in re.findall(r"-?\d+\.?\d*", " ".join(map(str, np.ravel(attrs.get(key, [])))))
-    ]
-    if len(codes) == len(meanings) > 0:
-        for kind, pattern in _MEANS.items():
-            chosen = [c for c, m in zip(codes, meanings, strict=True) if re.search(pattern, m)]
-            if chosen and key == "flag_masks":
-                yield Flag(kind, f"{name} & {sum(chosen)}", _has_bits(flags, sum(chosen)))
-            elif chosen:
-                yield Flag(kind, f"{name} in {chosen}", xr.DataArray(flags).isin(chosen).variable)
-    elif len(codes) > 2 or (name == "mask" and attrs.get("valid_max", 0) >= _LAND_BIT):
-        for kind, bit in (("land", _LAND_BIT), ("ice", _ICE_BIT)):
-            yield Flag(kind, f"{name} & {bit}", _has_bits(flags, bit))
-    else:
-        land = flags > 0.5 if _one_is_land(mask) else ~(flags > 0)
-        if name == "mask":  # It may be GHRSST's without the attributes.
-            land = land | _has_bits(flags, _LAND_BIT)
-            if not attrs and math.prod(flags.shape[:-2]) > 1:
-                warnings.warn(
-                    "'mask' has a map for each step and no attributes, and is taken to be 1 on "
-                    "open sea. If it holds labels of fronts, rename it; to silence this, give it "
-                    "the long_name 'sea mask'.",
-                    stacklevel=2,
-                )
-        yield Flag("land", str(name), land ^ _is_inside_out(land, values))
+def _by_meanings(flags: xr.DataArray, of_colour: bool) -> Iterator[Flag]:
+    meanings = declared_meanings(flags)
+    for kind in ("land", "ice", "quality"):
+        if chosen := [meaning for meaning in meanings if meaning.kind(of_colour) == kind]:
+            rule, cells = cells_with(flags.variable, chosen)
+            yield Flag(kind, f"{flags.name} {rule}", lambda cells=cells: cells)  # type: ignore[misc]
 
 
-def _one_is_land(mask: xr.DataArray) -> bool:
-    """What 1 means by the mask's attributes or, if they do not say, by its name."""
-    text = " ".join(map(str, mask.attrs.values())).lower()
-    for pattern in (r"\b1 ?(?:[=:]|for|is|over) ?{0}", r"{0} ?[=:(] ?1\b"):
-        if match := re.search(pattern.format("(?:open.)?(land|sea|ocean|water)"), text):
-            return match[1] == "land"
-    if "_binary_mask" in text:
-        return "land_binary_mask" in text
-    return bool(_LAND_MASK.fullmatch(words(mask)))
+def _by_zero_and_one(mask: xr.DataArray, sort: str, values: xr.DataArray) -> xr.Variable:
+    flags, said = mask.variable, meaning_of_one(mask)
+    one_is_out = said
+    if said is None and sort == "cloud":
+        one_is_out = True
+    elif said is None:
+        by_name = _LAND_MASK.fullmatch(words(mask))
+        one_is_out = bool(by_name or mask.attrs.get("standard_name") == "land_binary_mask")
+    supposed = flags > 0.5 if one_is_out else ~(flags > 0)
+    if (mask.name, sort) == ("mask", "mask"):  # It may be GHRSST's without the attributes.
+        supposed = supposed | has_bits(flags, _LAND_BIT)
+    if said is not None and sort == "cloud":
+        return supposed
+    description = words(mask, "long_name", "standard_name")
+    trusted = sort == "mask" and (
+        mask.name != "mask" or said is not None or bool(_OF_LAND.search(description))
+    )
+    land = _real_land(values) if sort == "mask" and not trusted else None
+    return borne_out(supposed, values, map_axes(values)[0], mask.name, trusted=trusted, land=land)
 
 
-def _is_inside_out(land: xr.Variable, values: xr.Variable) -> xr.Variable:
-    """Whether the first scene has its values on the supposed land and none at sea, lazily."""
-    first = dict.fromkeys(set(values.dims) - set(land.dims[-2:]), 0)
-    land, observed = land.isel(first, missing_dims="ignore"), values.isel(first).notnull()
-    on_land, at_sea = (observed & land).sum(), (observed & ~land).sum()
-    return (on_land > 0.2 * land.sum()) & (at_sea < 0.01 * (~land).sum())
+def _real_land(values: xr.DataArray) -> xr.Variable | None:
+    try:
+        grid = find_grid(values)
+    except InputError:  # field() needs no grid.
+        return None
+    order = {axis.dim: axis.restore for axis in (grid.y, grid.x) if axis.restore is not None}
+    return xr.Variable(grid.dims, is_land(grid)).isel(order)
 
 
-def _has_bits(flags: xr.Variable, bits: int) -> xr.Variable:
-    # xarray decodes bit fields with a fill value to floats.
-    return (flags.fillna(0).astype(np.int32) & bits) != 0
+def _refuse(flags: xr.DataArray, values: xr.DataArray) -> xr.Variable:
+    name: Hashable = flags.name
+    raise InputError(
+        f"{values.name!r} is flagged by {name!r}, which does not say what its values mean. Say "
+        f"which to leave out, or none: field(reject={{{name!r}: [1, 2]}}) or {{{name!r}: []}} "
+        f"(--option reject={name}:1,2 or reject={name}:none)."
+    )
 
 
 def _in_percent(ice: xr.DataArray) -> bool:
@@ -156,22 +238,3 @@ def _in_percent(ice: xr.DataArray) -> bool:
     # OISST says percent but holds a fraction.
     stated = stated_range(ice)[1]
     return stated > 1.5 if stated < LARGEST else ice.name != "ice"
-
-
-def warn_of_flags_left_behind(values: xr.DataArray) -> None:
-    """Tell a user who took a variable out of its Dataset that the flags stayed there."""
-    listed = str(values.attrs.get("ancillary_variables", "")).split()
-    left = [name for name in listed if re.search("mask|flag|quality|ice", name)]
-    if not left and {"eta_rho", "xi_rho"} <= set(values.dims):
-        left = ["mask_rho"]
-    if not left and re.search(r"sea_surface_(sub)?skin", values.attrs.get("standard_name", "")):
-        left = ["quality_level"]
-    if not left and values.name == "analysed_sst" and "standard_name" in values.attrs:
-        left = ["mask", "sea_ice_fraction"]
-    if left:
-        warnings.warn(
-            f"Files with {values.name!r} keep their flags in {' and '.join(left)}, which a "
-            "DataArray leaves behind. To apply them, call the Dataset: "
-            f"dataset.front.detect(variable={values.name!r}).",
-            stacklevel=5,
-        )

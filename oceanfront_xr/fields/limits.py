@@ -1,29 +1,45 @@
 """What a variable's own attributes and physics say about which of its values are sea."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.files import source_of
 from oceanfront_xr._core.quantities import (
+    CHLOROPHYLL,
+    DENSITY,
     SALINITY,
     TEMPERATURE,
     Quantity,
-    is_fahrenheit,
-    is_temperature,
-    units_of,
+    holds_counts,
     words,
 )
+from oceanfront_xr._core.units import is_temperature, temperature_scale, units_of
 from oceanfront_xr._kernels.screen import LARGEST, ZERO_CELSIUS, Screen
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.plausibility import FREEZING, Expected
 from oceanfront_xr.fields.variable import is_anomaly
 
-VALID_RANGE = ("valid_min", "valid_max", "valid_range")
 _KELVIN_ABOVE = 150.0
-# Products hold ice-covered sea at -2.0 to -1.69 degC.
-_FREEZING = (-2.3, -1.675)
+# In Celsius: the least that a retrieval through cloud is let keep, and the most of a sea's median.
+_COLDEST, _WARMEST = -5.01, 40.0
+# Nearer the equator than this, no sea freezes.
+_ICE_FREE_LATITUDE = 33.0
 _MODEL_NAME = re.compile(
     r"tos|theta|thetao|toce|temp|votemper|sosstsst|so|sos|soce|salt|vosaline|sosaline"
+)
+_LARGEST_MEDIAN = {SALINITY: 60.0, DENSITY: 1100.0, CHLOROPHYLL: 500.0}
+_UNSCALED = (
+    "If they are unscaled counts, give the product's scale: field(scale_factor=..., "
+    "add_offset=...), or --option scale_factor=... --option add_offset=... If they are right, "
+    "pass check_values=False."
+)
+_WHICH_LOGARITHM = (
+    "Say which: field(units='log10(mg m-3)') or 'ln(mg m-3)' (--option units=...), or give the "
+    "concentration itself."
 )
 
 
@@ -36,6 +52,8 @@ class FlagSettings:
     min_quality: int | None = 4
     valid_range: bool = True
     freezing: bool | None = None
+    reject: Mapping[Hashable, Sequence[float]] = field(default_factory=dict)
+    check_values: bool = True
 
 
 def stated_range(variable: xr.DataArray) -> tuple[float, float]:
@@ -55,6 +73,19 @@ def stated_range(variable: xr.DataArray) -> tuple[float, float]:
     return limits[0], limits[1]
 
 
+def logarithm_base(values: xr.DataArray) -> float | None:
+    """The base, if the units or the name say that the values are logarithms."""
+    for text in (units_of(values).lower(), words(values)):
+        if match := re.search(r"\b(log[ _]?(?:10|2|e\b)|lg|ln|log)", text):
+            bases = {"log10": 10.0, "lg": 10.0, "ln": np.e, "loge": np.e, "log2": 2.0}
+            if base := bases.get(re.sub("[ _]", "", match[1])):
+                return base
+            if re.search(r"\blog ?10\b|base 10", words(values, "long_name")):
+                return 10.0
+            raise InputError(f"{values.name!r} is a logarithm of unknown base. {_WHICH_LOGARITHM}")
+    return None
+
+
 def _stores_land_as_zero(values: xr.DataArray, quantity: Quantity) -> bool:
     """Ocean models write 0 on land, a value that their unrounded water never takes."""
     unpacked = np.dtype(values.encoding.get("dtype", int)).kind == "f"
@@ -65,29 +96,82 @@ def _stores_land_as_zero(values: xr.DataArray, quantity: Quantity) -> bool:
     )
 
 
-def value_screen(
-    values: xr.DataArray, quantity: Quantity, settings: FlagSettings, flagged: set[str]
-) -> tuple[Screen, list[str]]:
-    """The limits that values must lie within and their rules, given the kinds of flag found."""
+def expected_values(
+    values: xr.DataArray,
+    quantity: Quantity,
+    settings: FlagSettings,
+    flagged: set[str],
+    latitude: xr.Variable | None,
+) -> tuple[Expected, list[str]]:
+    """What the values should be like, and the rules for them, given the kinds of flag found."""
     low, high = stated_range(values) if settings.valid_range else (-LARGEST, LARGEST)
     rules = [] if (low, high) == (-LARGEST, LARGEST) else ["valid range"]
     land = np.nan
     if settings.land and "land" not in flagged and _stores_land_as_zero(values, quantity):
         land = 0.0
         rules.append("land: exactly 0")
-    if quantity is not TEMPERATURE or is_anomaly(values):
-        return Screen(low, high, land), rules
+    screen = Screen(low, high, land)
+    expected = Expected("The array" if values.name is None else repr(values.name), screen, screen)
+    if quantity is not TEMPERATURE:
+        return _of_other_quantity(expected, values, quantity), rules
+    if is_anomaly(values):
+        return replace(expected, levels=((-_WARMEST, _WARMEST),), otherwise=_no_sea(values)), rules
 
-    freezing = np.array(_FREEZING)
-    if is_fahrenheit(units_of(values)):
-        freezing = freezing * 1.8 + 32
+    expected = _of_temperature(expected, values)
+    named = is_temperature(units_of(values)) or "sst" in words(values)
+    by_default = named and "ice" not in flagged and settings.max_ice is not None
+    in_fahrenheit = temperature_scale(units_of(values)) == "degF"
+    screen = expected.screen
+    if by_default if settings.freezing is None else settings.freezing:
+        low, high = (limit * 1.8 + 32 if in_fahrenheit else limit for limit in FREEZING)
+        screen = screen._replace(freezing_low=low, freezing_high=high)
+        rules.append("ice: sea at freezing")
+    may_be_anomaly = not (settings.freezing or in_fahrenheit)
+    if named and settings.valid_range and settings.check_values:
+        screen = screen._replace(low=max(screen.low, _COLDEST))
+    expected = replace(expected, screen=screen, may_be_anomaly=may_be_anomaly)
+    if isinstance(latitude, xr.IndexVariable):
+        is_warm = bool(np.abs(latitude.values).min(initial=90) < _ICE_FREE_LATITUDE)
+        expected = replace(expected, never_freezes=is_warm)
+    return expected, rules
+
+
+def _of_temperature(expected: Expected, values: xr.DataArray) -> Expected:
+    low, high, land = expected.screen[:3]
+    scale = temperature_scale(units_of(values))
     low, high = (limit - ZERO_CELSIUS if limit > _KELVIN_ABOVE else limit for limit in (low, high))
     # No sea is this cold or hot: such values are undeclared fills, and such limits are counts.
     low, high = (low if -98 < low < 40 else -98.0), (high if 10 < high < 150 else 150.0)
     screen = Screen(low - 1e-4, high + 1e-4, land, _KELVIN_ABOVE)
-    named = is_temperature(units_of(values)) or "sst" in words(values)
-    by_default = named and "ice" not in flagged and settings.max_ice is not None
-    if by_default if settings.freezing is None else settings.freezing:
-        screen = screen._replace(freezing_low=freezing[0], freezing_high=freezing[1])
-        rules.append("ice: sea at freezing")
-    return screen, rules
+    # Ice and cloud tops are far colder than the sea, but bytes are no kelvins.
+    kelvins = (260.0 if holds_counts(values) else 200.0, 340.0)
+    # A file's units may be wrong or outlast arithmetic, but an idealised field's are believed.
+    is_idealised = scale is not None and source_of(values) is None
+    celsius = (-98.0, _KELVIN_ABOVE if is_idealised else _WARMEST)
+    levels = ((-98.0, _WARMEST * 1.8 + 32),) if scale == "degF" else (celsius, kelvins)
+    return replace(
+        expected, screen=screen, lenient=screen, levels=levels, otherwise=_no_sea(values)
+    )
+
+
+def _no_sea(values: xr.DataArray) -> str:
+    stated = f"in {units_of(values)!r}" if units_of(values) else "in Celsius or kelvin"
+    return (
+        f"are not the temperatures of a sea {stated}. If they are in other units, call "
+        f"field(units='degF') first (--option units=degF). {_UNSCALED}"
+    )
+
+
+def _of_other_quantity(expected: Expected, values: xr.DataArray, quantity: Quantity) -> Expected:
+    if not quantity.calibrated:
+        return expected
+    # What is left is sea level, which with the geoid spans 100 m.
+    largest = _LARGEST_MEDIAN.get(quantity, 1000 / quantity.gain)
+    otherwise = f"are no {quantity.name.removeprefix('log10 ')} of a sea. {_UNSCALED}"
+    expected = replace(expected, levels=((-largest, largest),), otherwise=otherwise)
+    if not quantity.logarithmic or logarithm_base(values):
+        return expected
+    # np.log keeps the name and the units, but gives itself away by its negative values. A file's
+    # own retrievals may be negative too, though not most of them.
+    otherwise += f" Negative ones may be logarithms. {_WHICH_LOGARITHM}"
+    return replace(expected, most_negative=0.4 if values.encoding else 0.05, otherwise=otherwise)

@@ -1,12 +1,19 @@
-"""Choose the variable to analyse, and its surface level."""
+"""Choose the variable to analyse."""
 
 import re
 from collections.abc import Hashable
 
-import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.quantities import KNOWN, TEMPERATURE, is_gradient, quantity_of, words
+from oceanfront_xr._core.quantities import (
+    KNOWN,
+    SEA_LEVEL,
+    TEMPERATURE,
+    as_words,
+    is_gradient,
+    quantity_of,
+    words,
+)
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
 
@@ -18,9 +25,17 @@ _SIDE_PRODUCT = re.compile(
 )
 _SURFACE = re.compile(r"\b(sst|tos|sea surface|sss|sos)\b")
 _USUAL_NAME = re.compile(r"sst|analysed sst|sea surface temperature|tos|thetao|temp|chlor a|chl")
-_VERTICAL = re.compile(
-    r"depth\w*|k|nz|z[lt]?|zlev|z_\w+|lev(el)?s?|olevel|s_rho|sigma|layer|altitude|st_ocean|pres(sure)?",
-    re.IGNORECASE,
+_NOT_OF_THE_SEA = re.compile(r"\b(brightness|noise|radiance|air|dew ?point|soil)\b")
+_REASONS = (
+    "a flag, an error or another by-product",
+    "an anomaly",
+    "not what the product's title names",
+    "a quantity that comes later",
+    "described as a by-product",
+    "a gradient",
+    "not named as the surface's",
+    "has no standard name of the sea",
+    "has a less usual name",
 )
 
 
@@ -32,17 +47,15 @@ def choose_variable(dataset: xr.Dataset, name: Hashable | None) -> xr.DataArray:
                 f"There is no variable {name!r}. Choose one of {list(dataset.data_vars)}."
             )
         return dataset[name]
-    arrays = [array for array in dataset.data_vars.values() if array.dtype.kind in "fiu"]
-    candidates = (
-        [array for array in arrays if array.ndim >= 2 and spans_map(array)]
-        or [array for array in arrays if array.ndim >= 2]
-        or arrays
-    )
+    candidates = _candidates(dataset)
     if not candidates:
         raise InputError(
-            f"The Dataset has no numeric variable to analyse (it has {list(dataset.data_vars)})."
+            f"The Dataset has no numeric variable to analyse (it has {list(dataset.data_vars)}). "
+            "If its file keeps them in groups, open it with oceanfront_xr.open_dataset."
         )
-    ranks = [_rank(array) for array in candidates]
+    if len(candidates) == 1:
+        return candidates[0]
+    ranks = [_rank(array, dataset) for array in candidates]
     best = [array for array, rank in zip(candidates, ranks, strict=True) if rank == min(ranks)]
     if len(best) > 1:
         names = [array.name for array in best]
@@ -53,51 +66,58 @@ def choose_variable(dataset: xr.Dataset, name: Hashable | None) -> xr.DataArray:
     return best[0]
 
 
+def reasons(dataset: xr.Dataset, chosen: xr.DataArray) -> dict[Hashable, str]:
+    """Why each other map ranks below the chosen one, the runner-up first."""
+    best = _rank(chosen, dataset)
+    ranks = {array.name: _rank(array, dataset) for array in _candidates(dataset)}
+    return {
+        name: next(why for why, a, b in zip(_REASONS, rank, best, strict=True) if a != b)
+        for name, rank in sorted(ranks.items(), key=lambda pair: pair[1])
+        if rank > best
+    }
+
+
+def _candidates(dataset: xr.Dataset) -> list[xr.DataArray]:
+    arrays = [array for array in dataset.data_vars.values() if array.dtype.kind in "fiu"]
+    return (
+        [array for array in arrays if array.ndim >= 2 and spans_map(array)]
+        or [array for array in arrays if array.ndim >= 2]
+        or arrays
+    )
+
+
 def is_anomaly(variable: xr.DataArray) -> bool:
     return bool(_ANOMALY.search(words(variable, "standard_name", "long_name")))
 
 
-def _rank(variable: xr.DataArray) -> tuple[int, ...]:
+def _rank(variable: xr.DataArray, dataset: xr.Dataset) -> tuple[int, ...]:
     """Lower is better: a field before its by-products, and temperature before other fields."""
     description = words(variable, "standard_name", "long_name")
     quantity = quantity_of(variable)
     flags = {"flag_values", "flag_masks"} & variable.attrs.keys()
     gradient = is_gradient(variable)
-    recognised = quantity in KNOWN and (
-        gradient or "units" in variable.attrs or bool(re.search(KNOWN[quantity], description))
-    )
+    quantity = SEA_LEVEL if quantity.name.startswith(SEA_LEVEL.name) else quantity
+    is_named = quantity in KNOWN and bool(re.search(KNOWN[quantity], description))
+    if quantity is TEMPERATURE and _NOT_OF_THE_SEA.search(description):
+        is_named = bool(_SURFACE.search(description))
+    # Much else is in kelvin, so units alone put a temperature after the other quantities.
+    has_units = quantity in KNOWN and "units" in variable.attrs
+    recognised = is_named or (quantity in KNOWN and gradient)
+    recognised |= has_units and quantity is not TEMPERATURE
+    # A satellite product of salinity or colour carries the SST that went into it.
+    title = as_words(str(dataset.attrs.get("title"))) if "processing_level" in dataset.attrs else ""
+    titled = [each for each, pattern in KNOWN.items() if re.search(pattern, title)]
     # Long names are prose: "SST under ice, bias corrected" must not lose to salinity.
     by_product = bool(flags or _SIDE_PRODUCT.search(words(variable, "standard_name")))
     by_product |= "ancillary" in description
     return (
         by_product,
         is_anomaly(variable),
-        list(KNOWN).index(quantity) if recognised else len(KNOWN),
+        bool(titled) and quantity not in titled,
+        list(KNOWN).index(quantity) if recognised else len(KNOWN) + (not has_units),
         bool(_SIDE_PRODUCT.search(description)),
         gradient,
         not _SURFACE.search(description),
         not (quantity is TEMPERATURE and "sea_" in variable.attrs.get("standard_name", "")),
         not _USUAL_NAME.fullmatch(words(variable)),
     )
-
-
-def surface_level(data: xr.DataArray) -> dict[Hashable, int]:
-    """The index of the surface along each vertical dimension."""
-    levels = {}
-    for dim in data.dims:
-        coordinate = data.coords.variables.get(dim)
-        attrs = {} if coordinate is None else coordinate.attrs
-        if not (
-            _VERTICAL.fullmatch(str(dim))
-            or "Z" in (attrs.get("axis"), attrs.get("cartesian_axis"))
-            or attrs.get("standard_name") == "depth"
-            or "positive" in attrs
-        ):
-            continue
-        if coordinate is None:
-            levels[dim] = -1 if dim == "s_rho" else 0
-        elif str(attrs.get("positive")).lower() == "up" or dim == "s_rho":
-            levels[dim] = int(np.argmax(coordinate.values))
-        else:
-            levels[dim] = int(np.argmin(np.abs(coordinate.values)))
-    return levels

@@ -62,6 +62,8 @@ def test_the_surface_is_found_wherever_it_is(dim, levels, attrs):
 
 
 BITS = {"flag_masks": [1, 2, 4, 8], "flag_meanings": "water land lake sea_ice"}
+GRADES = "no_data bad_data worst_quality low_quality acceptable_quality best_quality"
+ALL = {"min_quality": None}
 
 
 @pytest.mark.parametrize("lazy", [False, True])
@@ -85,6 +87,21 @@ BITS = {"flag_masks": [1, 2, 4, 8], "flag_meanings": "water land lake sea_ice"}
             {"land": False},
         ),
         ("quality_level", layer(3, 5), {"min_quality": 3}),
+        ("ql", layer(3, 5, flag_values=range(6), flag_meanings=GRADES), {"min_quality": 3}),
+        ("qc", layer(2, 0, flag_values=[0, 1, 2], flag_meanings="good cloud_free cloudy"), ALL),
+        ("bits", layer(5, 1, flag_masks=[1, 4], flag_meanings="near_land rain"), ALL),
+        (
+            "field",
+            layer(3, 1, flag_masks=[3, 3], flag_values=[1, 3], flag_meanings="fair bad"),
+            ALL,
+        ),
+        ("cloud_mask", layer(0, 1, comment="0 = cloudy, 1 = clear"), ALL),
+        ("flats", layer(0, 1, flag_values=[0, 1], flag_meanings="dry wet"), {"land": False}),
+        (
+            "mask_rho",
+            layer(0, 1, option_0="land", option_1="water", standard_name="land_binary_mask"),
+            {"land": False},
+        ),
     ],
 )
 def test_each_flag_is_applied_recorded_and_adjustable(name, flags, off, lazy):
@@ -125,10 +142,17 @@ def test_a_model_that_writes_zero_on_land(tmp_path):
     assert dropped(dataset.front.field(land=False)) == []
 
 
-def test_a_logarithm_is_not_taken_twice():
+@pytest.mark.parametrize(
+    ("logarithm", "units"), [(np.log10, "log10(mg m-3)"), (np.log, "ln(mg/m3)")]
+)
+def test_a_logarithm_must_say_its_base(logarithm, units):
     chlorophyll = sea(10 ** (turbulence((30, 30), grain=2) - 20), name="chlor_a", units="mg m-3")
-    expected = chlorophyll.front.gradient()
-    np.testing.assert_allclose(np.log10(chlorophyll).chunk().front.gradient(), expected, atol=1e-4)
+    taken = logarithm(chlorophyll).chunk()
+    for unclear in (taken, taken.rename("log_chl")):
+        with pytest.raises(InputError, match=r"logarithm.*units="):
+            unclear.front.gradient().compute()
+    gradient = taken.front.field(units=units).front.gradient()
+    np.testing.assert_allclose(gradient, chlorophyll.front.gradient(), atol=1e-4)
 
 
 def test_attenuation_is_no_gradient_and_ancillary_sst_is_not_the_product():
@@ -158,12 +182,6 @@ def test_a_valid_range_left_behind_by_arithmetic_wipes_nothing():
     assert dropped((sst + 273.15).front.field()) == []
 
 
-def test_flags_left_in_the_dataset_are_pointed_out():
-    sst = sea(FLAT).assign_attrs(ancillary_variables="error mask")
-    with pytest.warns(UserWarning, match=r"mask.*dataset\.front\.detect"):
-        sst.front.detect()
-
-
 @pytest.mark.parametrize(
     ("name", "units", "convert", "gradient_units"),
     [
@@ -171,6 +189,11 @@ def test_flags_left_in_the_dataset_are_pointed_out():
         ("so", "psu", lambda kelvin: 35 + kelvin / 4, "1e-3/(100 km)"),
         ("zos", "m", lambda kelvin: kelvin / 10, "m/(100 km)"),
         ("adt", "cm", lambda kelvin: kelvin * 10, "cm/(100 km)"),
+        ("ssh", "Millimeters", lambda kelvin: kelvin * 100, "mm/(100 km)"),
+        ("ssh", "feet", lambda kelvin: kelvin / 3.048, "m/(100 km)"),
+        ("sigma_theta", "g cm-3", lambda kelvin: (25 + kelvin / 5) / 1e3, "kg m-3/(100 km)"),
+        ("salt", "kg/kg", lambda kelvin: (35 + kelvin / 4) / 1e3, "1e-3/(100 km)"),
+        ("sst", "degree_Rankine", lambda kelvin: (kelvin + 290) * 1.8, "K/(100 km)"),
     ],
 )
 def test_other_fields_have_their_own_units_and_sensitivity(name, units, convert, gradient_units):
@@ -183,10 +206,11 @@ def test_other_fields_have_their_own_units_and_sensitivity(name, units, convert,
     assert (fronts.gradient.front.detect().front_mask != expected).mean() < 1e-3
 
 
-def test_an_unknown_field_says_that_its_sensitivity_is_a_guess():
+def test_an_unknown_field_needs_its_sensitivity():
     oxygen = sea(zonal_front(), name="o2", units="mmol m-3")
-    with pytest.warns(UserWarning, match="sensitivity"):
-        assert oxygen.front.detect().gradient.units == "mmol m-3/(100 km)"
+    with pytest.raises(InputError, match="sensitivity"):
+        oxygen.front.detect()
+    assert oxygen.front.detect(sensitivity=2).gradient.units == "mmol m-3/(100 km)"
 
 
 def test_positions_held_as_variables_and_a_date_held_as_an_attribute():
@@ -204,11 +228,14 @@ def test_positions_held_as_variables_and_a_date_held_as_an_attribute():
     assert fronts.front.intensity().time == np.datetime64("2009-10-08T17")
 
 
-def test_labels_named_mask_are_not_silently_taken_for_land():
-    sst = sea(np.stack([zonal_front()] * 2))
+def test_labels_named_mask_are_not_taken_for_land():
+    sst = sea(np.stack([zonal_front()] * 2), west=150)
     labels = xr.Variable(sst.dims, (sst.front.gradient().values > 5).astype(np.int8))
-    with pytest.warns(UserWarning, match="labels of fronts, rename it"):
-        xr.Dataset({"sst": sst, "mask": labels}).front.field()
+    dataset = xr.Dataset({"sst": sst, "mask": labels})
+    with pytest.raises(InputError, match=r"land, cloud or fronts.*reject="):
+        dataset.front.field()
+    assert dataset.front.field(reject={"mask": []}).notnull().all()
+    assert dataset.front.field(reject={"mask": [0]}).count() == labels.sum()
     labels.attrs["long_name"] = "Front mask"
     assert xr.Dataset({"sst": sst, "mask": labels}).front.field().notnull().all()
 
@@ -218,3 +245,51 @@ def test_a_land_mask_may_speak_of_labels_and_fronts(long_name):
     sst = sea(FLAT)
     mask = xr.Variable(sst.dims, np.tri(6, dtype=np.int8), {"long_name": long_name})
     assert xr.Dataset({"sst": sst, "mask": mask}).front.field().count() == 21
+
+
+def test_flags_apply_to_the_variable_that_they_are_for():
+    nasa = layer(6, 4, flag_masks=[1, 2, 4], flag_meanings="LAND STRAYLIGHT HISOLZEN")
+    wind = layer(1, 0, flag_values=[0, 1], flag_meanings="good bad")
+    dataset = xr.Dataset({"sst": sea(FLAT), "l2_flags": nasa, "wind": sea(FLAT, units="m/s")})
+    assert dropped(dataset.assign(wind_qc=wind).front.field()) == []  # Night is no harm to SST.
+    assert dropped(dataset.assign(sst_qc=wind).front.field()) == [[0, 0]]
+    colour = xr.Dataset({"chl": sea(FLAT, units="mg m-3"), "l2_flags": nasa.copy(data=nasa - 4)})
+    assert dropped(colour.front.field()) == [[0, 0]]
+    listed = sea(FLAT).assign_attrs(ancillary_variables="qc")
+    with pytest.raises(InputError, match=r"flagged by 'qc'.*reject="):
+        xr.Dataset({"sst": listed, "qc": layer(1, 0)}).front.field()
+
+
+@pytest.mark.parametrize("land", [0, 1])
+def test_the_real_coast_settles_a_mask_with_values_on_both_sides(land):
+    sahara = sea(turbulence((40, 40)), south=22, west=-20, step=0.2)
+    ashore = (sahara.lon > -16.3 + 0.35 * (sahara.lat - 22)).transpose(*sahara.dims)
+    dataset = xr.Dataset({"sst": sahara, "mask": xr.where(ashore, land, 1 - land).drop_attrs()})
+    np.testing.assert_array_equal(dataset.front.field().isnull(), ashore)
+
+
+def test_what_is_only_defined_by_a_temperature_or_measured_in_kelvin_is_not_the_product():
+    salinity = sea(FLAT, units="psu")
+    depth = sea(FLAT, units=None).assign_attrs(long_name="Mixed layer depth by temperature")
+    bright = sea(FLAT, units="K").assign_attrs(long_name="brightness temperature")
+    others = {"h": depth, "tb": bright, "nedt": sea(FLAT, units="K"), "sigma_theta": salinity * 2}
+    assert xr.Dataset({"sss": salinity} | others).front.field().name == "sss"
+    attrs = {"title": "SMOS sea surface salinity", "processing_level": "L3"}
+    assert xr.Dataset({"sss": salinity, "sst": sea(FLAT)}, attrs=attrs).front.field().name == "sss"
+
+
+def test_only_depths_are_cut_and_any_can_be_asked_for():
+    stack = xr.concat([sea(FLAT), sea(FLAT - 1), sea(FLAT - 5)], "layer")
+    assert stack.front.gradient().sizes["layer"] == 3
+    column = stack.assign_coords(layer=("layer", [50, 1000, 10000], {"units": "centimeters"}))
+    assert (column.front.field() == 15).all()
+    assert (column.front.field(depth=80) == 10).all()
+    assert column.front.field(depth="all").front.gradient().sizes["layer"] == 3
+    with pytest.raises(InputError, match="none is near 500"):
+        column.front.field(depth=500)
+
+
+def test_named_bands_are_variables():
+    stack = xr.Dataset({"chl": sea(FLAT / 10), "sst": sea(FLAT)}).to_dataarray("band")
+    assert (stack.front.field() == 15).all()
+    assert (stack.front.field("chl") == 1.5).all()

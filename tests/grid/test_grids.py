@@ -54,9 +54,10 @@ def test_components_point_east_and_north_on_a_rotated_grid():
 @pytest.mark.parametrize(("units", "metres"), [("m", 1), ("km", 1000)])
 def test_a_projected_grid_is_read_from_its_grid_mapping(units, metres):
     x, y = np.arange(5e5, 1e6, 25e3), np.arange(-1e6, -2e6, -25e3)
+    attrs = {"grid_mapping": "crs", "units": "degC"}
     dataset = xr.Dataset(
         {
-            "sst": (("y", "x"), cone(*plane(POLAR, *np.meshgrid(x, y))), {"grid_mapping": "crs"}),
+            "sst": (("y", "x"), cone(*plane(POLAR, *np.meshgrid(x, y))), attrs),
             "crs": ((), 0, POLAR.to_cf()),
         },
         {"x": ("x", x / metres, {"units": units}), "y": ("y", y / metres, {"units": units})},

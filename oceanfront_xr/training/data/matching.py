@@ -13,7 +13,7 @@ from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._grid.metrics import KM_PER_DEGREE
 from oceanfront_xr._grid.nearest import Nearest
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields.variable import surface_level
+from oceanfront_xr.fields.layers import surface_level
 from oceanfront_xr.training.periods import day_labels, span
 
 # In cells. Coordinates may be rounded, but not moved from the cells' centres to their corners.

@@ -1,0 +1,93 @@
+"""Units in any spelling: UDUNITS', and the everyday ones that it misreads."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import xarray as xr
+
+# To UDUNITS, "C" is a coulomb and "degrees F" an angle times a farad.
+_DEGREES = r"(°|º|deg(ree)?s?)?[ _.]*"
+_EVERYDAY = {
+    "K": re.compile(_DEGREES + r"(k|kelvins?)", re.IGNORECASE),
+    "degC": re.compile(_DEGREES + r"(c|cel[sc]ius([ _]scale)?|centigrade)|℃", re.IGNORECASE),
+    "degF": re.compile(_DEGREES + r"(f|fah?renheit([ _]scale)?)|℉", re.IGNORECASE),
+}
+_LENGTH = r"\(?\s*(?P<count>\d+(\.\d+)?)?[ _]*(?P<length>km|m|kilomet(er|re)s?|met(er|re)s?)\s*\)?"
+_PER_LENGTH = (
+    re.compile(rf"(?P<top>.*?)\s*(/|[ _]per[ _])\s*{_LENGTH}", re.IGNORECASE),
+    re.compile(rf"((?P<top>.*?)[ .*]+)??{_LENGTH}\s*(\^|\*\*)?\(?-1\)?", re.IGNORECASE),
+)
+
+
+def units_of(variable: xr.DataArray | xr.Variable) -> str:
+    return str(variable.attrs.get("units", "")).strip()
+
+
+@lru_cache(maxsize=256)
+def temperature_scale(units: str) -> str | None:
+    """``K``, ``degC`` or ``degF``, if the units are one of those."""
+    for name, pattern in _EVERYDAY.items():
+        if pattern.fullmatch(units):
+            return name
+    unit = _parsed(units)
+    return next((name for name in _EVERYDAY if unit is not None and unit == _parsed(name)), None)
+
+
+def is_fahrenheit(units: str) -> bool:
+    return temperature_scale(units) == "degF"
+
+
+def is_temperature(units: str) -> bool:
+    return temperature_scale(units) is not None or conversion(units, "K") is not None
+
+
+@lru_cache(maxsize=256)
+def conversion(units: str, to: str) -> tuple[float, float] | None:
+    """The factor and the offset that turn values into other units, if any do.
+
+    Examples
+    --------
+    >>> conversion("centimeters", "m"), conversion("m", "K")
+    ((0.01, 0.0), None)
+    """
+    unit, wanted = _parsed(units), _parsed(to)
+    # UDUNITS also converts a unit to its reciprocal.
+    if unit is None or not unit.is_convertible(wanted) or not (unit / wanted).is_dimensionless():
+        return None
+    offset = float(unit.convert(0.0, wanted))
+    return float(f"{unit.convert(1.0, wanted) - offset:.9g}"), offset
+
+
+def has_dimension(units: str) -> bool:
+    """Whether the units are known, and are more than a ratio or an angle."""
+    unit = _parsed(units)
+    return unit is not None and not unit.is_dimensionless()
+
+
+@lru_cache(maxsize=256)
+def _parsed(units: str) -> Any:
+    if not units or re.match(r"(lg|ln|lb|log)", units, re.IGNORECASE) or " since " in units:
+        return None
+    import cf_units
+
+    for spelling in (units, units.lower()):
+        try:
+            with cf_units.suppress_errors():
+                unit = cf_units.Unit(spelling)
+        except ValueError:
+            continue
+        return unit if unit.is_udunits() else None
+    return None
+
+
+@lru_cache(maxsize=256)
+def per_length(units: str) -> tuple[str, float] | None:
+    """For a unit such as ``degC km-1``: what is above the line, and the factor to per 100 km."""
+    for pattern in _PER_LENGTH:
+        if match := pattern.fullmatch(units):
+            kilometres = 1.0 if match["length"].lower().startswith("k") else 1e-3
+            return match["top"] or "1", 100 / (kilometres * float(match["count"] or 1))
+    if temperature_scale(units) is None and (change := conversion(units, "K/(100 km)")):
+        return "K", change[0]
+    return None

@@ -1,0 +1,185 @@
+"""The one check of plausibility: do a map's values look like the sea that they claim to be?
+
+A small sample of each map clears nearly all of them at once. The rest are looked at closely, and
+lose their undeclared fill values, turn out to be anomalies, or are refused.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from oceanfront_xr._kernels.screen import Screen, as_floats, float_type
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields.scenes import require_whole, sample_of
+
+# Products hold ice-covered sea at -2.0 to -1.69 degC.
+FREEZING = (-2.3, -1.675)
+# A map of temperatures with a median below this may be of a polar sea, or of anomalies.
+_NEAR_ZERO = 5.0
+# Raised by this, anomalies pass the screen for temperatures, and have the same gradient.
+_LIFT = 50.0
+_FEWEST_VALUES = 5
+# A fill lies this many times further from its neighbours than they do from theirs.
+_JUMP = 5.0
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a variable's values should be like.
+
+    ``screen`` is for the quantity itself, and ``lenient`` for an anomaly too. The median lies in
+    one of the ``levels``, or else ``otherwise`` says what to do. ``never_freezes`` says that the
+    map reaches latitudes where the sea is warm all year.
+    """
+
+    name: str
+    screen: Screen
+    lenient: Screen
+    levels: tuple[tuple[float, float], ...] = ((-np.inf, np.inf),)
+    otherwise: str = ""
+    most_negative: float = 1.0
+    may_be_anomaly: bool = False
+    never_freezes: bool = False
+
+    def is_level(self, median: np.ndarray) -> np.ndarray:
+        return np.logical_or.reduce([(low <= median) & (median <= up) for low, up in self.levels])
+
+
+class Finding(NamedTuple):
+    """What is the matter with one map."""
+
+    fills: list[float]
+    is_anomaly: bool
+
+
+def screened_scenes(scenes: np.ndarray, expected: Expected, whole: bool) -> np.ndarray:
+    """The maps with NaN for all that is no observation."""
+    result = expected.screen.apply(as_floats(scenes))
+    for index, finding in findings(scenes, expected, whole).items():
+        screen = expected.lenient if finding.is_anomaly else expected.screen
+        result[index] = screen.apply(_without(scenes[index], finding.fills))
+    return result
+
+
+def scenes_for_screen(scenes: np.ndarray, expected: Expected, whole: bool) -> np.ndarray:
+    """Maps that give the same gradients once the screen is applied; if all is well, no copy."""
+    found = findings(scenes, expected, whole)
+    result = scenes.astype(float_type(scenes.dtype), copy=bool(found))
+    for index, finding in found.items():
+        scene = _without(scenes[index], finding.fills)
+        result[index] = expected.lenient.apply(scene) + _LIFT if finding.is_anomaly else scene
+    return result
+
+
+def findings(
+    scenes: np.ndarray, expected: Expected, whole: bool = True
+) -> dict[tuple[int, ...], Finding]:
+    """The maps that are not what they claim, by index. Those that cannot be read are refused."""
+    found = {}
+    for flat in np.flatnonzero(_are_doubtful(scenes, expected)) if scenes.size else ():
+        index = tuple(map(int, np.unravel_index(flat, scenes.shape[:-2])))
+        finding = _examine(as_floats(scenes[index]), expected)
+        if finding.fills:
+            require_whole(whole, f"{expected.name} seems to be filled with {finding.fills[0]:g}")
+        elif finding.is_anomaly and not whole:
+            require_whole(whole, f"{expected.name} seems to be an anomaly")
+        if finding.fills or finding.is_anomaly:
+            found[index] = finding
+    return found
+
+
+def _are_doubtful(scenes: np.ndarray, expected: Expected) -> np.ndarray:
+    sample = as_floats(sample_of(scenes))
+    kept = expected.lenient.apply(sample)
+    kept.sort(axis=1)
+    count = _count(kept == kept)
+    each, last = np.arange(len(kept)), np.maximum(count - 1, 0)
+    lowest, median, highest = kept[:, 0], kept[each, last // 2], kept[each, last]
+    at_lowest, at_highest = _count(kept == lowest[:, None]), _count(kept == highest[:, None])
+    gap = 0.02 * (highest - lowest)
+
+    doubtful = 2 * count < _count(sample == sample)
+    doubtful |= (count > 0) & ~expected.is_level(median)
+    doubtful |= (at_lowest > 2) & (kept[each, np.minimum(at_lowest, last)] - lowest > gap)
+    doubtful |= (at_highest > 2) & (highest - kept[each, np.maximum(last - at_highest, 0)] > gap)
+    if (lowest <= 0).any():
+        doubtful |= 2 * _count(kept == 0) > _count(np.abs(kept) <= gap[:, None] / 4)
+        doubtful |= _count(kept < 0) > expected.most_negative * count
+    if expected.may_be_anomaly and (is_cold := median < _NEAR_ZERO).any():
+        coldest = np.fmin.reduce(scenes, axis=(-2, -1)).ravel()
+        doubtful |= is_cold & (coldest < FREEZING[1 if expected.never_freezes else 0])
+    return doubtful
+
+
+def _count(cells: np.ndarray) -> np.ndarray:
+    return np.add.reduce(cells, axis=1, dtype=np.int32)
+
+
+def _examine(scene: np.ndarray, expected: Expected) -> Finding:
+    kept = expected.lenient.apply(scene)
+    fills: list[float] = []
+    while len(fills) < 3 and (fill := _fill_value(kept, expected)) is not None:
+        fills.append(fill)
+        kept[kept == fill] = np.nan
+    values, sample = kept[kept == kept], sample_of(_without(scene, fills))
+    # Each value counts once, so that no fill outvotes the sea.
+    distinct = np.unique(sample[sample == sample])
+    if len(distinct) >= _FEWEST_VALUES:
+        is_negative = ((values < 0) & (values > -9)).sum() > expected.most_negative * values.size
+        if is_negative or not expected.is_level(np.median(distinct)):
+            low, high = np.quantile(distinct, [0.05, 0.95])
+            raise InputError(
+                f"{expected.name} has values of about {low:.4g} to {high:.4g}, which "
+                f"{expected.otherwise}"
+            )
+        if not values.size and len(distinct) > 4 * _FEWEST_VALUES:
+            raise InputError(
+                f"{expected.name} has values of {distinct[0]:.4g} to {distinct[-1]:.4g}, but all "
+                "lie outside its valid range, so nothing is left. If the range is wrong, call "
+                "field(valid_range=False) first (--option valid_range=false)."
+            )
+    return Finding(fills, expected.may_be_anomaly and _is_anomaly(values, expected))
+
+
+def _without(scene: np.ndarray, fills: list[float]) -> np.ndarray:
+    scene = as_floats(scene)
+    return np.where(np.isin(scene, fills), np.nan, scene) if fills else scene
+
+
+def _fill_value(scene: np.ndarray, expected: Expected) -> float | None:
+    """A value that many cells hold exactly, behind a jump from values that vary."""
+    extremes = np.fmin.reduce(scene, axis=None), np.fmax.reduce(scene, axis=None)
+    for value in dict.fromkeys((*extremes, 0.0)):
+        level = value - 273.15 if value > expected.screen.kelvin_above else value
+        # Sea ice is such a plateau too, and has its own rule.
+        is_ice = expected.screen.kelvin_above < np.inf and FREEZING[0] <= level <= FREEZING[1]
+        held = scene == value
+        if not is_ice and held.sum() > 2 and _lies_behind_a_jump(scene, held):
+            return float(value)
+    return None
+
+
+def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray) -> bool:
+    at_edge, elsewhere = [], []
+    for values, inside in ((scene, held), (scene.T, held.T)):
+        steps = np.abs(values[1:] - values[:-1])
+        known = steps == steps
+        at_edge.append(steps[known & (inside[1:] != inside[:-1])])
+        elsewhere.append(steps[known & ~(inside[1:] | inside[:-1])])
+    jumps, steps = np.concatenate(at_edge), np.concatenate(elsewhere)
+    steps = steps[:: steps.size // 2**16 + 1]
+    # A drawn front between two constant waters is no fill.
+    if not jumps.size or not steps.size or (steps > 0).mean() < 0.1:
+        return False
+    return bool(np.median(jumps) > _JUMP * np.quantile(steps[steps > 0], 0.75))
+
+
+def _is_anomaly(values: np.ndarray, expected: Expected) -> bool:
+    """Whether values near zero run on through the freezing point, where a sea's pile up."""
+    if not values.size or np.median(values) >= _NEAR_ZERO:
+        return False
+    low, high = FREEZING
+    frozen, warmer = np.histogram(values, 24, (low, 2 * high - low))[0].reshape(2, -1).max(axis=1)
+    is_piled_up = frozen > 2 * warmer + 2
+    return not is_piled_up and bool(values.min() < (high if expected.never_freezes else low))

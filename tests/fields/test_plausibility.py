@@ -1,0 +1,93 @@
+"""Values that are not what they claim are mended from the evidence, or refused."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from seas import sea, turbulence
+
+from oceanfront_xr import InputError
+
+SST = sea(turbulence((3, 64, 80)))
+COAST = SST.where(SST.lon > 121)
+
+
+@pytest.mark.parametrize(
+    ("name", "units", "offset", "fill"),
+    [
+        ("sst", "degC", 0, 0),
+        ("sst", "degC", 0, -9.99),
+        ("sst", None, 0, -32.768),
+        ("sst", "degC", 0, 99.9),
+        ("sst", "K", 273.15, 0),
+        ("sst", "K", 273.15, 273.15),
+        ("sss", "psu", 15, -9.99),
+        ("o2", "mmol m-3", 200, 9999),
+        ("adt", "cm", 0, 0),
+    ],
+)
+def test_an_undeclared_fill_is_missing(name, units, offset, fill, no_compute):
+    clean = sea(COAST.values + np.float32(offset), name=name, units=units)
+    filled = clean.fillna(fill)
+    with no_compute():
+        lazy = filled.chunk(time=2, lat=23, lon=11).front.gradient()
+    for gradient in (lazy, filled.front.gradient(), filled.front.field().front.gradient()):
+        np.testing.assert_array_equal(gradient, clean.front.gradient())
+    assert filled.front.field(check_values=False).count() > clean.count()
+
+
+def test_a_plateau_without_a_jump_and_a_drawn_front_are_sea():
+    assert SST.clip(19.5, 20.5).front.field().notnull().all()
+    assert SST.copy(data=np.where(COAST.isnull(), 0.0, 5.0)).front.field().notnull().all()
+
+
+def test_each_day_is_judged_by_itself():
+    days = xr.concat([COAST[0].fillna(0), (SST[1] - 20) * 2, SST[2]], "time")
+    apart = [day.front.gradient() for day in days]
+    np.testing.assert_array_equal(days.front.gradient(), apart)
+    np.testing.assert_array_equal(days.transpose().front.gradient().transpose(), apart)
+
+
+@pytest.mark.parametrize("south", [30, 60])
+def test_an_anomaly_named_sst_does_not_freeze(south):
+    anomaly = sea((SST.values - 20) * 3, south=south)
+    assert anomaly.front.field().equals(anomaly)
+    expected = anomaly.rename("sst_anomaly").front.gradient()
+    np.testing.assert_allclose(anomaly.chunk(lat=30).front.gradient(), expected, atol=1e-3)
+
+
+def test_a_polar_sea_does():
+    polar = sea((SST.values - 20.5).clip(-1.8), south=70)
+    polar[:, 0, 0] = -2.6
+    assert polar.front.field().where(polar == -1.8).count() == 0
+
+
+def test_fahrenheit_and_counts_are_refused_until_they_are_named(tmp_path):
+    expected = SST.front.gradient()
+    fahrenheit = (SST * 1.8 + 32).drop_attrs(deep=False)
+    SST.to_netcdf(tmp_path / "sst.nc")
+    with_stale_units = xr.load_dataarray(tmp_path / "sst.nc") * 1.8 + 32
+    counts = (SST * 1000 - 5000).round().astype(np.int16).drop_attrs(deep=False)
+    scale = {"scale_factor": 0.001, "add_offset": 5}
+    for values, stated in (
+        (fahrenheit, {"units": "degF"}),
+        (with_stale_units, {"units": "degF"}),
+        (counts, scale),
+    ):
+        with pytest.raises(InputError, match=r"not the temperatures of a sea.*units.*scale_factor"):
+            values.front.gradient()
+        gradient = values.front.field(**stated).front.gradient()
+        np.testing.assert_allclose(gradient, expected, atol=0.03)
+    tagged = counts.assign_attrs(Slope="0.001", Intercept=5)
+    np.testing.assert_allclose(tagged.front.gradient(), expected, atol=0.03)
+
+
+def test_a_valid_range_that_leaves_nothing_is_refused():
+    with pytest.raises(InputError, match=r"nothing is left.*valid_range=False"):
+        SST.assign_attrs(valid_range=[30.0, 40.0]).front.gradient()
+
+
+def test_chunks_too_large_to_join_are_refused_if_they_would_need_it(monkeypatch):
+    monkeypatch.setattr("oceanfront_xr.fields.scenes._MOST_JOINED", 100)
+    assert COAST.chunk(lon=40).front.field().equals(COAST)
+    with pytest.raises(InputError, match=r"filled with 0.*Rechunk"):
+        COAST.fillna(0).chunk(lon=40).front.field().compute()
