@@ -1,4 +1,4 @@
-# For files that you download yourself, such as OSTIA. Put them in sst/ beside this file, and run:
+# For files that you download yourself. Put them in sst/ beside this file, and run:
 #   oceanfront run local.yaml local --store fronts.zarr
 # docs/catalogs.md lists every setting.
 sources:

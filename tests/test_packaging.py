@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 LOADED_BY_NAME = {"intake-xarray", "rioxarray", "zarr"}
+PROVIDERS_CLIENTS = {"copernicusmarine", "earthaccess"}
 MALLOPT_CALLS = """
 import sys, oceanfront_xr
 from oceanfront_xr._core.runtime import reuse_freed_memory
@@ -37,6 +38,7 @@ def imported_libraries():
 def test_the_dependencies_are_the_libraries_that_are_used():
     distributions = packages_distributions()
     libraries = set(imported_libraries()) - sys.stdlib_module_names - {"oceanfront_xr"}
+    libraries -= PROVIDERS_CLIENTS
     used = {canonicalize_name(distributions[name][0]) for name in libraries}
     declared = {canonicalize_name(Requirement(line).name) for line in PROJECT["dependencies"]}
     assert declared | {"distributed"} == used | LOADED_BY_NAME  # distributed is an extra of dask

@@ -1,9 +1,10 @@
 """What a catalog entry's metadata may say."""
 
 import difflib
+import inspect
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -96,6 +97,45 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
             unknown = f"not a setting; use one of {', '.join(known)}"
             problems.append(f"{name}: {unknown if 'extra' in each['type'] else each['msg']}")
         raise InputError(f"In {where}: {'; '.join(problems)}.") from None
+
+
+def check_places(
+    entry: str, place: str, given: Mapping[str, Any], of_args: Iterable[str] = ()
+) -> None:
+    """Refuse a setting of ours that stands where it would be ignored.
+
+    ``place`` is ``"args"``, ``"metadata"``, or empty for what stands beside the two.
+    """
+    from oceanfront_xr.detectors import detect
+    from oceanfront_xr.detectors.classical import DETECTORS
+
+    parameters = inspect.signature(detect).parameters.values()
+    options = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    if detector := DETECTORS.get(str(given.get("method"))):
+        options += detector.model_fields
+    homes = (
+        dict.fromkeys(of_args, "args")
+        | dict.fromkeys(options, "metadata.options")
+        | dict.fromkeys(Flags.model_fields, "metadata.flags")
+        | dict.fromkeys(AlertRules.model_fields, "metadata.alerts")
+        | dict.fromkeys(Settings.model_fields, "metadata")
+    )
+    found = [(place, str(name).lower()) for name in given]
+    for group in "options", "flags", "alerts":
+        if place == "metadata" and isinstance(given.get(group), Mapping):
+            # The variable is an option of detect() too.
+            found += [(f"metadata.{group}", name) for name in given[group] if name != "variable"]
+    mistakes = []
+    for where, name in found:
+        if homes.get(name, where) != where:
+            example = f"{name}: ..."
+            for level in reversed(homes[name].split(".")):
+                example = f"{level}: {{{example}}}"
+            mistakes.append(
+                f"`{name}` does not belong in {where or 'the entry itself'}: write `{example}`"
+            )
+    if mistakes:
+        raise InputError(f"In {entry!r}, {'; '.join(mistakes)}.")
 
 
 def settings_of(metadata: Mapping[str, Any], entry: str) -> Settings:

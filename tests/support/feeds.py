@@ -1,6 +1,7 @@
 """Small simulated feeds, and what a store of them must hold."""
 
 import datetime
+import json
 import os
 from functools import cache
 
@@ -66,13 +67,51 @@ class Feed:
         return open_store(self.store)
 
 
+def remote(folder, server, args, **metadata):
+    """A feed from a provider on the loopback address."""
+    feed = Feed(folder)
+    quick = {"server": server, "pause": 0, "retries": 2}
+    feed.source = {"driver": "oceanfront_xr.operations.DailySource", "args": args | quick}
+    feed.describe(**{"start": "2020-01-01"} | metadata)
+    return feed
+
+
+def globe(days, step=1.0, start="2020-01-01T12"):
+    """A simulated global product with a front along each parallel of 30 degrees."""
+    lat, lon = np.arange(-90 + step / 2, 90, step), np.arange(-180 + step / 2, 180, step)
+    time = np.datetime64(start, "ns") + np.arange(days) * np.timedelta64(1, "D")
+    wave = np.sin(np.radians(20 * lon) + np.arange(days)[:, None, None])
+    values = (18 - 8 * np.tanh(np.abs(lat)[:, None] - 30 + wave)).astype("f4")
+    sst = xr.DataArray(values, {"time": time, "latitude": lat, "longitude": lon})
+    sst.attrs["units"] = "degree_C"
+    mask = xr.ones_like(sst).drop_attrs().assign_attrs(flag_masks=[1, 2], flag_meanings="sea land")
+    return xr.Dataset(
+        {"analysed_sst": sst, "mask": mask, "sea_ice_fraction": 0 * mask.drop_attrs()}
+    )
+
+
 def contents(folder):
-    """Each file's bytes and time of change."""
+    """Each file's bytes and time of change, but for the lock and the record of runs."""
     return {
         str(path): (path.read_bytes(), os.stat(path).st_mtime_ns)  # noqa: PTH116
         for path in folder.rglob("*")
-        if path.is_file() and path.name != "lock"
+        if path.is_file() and path.name not in ("lock", "runs.json")
     }
+
+
+def as_of_0_2_0(store):
+    """Take out of a store's manifest what that release did not write."""
+    path = store / "bookkeeping" / "manifest.json"
+    manifest = json.loads(path.read_text())
+    del manifest["options"], manifest["entry_method"]
+
+    def is_older(name):
+        return not any(word in name for word in ("checkpoint", "spare", "input"))
+
+    for part in "files", "arrays":
+        manifest[part] = {name: each for name, each in manifest[part].items() if is_older(name)}
+    manifest["recipe"]["variables"] = list(filter(is_older, manifest["recipe"]["variables"]))
+    path.write_text(json.dumps(manifest))
 
 
 def assert_holds(store, sst, fronts=None, regions=None):

@@ -10,8 +10,8 @@ from typing import Any
 from dask.system import CPU_COUNT
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.sources.download import redacted, without_secrets
 from oceanfront_xr.operations.runs.work import Batch, Job, Outcome, lost, process
+from oceanfront_xr.operations.sources.download import redacted, without_secrets
 
 Workers = Callable[[Job, Iterable[Batch]], Iterator[Outcome]]
 # Detection has threads of its own; these let reading, detecting and writing overlap.
@@ -42,9 +42,10 @@ def workers(scheduler: Any) -> Iterator[Workers]:
                     resolve_address(scheduler)
                 scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
             except (OSError, ValueError) as error:
+                address = str(scheduler) if "://" in str(scheduler) else f"tcp://{scheduler}"
                 raise InputError(
-                    f"No dask scheduler answers at {redacted(str(scheduler))} "
-                    f"({without_secrets(str(error), str(scheduler))}). Give an address such as "
+                    f"No dask scheduler answers at {redacted(address)} "
+                    f"({without_secrets(str(error), address)}). Give an address such as "
                     "tcp://host:8786."
                 ) from None
         yield partial(_on_cluster, scheduler)

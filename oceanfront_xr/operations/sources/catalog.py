@@ -12,7 +12,7 @@ from intake.catalog.exceptions import ValidationError
 
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.sources.catalog_file import CatalogFile
-from oceanfront_xr.operations.sources.download import is_remote, redacted
+from oceanfront_xr.operations.sources.download import check_scheme, is_remote, redacted
 from oceanfront_xr.operations.sources.drivers import (
     PRODUCTS,
     Driver,
@@ -40,10 +40,11 @@ def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
 
     Examples
     --------
-    >>> list(open_catalog())
+    >>> list(open_catalog())[:6]
     ['cci', 'geopolar', 'geopolar_night', 'coraltemp', 'mur', 'oisst']
     """
     place = str(PRODUCTS if path is None else path)
+    check_scheme(place, "The catalog's place")
     if not is_remote(place):
         place = str(Path(place).expanduser().absolute())
         if not Path(place).is_file():
@@ -56,6 +57,8 @@ def open_catalog(path: str | PathLike[str] | None = None) -> intake.Catalog:
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             # The whole message quotes the line, which may hold a password.
             reason = f"line {error.problem_mark.line + 1}: {error.problem}"
+            if "double-quoted" in str(error.context):
+                reason += "; a path with backslashes needs single quotes"
         elif isinstance(error, ValidationError) and error.errors:
             # Each is a message and then the whole entry, which may hold a key.
             messages = (re.split(r"""['"], [{[]""", each)[0][2:] for each in error.errors)
@@ -78,6 +81,8 @@ def find_entry(catalog: Any, name: str) -> Entry:
         raise InputError(f"The catalog has no entry {name!r}. Use one of {names}.")
     try:
         source = catalog[name]
+    except InputError:
+        raise
     except jinja2.sandbox.SecurityError as error:
         raise InputError(f"The entry {name!r} is refused: {error}.") from None
     except (ValueError, TypeError, jinja2.TemplateError) as error:

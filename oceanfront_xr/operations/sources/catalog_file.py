@@ -3,28 +3,35 @@
 import re
 from typing import Any
 
+import fsspec
 import yaml
 from intake.catalog.local import LocalCatalogEntry, YAMLFileCatalog
 from intake.source import get_plugin_class
-from intake.utils import yaml_load
 
-from oceanfront_xr.operations.sources.download import fsspec_options
+from oceanfront_xr._io.yaml_files import load_yaml
+from oceanfront_xr.operations.settings import check_places
+from oceanfront_xr.operations.sources.daily import Provider
+from oceanfront_xr.operations.sources.download import Access, fsspec_options, is_remote
 from oceanfront_xr.operations.sources.drivers import Driver, FileSource, OpendapSource, ZarrSource
 from oceanfront_xr.operations.sources.sandbox import filled, parameter_value
 
 _STAND_INS = {source.name: source for source in (FileSource, ZarrSource, OpendapSource)}
 # A name that intake neither knows nor tries to import.
 _NOT_YET = "unresolved"
+_OF_ARGS = "urlpath", *Access.model_fields, *Provider.model_fields
 
 
 class CatalogFile(YAMLFileCatalog):
     def __init__(self, path: str, storage_options: Any = None, **options: Any) -> None:
         storage_options = fsspec_options(path, storage_options or {})
+        if not is_remote(path) and "::" not in path:
+            # Without a file system, intake takes brackets in the path for a pattern.
+            options["fs"] = fsspec.filesystem("file")
         super().__init__(path, storage_options=storage_options, **options)
 
     def parse(self, text: str) -> None:
         """Let intake check the catalog without the keys that make it import or call something."""
-        data = yaml_load(text)
+        data = load_yaml(text)
         is_intake_2 = data.get("version") == 2
         if is_intake_2:
             folder = self.filesystem.unstrip_protocol(self._dir).rstrip("/")
@@ -43,21 +50,23 @@ class CatalogFile(YAMLFileCatalog):
             given = entry._captured_init_kwargs | {"driver": drivers[name]}
             # Paths in an intake 2 catalog start from the working directory.
             given |= {"catalog_dir": ""} if is_intake_2 else {}
-            self._entries[name] = _CatalogEntry(**given)
+            self._entries[name] = _CatalogEntry(list(data["sources"][name]), **given)
             self._entries[name]._catalog = self
 
 
 class _CatalogEntry(LocalCatalogEntry):
-    def __init__(self, driver: Any, **described: Any) -> None:
+    def __init__(self, keys: list[str], driver: Any, **described: Any) -> None:
         super().__init__(driver=_NOT_YET, **described)
-        self._driver = driver
+        self._driver, self._keys = driver, keys
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | dict.fromkeys(("driver", "plugin"), _names(self._driver))
 
     def _create_open_args(self, given: dict[str, Any]) -> tuple[type, dict[str, Any]]:
         """The driver and its arguments. What is given, and is no parameter, is an argument."""
-        arguments = {"metadata": self._metadata} | self._open_args
+        check_places(self.name, "", dict.fromkeys(self._keys), _OF_ARGS)
+        metadata = self._metadata | (self._open_args.get("metadata") or {})
+        arguments = self._open_args | {"metadata": metadata}
         parameters = {}
         for each in self._user_parameters:
             value = given.get(each.name, each.default)

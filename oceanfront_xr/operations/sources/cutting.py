@@ -13,6 +13,7 @@ from oceanfront_xr._core.time import along_time, dated
 from oceanfront_xr._grid import KM_PER_DEGREE, find_grid
 from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr._grid.coordinates import (
+    find_positions,
     grid_mapping,
     position_names,
     with_positions_as_coordinates,
@@ -20,7 +21,8 @@ from oceanfront_xr._grid.coordinates import (
 from oceanfront_xr._grid.regions import cells_in
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
-from oceanfront_xr.fields.variable import choose_variable, surface_level
+from oceanfront_xr.fields.layers import surface_level
+from oceanfront_xr.fields.variable import choose_variable
 from oceanfront_xr.operations.settings import Settings
 
 # In cells of the detection scale: the default network's reach, and rounding at the edges.
@@ -69,15 +71,34 @@ def margin_degrees(settings: Settings, spacing_km: float) -> float:
     return _REACH * max(spacing_km, settings.options.get("scale") or REFERENCE_KM) / KM_PER_DEGREE
 
 
+def rows_and_columns(like: xr.DataArray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """The indices that a box spans. A mask of a fine global grid would take gigabytes."""
+    latitude, longitude = (each.values.astype(np.float64) for each in find_positions(like))
+    if latitude.ndim == 1:
+        rows = np.flatnonzero(box.contains(np.array(box.west), latitude))
+        columns = np.flatnonzero(box.contains(longitude, np.array(box.south)))
+        if len(rows) and len(columns):
+            return rows, columns
+    y, x = find_grid(like).dims
+    inside = cells_in(like, box)
+    return np.flatnonzero(inside.any([x])), np.flatnonzero(inside.any([y]))
+
+
+def check_size(cells: int) -> None:
+    if cells > _MOST_CELLS:
+        raise InputError(
+            f"A map of over {_MOST_CELLS:,} cells is too large for one store. Set a smaller box."
+        )
+
+
 def cut(dataset: xr.Dataset, like: xr.DataArray, box: Box) -> list[xr.Dataset]:
     """The cells in a box, lazily: one piece, or two from either side of the file's seam.
 
     On a regular grid, rows then run north and longitudes take the box's convention.
     """
     grid = find_grid(like)
-    inside = cells_in(like, box)
     y, x = grid.dims
-    rows, columns = (np.flatnonzero(inside.any([other])) for other in (x, y))
+    rows, columns = rows_and_columns(like, box)
     dataset = dataset.isel({y: slice(rows[0], rows[-1] + 1)})
     along = {dataset[name].dims: name for name in position_names(dataset)}
     if (x,) not in along or (y,) not in along:
@@ -109,10 +130,7 @@ def read_field(dataset: xr.Dataset, settings: Settings) -> xr.DataArray:
     if settings.box is not None:
         margin = margin_degrees(settings, grid.spacing_km)
         pieces = cut(dataset, values, Box.of(settings.box).widened(margin))
-    if sum(math.prod(piece.sizes[dim] for dim in grid.dims) for piece in pieces) > _MOST_CELLS:
-        raise InputError(
-            f"A map of over {_MOST_CELLS:,} cells is too large for one store. Set a smaller box."
-        )
+    check_size(sum(math.prod(piece.sizes[dim] for dim in grid.dims) for piece in pieces))
     flags = settings.flags.given()
     scenes = joined([field(each, values.name, **flags) for each in pieces], grid.x.dim)
     extra = {dim: size for dim, size in scenes.sizes.items() if dim not in ("time", *grid.dims)}

@@ -1,21 +1,27 @@
 """A feed with an address for each day."""
 
 import datetime
-from collections.abc import Callable, Mapping
+import re
+import uuid
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 from pydantic import Field
 
 from oceanfront_xr._core.time import date_of, parse_day, today
-from oceanfront_xr._grid import KM_PER_DEGREE
-from oceanfront_xr._grid.boxes import Box
-from oceanfront_xr._grid.longitude import east_of
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Strict
-from oceanfront_xr.operations.sources.cutting import margin_degrees
-from oceanfront_xr.operations.sources.download import is_remote, redacted
+from oceanfront_xr.operations.sources.clients import COPERNICUS
+from oceanfront_xr.operations.sources.cutting import stamps_of, with_time
+from oceanfront_xr.operations.sources.download import (
+    Absent,
+    Outage,
+    is_remote,
+    redacted,
+    unreadable,
+)
+from oceanfront_xr.operations.sources.erddap import Griddap
 from oceanfront_xr.operations.sources.files import (
     Listing,
     StoredSource,
@@ -25,6 +31,8 @@ from oceanfront_xr.operations.sources.files import (
 )
 from oceanfront_xr.operations.sources.reader import DayRequest, FeedReader
 
+_DATE_FIELD = re.compile(r"\{day\b[^{}]*\}")
+
 
 class Provider(Strict):
     """A provider's addresses and habits. ``url`` may be several, by the day that each starts."""
@@ -32,14 +40,18 @@ class Provider(Strict):
     url: str | dict[datetime.date, str] = Field(repr=False)
     preliminary_url: str = Field(default="", repr=False)
     server: str = Field(default="", repr=False)
-    protocol: Literal["file", "erddap", "opendap"] = "file"
+    protocol: Literal["file", "erddap", "opendap", "copernicus"] = "file"
     variables: tuple[str, ...] = ()
-    resolution: Annotated[float, Field(gt=0)] = 0.05
-    west_edge: Literal[-180, 0] = -180
     first: Any = None
     last: Any = None
     delay: Annotated[int, Field(ge=0)] = 2
     revisit: Annotated[int, Field(ge=0)] = 0
+    archive: bool = False
+
+    @property
+    def lists_its_days(self) -> bool:
+        """Whether one address holds all the days, and says which they are."""
+        return self.protocol in ("erddap", "copernicus")
 
     def addresses(self, day: int) -> tuple[str, str]:
         """The day's final and preliminary address."""
@@ -47,14 +59,22 @@ class Provider(Strict):
         url = self.url
         if isinstance(url, dict):
             url = url[max((start for start in url if start <= date), default=min(url))]
-        try:
-            final, early = (each.format(day=date) for each in (url, self.preliminary_url))
-        except (KeyError, ValueError, IndexError, AttributeError):
-            raise InputError(
-                f"{redacted(url)} has braces that are not the date. Write it as {{day:%Y%m%d}}."
-            ) from None
         server = self.server.rstrip("/") + "/" if self.server else ""
-        return server + final, server + early if early else ""
+        server = COPERNICUS if self.protocol == "copernicus" else server
+        early = server + self.preliminary_url if self.preliminary_url else ""
+        return _dated(server + url, date), _dated(early, date)
+
+
+def _dated(address: str, date: datetime.date) -> str:
+    """The address with the date filled in. Other braces are text, but in a folder's name only."""
+    try:
+        address = _DATE_FIELD.sub(lambda field: field[0].format(day=date), address)
+        name = redacted(address) if is_remote(address) else local_path(address).name
+        if not re.search(r"[{}]", name):
+            return address
+    except (KeyError, ValueError, IndexError, AttributeError, TypeError):
+        pass
+    raise InputError("The url has braces that are not the date. Write it as {day:%Y%m%d}.")
 
 
 @dataclass(frozen=True)
@@ -88,10 +108,15 @@ class DailyFeed:
             requests = (self._on_disk(day, held.get(day)) for day in days)
             return Listing([request for request in requests if request], first_day=first)
         wanted = [day for day in days if day not in held or held[day].preliminary]
-        return Listing(
-            [self._offer(day, held.get(day), now - day < provider.revisit) for day in wanted],
-            first_day=first,
-        )
+        if not provider.lists_its_days:
+            requests = (self._offer(day, held.get(day)) for day in wanted)
+            return Listing(list(requests), first_day=first)
+        by_address: dict[str, list[int]] = {}
+        for day in wanted:
+            by_address.setdefault(self.addresses(day)[0], []).append(day)
+        listed = [each for pair in by_address.items() for each in self._in_data_set(*pair)]
+        outages = (each.error for each in listed if isinstance(each.error, Outage))
+        return Listing(listed, first_day=first, outage=next(outages, None))
 
     def _on_disk(self, day: int, before: StoredSource | None) -> DayRequest | None:
         for preliminary, address in enumerate(filter(None, self.addresses(day))):
@@ -102,44 +127,47 @@ class DailyFeed:
                 break
         return None
 
-    def _offer(self, day: int, before: StoredSource | None, unsettled: bool) -> DayRequest:
-        address, fallback = self.addresses(day)
-        if self.provider.protocol == "erddap":
-            address, *rest = self._cuts(address, day)
-            return DayRequest(day, address, "", unsettled, rest="".join(rest))
+    def _is_unsettled(self, day: int) -> bool:
+        return today() - day < self.provider.revisit
+
+    def _offer(self, day: int, before: StoredSource | None) -> DayRequest:
+        (address, fallback), unsettled = self.addresses(day), self._is_unsettled(day)
         # A passing 404 must not bring the preliminary version back.
         if before and before.source == redacted(address):
             return DayRequest(day, address, before.signature, unsettled)
         known = before.signature if before and before.source == redacted(fallback) else ""
         return DayRequest(day, address, known, unsettled, fallback)
 
-    def _cuts(self, dataset: str, day: int) -> list[str]:
-        """ERDDAP's requests for the box and its margin: two if they lie across the grid's edge."""
-        provider, settings = self.provider, self.reader.settings
-        names = provider.variables or [settings.variable or ""]
-        if not names[0]:
-            raise InputError("An ERDDAP entry must list its `variables`, such as [analysed_sst].")
-        step, edge = provider.resolution, provider.west_edge
-        rows, columns = "[0:last]", ["[0:last]"]
-        if settings.box is not None:
-            margin = margin_degrees(settings, step * KM_PER_DEGREE) + step
-            box = Box.of(settings.box).widened(margin)
-            # ERDDAP refuses a value past the end of an axis.
-            rows = f"[({max(box.south, step / 2 - 90):.4f}):({min(box.north, 90 - step / 2):.4f})]"
-            west = east_of(box.west, edge)
-            east = west + box.width
-            start = f"({west:.4f})" if west > edge + step else "0"
-            stop = f"({east:.4f})" if east < edge + 360 - step else "last"
-            if box.width < 360 - 2 * step:
-                columns = [f"[{start}:{stop}]"]
-                if east > edge + 360 + step:
-                    columns.append(f"[0:({east - 360:.4f})]")
-        base, _, query = dataset.partition("?")
-        # ERDDAP takes the nearest step, and at noon exactly that is the next day's midnight.
-        time = f"[({date_of(day)}T11:59:00Z)]"
-        return [
-            f"{base.removesuffix('.html').removesuffix('.nc')}.nc?"
-            + quote(",".join(name + time + rows + part for name in names), safe=",:()")
-            + (f"&{query}" if query else "")
-            for part in columns
-        ]
+    def _in_data_set(self, address: str, days: list[int]) -> list[DayRequest]:
+        """Ask once which days exist. If that fails, every day has failed, and none is absent."""
+        shown, griddap, cuts = redacted(address), None, None
+        held: Collection[int] = ()
+        try:
+            if self.provider.protocol == "erddap":
+                griddap = Griddap.ask(address, self.reader)
+            else:
+                address = f"{address}?{uuid.uuid4().hex}"
+                with self.reader.opened(address) as (dataset, _):
+                    assert dataset is not None
+                    stamps = stamps_of(with_time(dataset, shown)["time"].values, shown)
+                held = set((stamps // 86400).tolist())
+        except Exception as error:
+            outage = Outage(str(unreadable(address, error)))
+            return [DayRequest(day, address, error=outage) for day in days]
+        if griddap:
+            cuts = griddap.requests(self.provider.variables, self.reader.settings)
+            held = cuts.stamps
+        first, last = min(held), max(held)
+        span = f"{date_of(first)} to {date_of(last)}"
+        absent = Absent(f"{shown} lacks this day. Its days run from {span}.")
+        days = [day for day in days if day >= first and (day <= last or not self.provider.archive)]
+        requests = []
+        for day in days:
+            request = DayRequest(day, address, preliminary=self._is_unsettled(day))
+            if day not in held:
+                request = request._replace(error=absent)
+            elif cuts:
+                parts = cuts.parts(day)
+                request = request._replace(address=parts[0][0], parts=parts)
+            requests.append(request)
+        return requests

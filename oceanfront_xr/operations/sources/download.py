@@ -1,34 +1,49 @@
 """Fetch one address within a time limit and a number of tries, showing no credentials."""
 
 import hashlib
+import html
 import json
 import logging
+import math
 import re
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import unquote
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote, urlsplit
 
 import fsspec
 import requests
 import urllib3
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 from requests.structures import CaseInsensitiveDict
 
 from oceanfront_xr._core.metadata import package_version
 from oceanfront_xr._io.atomic import check_outside_stores, replacing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Strict
+from oceanfront_xr.operations.sources.clients import earthdata_token
+from oceanfront_xr.operations.sources.hosts import is_erddap, turn_at
 
 # A password may hold any character, but an @ after the host, as in a query, starts no new host.
-_LOGIN = r"(?:[^\s/:?#[]*:(?!\d+(?:[/?\s]|$))[^@\n]*@)?(?:[^\s/?#]*@)?"
-_ADDRESS = re.compile(rf"(\b[a-z][\w+]*://)({_LOGIN})([^\s?#]*)(?:[?#]\S*)?", re.IGNORECASE)
+_LOGIN = re.compile(r"(?<=://)(?:[^/:?#[]*:(?!\d+(?:[/?\s]|$))[^@]*@)?(?:[^/?#]*@)?")
+# A query may hold spaces, so nothing after its start is safe to show.
+_QUERY = re.compile(r"(://[^?#]*)[?#].*", re.DOTALL)
+# A password, a user at a host or a query, which a path to a file does not have.
+_LIKE_AN_ADDRESS = re.compile(
+    r"(?![a-z]:[/\\])[^/\\:]*:.*@|(//)?[^/\\]+@[\w.-]+(:\d+)?/|.*\?[^/\\]*=", re.I | re.DOTALL
+)
 _PASSING_STATUSES = (408, 425, 429)
-_LONGEST_PAUSE = 60
+# In seconds.
+_LONGEST_PAUSE, _LONGEST_WAIT, _REST_AFTER_OUTAGE = 60, 300, 60
+_LONGEST_MESSAGE = 500
+# When each host that sent Retry-After may be asked again, by the monotonic clock.
+_NOT_BEFORE: dict[str, float] = {}
+_LOGGING_IN = threading.Lock()
 
 
 class Absent(InputError):
@@ -37,6 +52,14 @@ class Absent(InputError):
 
 class Unreachable(InputError):
     """The server failed or did not answer, which may pass."""
+
+
+class Outage(Unreachable):
+    """The whole server is down or overloaded, so other days would fail too."""
+
+
+class Refused(Outage):
+    """The server turns this client away, and asking again can only do harm."""
 
 
 class Access(Strict):
@@ -48,6 +71,14 @@ class Access(Strict):
     cache_dir: Path | None = None
     headers: dict[str, str] = Field(default={}, repr=False)
     storage_options: dict[str, Any] = Field(default={}, repr=False)
+    login: Literal["earthdata"] | None = None
+    one_at_a_time: bool = False
+    # Shared by a run's threads: each host's token, and its last outage with the time.
+    _tokens: dict[str, str] = PrivateAttr(default={})
+    _outages: dict[str, tuple[Outage, float]] = PrivateAttr(default={})
+
+    def takes_turns(self, address: str) -> bool:
+        return self.one_at_a_time or is_erddap(address)
 
 
 def is_remote(address: str) -> bool:
@@ -75,19 +106,27 @@ def fsspec_options(address: str, options: dict[str, Any]) -> dict[str, Any]:
 
 
 def redacted(text: str) -> str:
-    """Text without the user, the password and the query of any address in it."""
-    return _ADDRESS.sub(r"\1\3", text)
+    """An address, or text that ends in one, without the user, the password and the query."""
+    return _QUERY.sub(r"\1", _LOGIN.sub("", text))
 
 
-def without_secrets(text: str, address: str) -> str:
-    """A library's message, which may quote any part of the address."""
-    parts = _ADDRESS.search(address)
-    values = re.findall(r"[?&][^=&]*=([^&]+)", address)
-    values += parts[2].removesuffix("@").split(":") if parts else []
-    text = redacted(text)
+def check_scheme(address: str, what: str) -> None:
+    """Refuse an address that would be taken for a path, and so be shown with its secrets."""
+    if "://" not in address[:20] and _LIKE_AN_ADDRESS.match(address):
+        folder = re.split(r"[/\\]", address)[0]
+        if not (folder and "?" not in address and Path(folder).is_dir()):
+            raise InputError(f"{what} looks like an address, but has no scheme. Add https://.")
+
+
+def without_secrets(text: str, address: str, *others: str) -> str:
+    """A library's or a server's message, which may quote any part of the address."""
+    login = _LOGIN.search(address)
+    values = [*others, *re.findall(r"[?&][^=&]*=([^&]+)", address)]
+    values += login[0].removesuffix("@").split(":") if login else []
+    text = text.replace(address, redacted(address))
     for secret in sorted({*values, *map(unquote, values)}, key=len, reverse=True):
         text = text.replace(secret, "...") if len(secret) > 3 else text
-    return text
+    return redacted(text)
 
 
 def unreadable(address: str, error: Exception) -> InputError:
@@ -140,13 +179,33 @@ def fetched(address: str, access: Access, known: str = "") -> Iterator[tuple[Pat
 
 def _download(address: str, path: Path, access: Access, known: str) -> str:
     """Write the file unless its signature is the known one, and return the signature."""
+    host = _host(address)
+    # The turn is kept through the pauses, or other jobs would fill them.
+    with turn_at(host) if access.takes_turns(address) else nullcontext():
+        outage, since = access._outages.get(host, (None, 0))
+        if outage and 0 <= time.time() - since < _REST_AFTER_OUTAGE:
+            raise type(outage)(str(outage))
+        try:
+            return _with_retries(address, path, access, known)
+        except Outage as error:
+            access._outages[host] = error, time.time()
+            raise
+
+
+def _host(address: str) -> str:
+    return urlsplit(redacted(address)).netloc.lower()
+
+
+def _with_retries(address: str, path: Path, access: Access, known: str) -> str:
     get = _over_http if address.lower().startswith("http") else _over_fsspec
     for attempt in range(access.retries):
         try:
             return get(address, path, access, known)
+        except Refused:
+            raise
         except Absent:
-            # Some archives give a passing 404 for a file that they have.
-            if attempt:
+            # Some archives give a passing 404 for a file that they have. ERDDAP means it.
+            if attempt or is_erddap(address):
                 raise
         except Unreachable:
             path.unlink(missing_ok=True)
@@ -165,8 +224,11 @@ for _name in "connection", "connectionpool", "response":
 
 
 def _over_http(address: str, path: Path, access: Access, known: str) -> str:
-    shown, deadline = redacted(address), time.monotonic() + access.timeout
-    headers = _with_user_agent(access.headers) | (json.loads(known) if known else {})
+    shown = redacted(address)
+    _wait_as_asked(address)
+    headers = _with_user_agent(access.headers) | _login(address, access)
+    headers |= json.loads(known) if known else {}
+    deadline = time.monotonic() + access.timeout
     before = _requesting.set(True)
     try:
         with requests.get(address, headers=headers, stream=True, timeout=access.timeout) as reply:
@@ -174,9 +236,7 @@ def _over_http(address: str, path: Path, access: Access, known: str) -> str:
             if code == 304 and known:
                 return known
             if code != 200:
-                passing = code >= 500 or code in _PASSING_STATUSES
-                kind = Absent if code in (404, 410) else Unreachable if passing else InputError
-                raise kind(f"{shown} answered {code} {reply.reason}.")
+                raise _failure(reply, address, access)
             with path.open("wb") as file:
                 # read1 returns whatever has come, so a trickle cannot outlast the deadline.
                 while part := reply.raw.read1(2**20, decode_content=True):
@@ -194,9 +254,62 @@ def _over_http(address: str, path: Path, access: Access, known: str) -> str:
     except urllib3.exceptions.HTTPError:
         raise Unreachable(f"The reply of {shown} was cut short.") from None
     except requests.RequestException as error:
-        raise Unreachable(f"{shown} cannot be reached ({type(error).__name__}).") from None
+        kind = Outage if is_erddap(address) else Unreachable
+        raise kind(f"{shown} cannot be reached ({type(error).__name__}).") from None
     finally:
         _requesting.reset(before)
+
+
+def _wait_as_asked(address: str) -> None:
+    seconds = _NOT_BEFORE.get(_host(address), -math.inf) - time.monotonic()
+    if seconds > _LONGEST_WAIT:
+        raise Refused(f"{_host(address)} asks for no request in the next {seconds / 60:.0f} min.")
+    if seconds > 0:
+        time.sleep(seconds)
+
+
+def _login(address: str, access: Access) -> dict[str, str]:
+    if access.login is None:
+        return {}
+    with _LOGGING_IN:
+        try:
+            if _host(address) not in access._tokens:
+                access._tokens[_host(address)] = earthdata_token(address)
+        except InputError as error:
+            raise Refused(str(error)) from None
+    return {"Authorization": f"Bearer {access._tokens[_host(address)]}"}
+
+
+def _failure(reply: requests.Response, address: str, access: Access) -> InputError:
+    """What a status means, with the server's own words. ERDDAP's 404 has several meanings."""
+    code, erddap, wait = reply.status_code, is_erddap(address), 0.0
+    words = _words_of(reply.raw.read1(2**14, decode_content=True).decode("utf-8", "replace"))
+    secrets = *access._tokens.values(), *(each.split(" ")[-1] for each in access.headers.values())
+    words = without_secrets(words, address, *secrets)[:_LONGEST_MESSAGE]
+    message = f"{redacted(address)} answered {code} {reply.reason}"
+    message += f': "{words}"' if words else "."
+    with suppress(KeyError, urllib3.exceptions.InvalidHeader):
+        wait = urllib3.Retry().parse_retry_after(reply.headers["Retry-After"])
+        _NOT_BEFORE[_host(address)] = time.monotonic() + wait
+    if wait > _LONGEST_WAIT:
+        return Refused(f"{message} It asks for no request in the next {wait / 60:.0f} min.")
+    if code == 401 or (code == 403 and access.takes_turns(address)):
+        return Refused(f"{message} Nothing more was asked of it.")
+    if code == 429 or wait or (erddap and code in (502, 503)) or "unknown datasetID" in words:
+        return Outage(message)
+    if code in (404, 410):
+        is_of_the_day = "/griddap/" not in address or re.search(r"axis#\d=time", words)
+        return Absent(message) if is_of_the_day else InputError(message)
+    return Unreachable(message) if code >= 500 or code in _PASSING_STATUSES else InputError(message)
+
+
+def _words_of(page: str) -> str:
+    """The message of an ERDDAP or OPeNDAP error, or else a page's text, on one line."""
+    if error := re.search(r'message\s*=\s*"(.*)"', page, re.DOTALL):
+        text = error[1].replace('\\"', '"')
+    else:
+        text = html.unescape(re.sub(r"(?is)<(head|script|style)\b.*?(</\1>|$)|<[^<>]*>", " ", page))
+    return " ".join("".join(filter(str.isprintable, word)) for word in text.split())
 
 
 def _over_fsspec(address: str, path: Path, access: Access, known: str) -> str:

@@ -14,16 +14,22 @@ from intake.source.base import DataSource
 
 from oceanfront_xr._core.time import date_of
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.settings import Settings, checked, settings_of
+from oceanfront_xr.operations.settings import Settings, check_places, checked, settings_of
 from oceanfront_xr.operations.sources.daily import DailyFeed, Provider
-from oceanfront_xr.operations.sources.download import Access, is_remote, redacted
-from oceanfront_xr.operations.sources.files import FileFeed
+from oceanfront_xr.operations.sources.download import Access, check_scheme, is_remote, redacted
+from oceanfront_xr.operations.sources.files import FileFeed, local_path
 from oceanfront_xr.operations.sources.lazy import lazy_dataset
 from oceanfront_xr.operations.sources.reader import FeedReader, Protocol
 
 PRODUCTS = Path(__file__).with_name("products.yaml")
 _SELECTION = "start", "end", "box"
 _XARRAY_OPTIONS = "group", "drop_variables"
+# The settings of reading, less those that other programs use to describe their data.
+_OF_READING = *Access.model_fields, "preliminary_url", "delay", "revisit"
+# What an ERDDAP says for itself.
+_UNNEEDED = "resolution", "west_edge"
+# intake's fields, such as {day:%Y%m%d}. In a folder's name, plain braces are text.
+_FIELD = re.compile(r"\{\w+:[^{}]*\}|\{[^{}/\\]*\}(?=[^/\\]*\.\w+$)")
 _CACHE = Path("~/.cache/oceanfront_xr")
 
 
@@ -63,6 +69,8 @@ class Driver(DataSource):
         """Take the selection and the means of access out of the arguments."""
         chosen = {key: arguments.pop(key) for key in _SELECTION if key in arguments}
         access = {key: arguments.pop(key) for key in Access.model_fields if key in arguments}
+        check_places(self.name, "args", arguments)
+        check_places(self.name, "metadata", metadata, _OF_READING)
         settings = settings_of(metadata | chosen, self.name)
         given = {key: value for key, value in access.items() if value is not None}
         return settings, checked(Access, given, f"the args of {self.name!r}")
@@ -87,7 +95,8 @@ class DailySource(Driver):
     name = "oceanfront"
 
     def resolved(self) -> Entry:
-        arguments, metadata = dict(self.arguments), self.metadata
+        arguments = {key: each for key, each in self.arguments.items() if key not in _UNNEEDED}
+        metadata = self.metadata
         product = arguments.pop("product", None)
         if product is not None:
             product = str(product).lower()
@@ -101,7 +110,9 @@ class DailySource(Driver):
             metadata |= {"alerts": alerts[0] | alerts[1]} if isinstance(alerts[1], dict) else {}
         settings, access = self._parts(arguments, metadata)
         provider = checked(Provider, arguments, f"the args of {self.name!r}")
-        if provider.protocol != "erddap" and provider.addresses(1) == provider.addresses(2):
+        for address in provider.addresses(1):
+            check_scheme(address, f"The url of {self.name!r}")
+        if not provider.lists_its_days and provider.addresses(1) == provider.addresses(2):
             raise InputError(f"The url of {self.name!r} has no date in it. Add {{day:%Y%m%d}}.")
         feed = DailyFeed(
             provider, provider.addresses, FeedReader(settings, access, provider.protocol)
@@ -127,6 +138,8 @@ class FileSource(Driver):
             raise InputError(f"The entry {self.name!r} has no urlpath in its args. Add one.")
         paths = [str(each) for each in (given if isinstance(given, list) else [given])]
         paths = [re.sub(r"^(\w*cache::)+", "", each) for each in paths]
+        for path in paths:
+            check_scheme(path, f"The urlpath of {self.name!r}")
         stated = arguments | (arguments.get("xarray_kwargs") or {})
         options = {key: stated[key] for key in _XARRAY_OPTIONS if key in stated}
         protocol = self.protocol
@@ -139,10 +152,9 @@ class FileSource(Driver):
         if is_remote(paths[0]) and access.cache_dir is None:
             # A file of many days is opened once for each batch of them.
             reader = replace(reader, access=access.model_copy(update={"cache_dir": _CACHE}))
-        patterns = tuple(re.sub(r"\{[^}]*\}", "*", each) for each in paths)
         # A list of files grows, and stays the same product.
-        place = paths[0] if isinstance(given, str) else paths[0].rpartition("/")[0]
-        return self._entry_of(settings, FileFeed(patterns, reader), place)
+        place = paths[0] if isinstance(given, str) else re.sub(r"[/\\]?[^/\\]*$", "", paths[0])
+        return self._entry_of(settings, FileFeed(tuple(map(_pattern, paths)), reader), place)
 
     def to_dask(self) -> xr.Dataset:
         """The files as one lazy Dataset, for the entry's parameters."""
@@ -169,6 +181,11 @@ class ZarrSource(FileSource):
 
 class OpendapSource(FileSource):
     name = protocol = "opendap"
+
+
+def _pattern(path: str) -> str:
+    is_a_file = not is_remote(path) and local_path(path).exists()
+    return path if is_a_file else _FIELD.sub("*", path)
 
 
 @cache

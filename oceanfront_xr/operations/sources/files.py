@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import fsspec
@@ -20,6 +20,7 @@ from oceanfront_xr._io.datasets import SUFFIXES, is_zarr
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.sources.cutting import stamps_of, with_time
 from oceanfront_xr.operations.sources.download import (
+    Unreachable,
     fsspec_options,
     is_remote,
     redacted,
@@ -82,10 +83,11 @@ class Listing:
     problems: dict[str, str] = field(default_factory=dict)
     index: dict[str, Any] = field(default_factory=dict)
     first_day: int | None = None
+    outage: Unreachable | None = None
 
 
 def is_preliminary(address: str) -> bool:
-    return bool(_PRELIMINARY.search(address.rpartition("/")[2]))
+    return bool(_PRELIMINARY.search(PureWindowsPath(address).name))
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ class FileFeed:
                     known = self._look_into(address, signature, known)
             except Exception as error:
                 listing.problems[name] = str(unreadable(address, error))
+                if isinstance(error, Unreachable):
+                    listing.outage = error
                 continue
             listing.index[name] = known
             whole = known[0] + _ONE_DAY if signature and len(known[1]) == 1 else known[0]
@@ -161,7 +165,8 @@ class FileFeed:
                     options = fsspec_options(path, self.reader.access.storage_options)
                     files, pattern = fsspec.url_to_fs(path, **options)
                     files.invalidate_cache()
-                    found |= dict.fromkeys(map(files.unstrip_protocol, files.glob(pattern)), "")
+                    names = [name for name in files.glob(pattern) if not _is_hidden(name)]
+                    found |= dict.fromkeys(map(files.unstrip_protocol, names), "")
                 except Exception as error:
                     reason = without_secrets(str(error), path)
                     raise InputError(f"{redacted(path)} cannot be listed ({reason}).") from None
@@ -206,7 +211,7 @@ def _step_signatures(store: Path, dataset: xr.Dataset) -> list[str]:
         folder, by_chunk = store / str(name), np.zeros(len(steps) // chunks[0] + 1, np.uint64)
         for path in folder.rglob("*"):
             number = re.match(r"(?:c\W)?(\d+)", str(path.relative_to(folder)))
-            if number and path.is_file() and int(number[1]) < len(by_chunk):
+            if number and _is_content(path) and int(number[1]) < len(by_chunk):
                 by_chunk[[int(number[1])]] += np.uint64(path.stat().st_mtime_ns)
         totals += by_chunk[steps // chunks[0]]
     return [f"{step}-{total}" for step, total in enumerate(totals.tolist())] if totals.any() else []
@@ -220,7 +225,19 @@ def has_changed(before: StoredSource, name: str, signature: str) -> bool:
 
 
 def local_path(address: str) -> Path:
-    return Path(re.sub(r"^(file|local)://", "", address)).expanduser().absolute()
+    """A path as any system's users write it: with backslashes, or as file:///C:/data."""
+    text = re.sub(r"^(file|local)://(/(?=[A-Za-z]:))?", "", address).replace("\\", "/")
+    return Path(text).expanduser().absolute()
+
+
+def _is_hidden(name: str) -> bool:
+    """macOS leaves .DS_Store in folders that it shows, and ._NAME beside files that it copies."""
+    return name.rpartition("/")[2].startswith(".")
+
+
+def _is_content(path: Path) -> bool:
+    """Whether a file belongs to a zarr store, whose own .zattrs is hidden too."""
+    return path.is_file() and not path.name.startswith(("._", ".DS_Store"))
 
 
 def _age_order(address: str) -> tuple[float, str]:
@@ -250,9 +267,11 @@ def _local_files(pattern: str) -> dict[str, str]:
         matches = re.compile(fnmatch.translate(path.name)).match
         entries = [each for each in os.scandir(path.parent) if matches(each.name)]
     else:
-        names = glob.glob(str(path), recursive=True)  # noqa: PTH207
-        return {name: signature_of(Path(name)) for name in names}
-    return {each.path: signature_of(each) for each in entries if not each.name.startswith(".")}
+        # A folder that exists is no pattern, even with brackets in its name.
+        root = next(parent for parent in path.parents if parent.is_dir() or parent == parent.parent)
+        names = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+        return {str(root / name): signature_of(root / name) for name in names}
+    return {each.path: signature_of(each) for each in entries if not _is_hidden(each.name)}
 
 
 def signature_of(path: Path | os.DirEntry[str]) -> str:
@@ -260,7 +279,7 @@ def signature_of(path: Path | os.DirEntry[str]) -> str:
         if not path.is_dir():
             state = path.stat()
             return f"{state.st_size}-{state.st_mtime_ns}"
-        states = [each.stat() for each in Path(path).rglob("*") if each.is_file()]
+        states = [each.stat() for each in Path(path).rglob("*") if _is_content(each)]
     except OSError:
         # It vanished or is a broken link. Opening it will say so.
         return ""

@@ -26,20 +26,22 @@ def lazy_dataset(feed: FileFeed | DailyFeed, settings: Settings) -> xr.Dataset:
     reader = replace(feed.reader, settings=settings.model_copy(update={"margin": 0.0}))
     first, last = day_range(settings.start, settings.end)
     listing = replace(feed, reader=reader).listing(first, last, StoredSources(), {})
+    if listing.outage:
+        raise listing.outage
     for problem in listing.problems.values():
         warnings.warn(f"Left out: {problem}", stacklevel=3)
-    template, requests = None, listing.requests
+    template, requests, reason = None, listing.requests, ""
     while requests and template is None:
         found = next(reader.read(requests[:1]))
         if not isinstance(found, DayFailure):
             assert found.scenes is not None
             template = FieldTemplate.of(found.scenes, None)
         elif isinstance(found.error, Absent):
-            requests = requests[1:]
+            requests, reason = requests[1:], f" {found.error}"
         else:
             raise found.error
     if template is None:
-        raise InputError("The entry has no day between these dates. Check start and end.")
+        raise InputError(f"The entry has no day between these dates. Check start and end.{reason}")
     shape = template.shape
     together = max(_CELLS_PER_CHUNK // math.prod(shape), 1) if isinstance(feed, FileFeed) else 1
     # Opaque to dask, so that no address with a password in it shows in a task's name or log.

@@ -1,11 +1,10 @@
-"""Read OPeNDAP 2 arrays through our own downloads.
+"""OPeNDAP 2, read by pydap from our own downloads.
 
-The NetCDF library's client takes half a reply for data, retries without a bound, and prints the
-address with its password.
+pydap's own requests would drop our headers, log the address with its password, retry beyond our
+limits, and send the login again over plain HTTP when a certificate fails.
 """
 
-import math
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
@@ -16,21 +15,21 @@ from xarray.backends import AbstractDataStore, BackendArray
 from xarray.core import indexing
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.sources.download import Access, content_of, redacted
+from oceanfront_xr.operations.sources.download import (
+    Absent,
+    Access,
+    Unreachable,
+    content_of,
+    redacted,
+)
 
-# Each type's dtype, and the one in which its arrays are sent.
-_TYPES = {
-    "Byte": ("u1", "u1"),
-    "Int16": ("i2", ">i4"),
-    "UInt16": ("u2", ">u4"),
-    "Int32": ("i4", ">i4"),
-    "UInt32": ("u4", ">u4"),
-    "Float32": ("f4", ">f4"),
-    "Float64": ("f8", ">f8"),
-}
-_DECLARATION = re.compile(rf"\b({'|'.join(_TYPES)})\s+([^\s[;]+)([^;]*);")
-_DIMENSION = re.compile(r"\[\s*(?:(\S+?)\s*=\s*)?(\d+)\s*\]")
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[{};]|[^\s{};,"]+', re.DOTALL)
+# Servers write a signed byte as a Byte, too.
+_ATTRIBUTE_TYPES = {"float32": "f4", "float64": "f8", "int16": "i2", "uint16": "u2", "byte": "i2"}
+
+
+def declared_arrays(address: str, access: Access) -> dict[str, Any]:
+    """pydap's description of each array of numbers, by name."""
+    return _parsed(_arrays, address, access, "dds")
 
 
 @dataclass(repr=False)
@@ -41,37 +40,19 @@ class OpendapStore(AbstractDataStore):
     access: Access
 
     def load(self) -> tuple[dict[str, xr.Variable], dict[str, Any]]:
-        structure, attrs = self.text("dds", "Dataset"), _attributes(self.text("das", "Attributes"))
-        variables: dict[str, xr.Variable] = {}
-        # A Grid declares its array and then its axes, which need not be declared elsewhere.
-        for kind, name, extent in _DECLARATION.findall(structure):
-            sizes = _DIMENSION.findall(extent)
-            dims = [dim or f"{name}_{axis}" for axis, (dim, _) in enumerate(sizes)]
-            array = _Array(self, name, kind, tuple(int(size) for _, size in sizes))
-            data = indexing.LazilyIndexedArray(array)
-            variables.setdefault(unquote(name), xr.Variable(dims, data, attrs.get(name)))
+        arrays = declared_arrays(self.address, self.access)
+        attrs = _parsed(_attributes, self.address, self.access, "das")
+        variables = {}
+        for name, array in arrays.items():
+            dims = array.dims or [f"{name}_{axis}" for axis in range(len(array.shape))]
+            data = indexing.LazilyIndexedArray(_Array(self, name, array.dtype, array.shape))
+            variables[unquote(name)] = xr.Variable(dims, data, attrs.get(name))
         return variables, attrs.get("NC_GLOBAL", {})
-
-    def get(self, suffix: str, cut: str = "") -> bytes:
-        base, _, query = self.address.partition("?")
-        query = "&".join(filter(None, (quote(cut, safe=":%"), query)))
-        address = f"{base}.{suffix}?{query}" if query else f"{base}.{suffix}"
-        return content_of(address, self.access)
-
-    def text(self, suffix: str, first_word: str) -> str:
-        text = self.get(suffix).decode("utf-8", "replace").strip()
-        if not text.startswith(first_word) or not text.endswith(("}", ";")):
-            raise self.bad_reply()
-        return text
-
-    def bad_reply(self) -> InputError:
-        return InputError(f"{redacted(self.address)} sent an error page or half an OPeNDAP reply.")
 
 
 class _Array(BackendArray):
-    def __init__(self, store: OpendapStore, name: str, kind: str, shape: tuple[int, ...]) -> None:
-        self.store, self.name, self.shape = store, name, shape
-        self.dtype, self.sent = map(np.dtype, _TYPES[kind])
+    def __init__(self, store: OpendapStore, name: str, dtype: Any, shape: tuple[int, ...]) -> None:
+        self.store, self.name, self.shape, self.dtype = store, name, shape, dtype.newbyteorder("=")
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         support = indexing.IndexingSupport.BASIC
@@ -84,35 +65,69 @@ class _Array(BackendArray):
             return np.empty(shape, self.dtype)
         ranges = [each if isinstance(each, range) else range(each, each + 1) for each in wanted]
         cut = "".join(f"[{each[0]}:{each.step}:{each[-1]}]" for each in ranges)
-        data = self.store.get("dods", self.name + cut).partition(b"\nData:\n")[2]
-        # An array follows its length, given twice. A scalar has none, and at least four bytes.
-        count, start = math.prod(shape), 8 if self.shape else max(4 - self.sent.itemsize, 0)
-        is_whole = len(data) >= start + count * self.sent.itemsize
-        if not is_whole or (self.shape and int.from_bytes(data[:4], "big") != count):
-            raise self.store.bad_reply()
-        return np.frombuffer(data, self.sent, count, start).astype(self.dtype).reshape(shape)
+        values = _parsed(_values, self.store.address, self.store.access, "dods", self.name + cut)
+        return np.asarray(values, self.dtype).reshape(shape)
 
 
-def _attributes(text: str) -> dict[str, dict[str, Any]]:
-    """The attributes of each variable, from ``name { Type key value, value; }``."""
-    found: dict[str, dict[str, Any]] = {}
-    path: list[str] = []
-    words: list[str] = []
-    for token in _TOKEN.findall(text):
-        if token not in ("{", "}", ";"):
-            words.append(token)
-            continue
-        if token == "{":
-            path.append(" ".join(words))
-        elif token == "}":
-            path = path[:-1]
-        elif len(path) == 2 and len(words) > 2:
-            kind, key, *texts = words
-            value: Any = " ".join(re.sub(r"\\(.)", r"\1", each.strip('"')) for each in texts)
-            if kind in _TYPES:
-                # Servers write a signed byte as a Byte, too.
-                numbers = np.array(texts, float).astype("i2" if kind == "Byte" else _TYPES[kind][0])
-                value = numbers[0] if len(numbers) == 1 else numbers
-            found.setdefault(path[1], {})[key] = value
-        words = []
-    return found
+def _parsed(
+    parse: Callable[[bytes], Any], address: str, access: Access, suffix: str, cut: str = ""
+) -> Any:
+    base, _, query = address.partition("?")
+    query = "&".join(filter(None, (quote(cut, safe=":%"), query)))
+    try:
+        reply = content_of(f"{base}.{suffix}?{query}" if query else f"{base}.{suffix}", access)
+    except Absent as error:
+        # A file whose structure has just come is not absent.
+        raise (error if suffix == "dds" else Unreachable(str(error))) from None
+    try:
+        return parse(reply)
+    except Exception:  # pydap raises the bare class.
+        raise InputError(
+            f"{redacted(address)} sent an error page or half an OPeNDAP reply."
+        ) from None
+
+
+def _arrays(reply: bytes) -> dict[str, Any]:
+    from pydap.lib import walk
+    from pydap.model import BaseType
+    from pydap.parsers.dds import dds_to_dataset
+
+    arrays: dict[str, Any] = {}
+    # A Grid declares its array and then its axes, which need not be declared elsewhere.
+    for array in walk(dds_to_dataset(reply.decode("utf-8", "replace").strip()), BaseType):
+        if array.dtype.kind in "fiu":
+            arrays.setdefault(array.name, array)
+    return arrays
+
+
+def _attributes(reply: bytes) -> dict[str, dict[str, Any]]:
+    from pydap.parsers.das import DASParser
+
+    class TypedParser(DASParser):
+        """pydap forgets the types, and a float32 fill value read as float64 matches no cell."""
+
+        def attribute(self) -> tuple[str, Any]:
+            dtype = _ATTRIBUTE_TYPES.get(self.peek(r"\w+").lower())
+            name, value = super().attribute()
+            if isinstance(value, str):
+                return name, value.replace('\\"', '"')
+            return name, np.array(value).astype(dtype)[()] if dtype else value
+
+    found = TypedParser(reply.decode("utf-8", "replace").strip()).parse()
+    return {
+        name: {key: value for key, value in attrs.items() if not isinstance(value, dict)}
+        for name, attrs in found.items()
+        if isinstance(attrs, dict)
+    }
+
+
+def _values(reply: bytes) -> Any:
+    from pydap.handlers.dap import unpack_dap2_data
+    from pydap.lib import BytesReader
+    from pydap.parsers.dds import dds_to_dataset
+
+    structure, data = reply.split(b"\nData:\n", 1)
+    values = unpack_dap2_data(BytesReader(data), dds_to_dataset(structure.decode("utf-8")))
+    while isinstance(values, list | tuple):
+        values = values[0]
+    return values

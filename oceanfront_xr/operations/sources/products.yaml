@@ -1,4 +1,4 @@
-description: Daily sea surface temperature. Each entry takes start, end and box.
+description: Daily sea surface temperature and chlorophyll. Each entry takes start, end and box.
 sources:
   cci:
     description: ESA SST CCI L4 v3, 0.05 degree, 1980 to June 2024. CC BY 4.0.
@@ -23,7 +23,7 @@ sources:
       server: https://coastwatch.noaa.gov/erddap
       protocol: erddap
       url: griddap/noaacwBLENDEDsstDNDaily
-      variables: [analysed_sst, sea_ice_fraction]
+      variables: [analysed_sst, "sea_ice_fraction?"]
       first: 2019-07-22
       delay: 3
 
@@ -47,7 +47,7 @@ sources:
       server: https://coastwatch.noaa.gov/erddap
       protocol: erddap
       url: griddap/noaacrwsstDaily
-      variables: [analysed_sst, sea_ice_fraction]
+      variables: [analysed_sst, "sea_ice_fraction?"]
       first: 1985-01-01
       delay: 3
     metadata:
@@ -61,7 +61,6 @@ sources:
       protocol: erddap
       url: griddap/jplMURSST41
       variables: [analysed_sst, mask, sea_ice_fraction]
-      resolution: 0.01
       first: 2002-06-01
       revisit: 7
 
@@ -72,8 +71,111 @@ sources:
       server: https://www.ncei.noaa.gov/data/sea-surface-temperature-optimum-interpolation
       url: "v2.1/access/avhrr/{day:%Y%m}/oisst-avhrr-v02r01.{day:%Y%m%d}.nc"
       preliminary_url: "v2.1/access/avhrr/{day:%Y%m}/oisst-avhrr-v02r01.{day:%Y%m%d}_preliminary.nc"
-      resolution: 0.25
       first: 1981-09-01
     metadata:
       variable: sst
       breaks: [2016-01-01]
+
+  cci_recent:
+    description: ESA SST CCI L4 v3 after June 2024, as whole files. It continues a store of cci.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      server: https://gws-access.jasmin.ac.uk/public/cds_c3s_sst
+      url: "data/ICDR_v3/Analysis/L4/v3.0.1/{day:%Y/%m/%d/%Y%m%d}120000-ESACCI-L4_GHRSST-SSTdepth-OSTIA-GLOB_ICDR3.0-v02.0-fv01.0.nc"
+      first: 2024-06-23
+      delay: 45
+    metadata:
+      product: cci
+      variable: analysed_sst
+      breaks: [2022-01-01]
+      alerts: {stale_after: 45}
+
+  acspo:
+    description: NOAA ACSPO L3S-LEO, 0.02 degree, in near real time. Clouds are left as gaps.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      server: https://coastwatch.noaa.gov/thredds/dodsC
+      protocol: opendap
+      url: "gridLEODYNRTL3SWW00/{day:%Y/%j/%Y%m%d}120000-STAR-L3S_GHRSST-SSTsubskin-LEO_Daily-ACSPO_V2.81-v02.0-fv01.0.nc"
+      # The host of NOAA's ERDDAP.
+      one_at_a_time: true
+    metadata:
+      variable: sea_surface_temperature
+
+  viirs_chlorophyll:
+    description: NOAA VIIRS chlorophyll with its gaps filled (DINEOF), 9 km, from May 2020.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      server: https://coastwatch.noaa.gov/erddap
+      protocol: erddap
+      url: griddap/noaacwNPPN20VIIRSDINEOFDaily
+      variables: [chlor_a]
+      first: 2020-05-05
+      delay: 4
+
+  ostia:
+    description: Met Office OSTIA in near real time, 0.05 degree. Needs a Copernicus Marine login.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      protocol: copernicus
+      url: METOFFICE-GLO-SST-L4-NRT-OBS-SST-V2
+    metadata:
+      variable: analysed_sst
+
+  ostia_reprocessed:
+    description: OSTIA reprocessed, 0.05 degree, from October 1981. Needs a Copernicus Marine login.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      protocol: copernicus
+      url: METOFFICE-GLO-SST-L4-REP-OBS-SST
+      first: 1981-10-01
+      archive: true
+    metadata:
+      variable: analysed_sst
+      alerts: {stale_after: null}
+
+  globcolour:
+    description: GlobColour gap-free chlorophyll, 4 km, recent days. Needs a Copernicus Marine login.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      protocol: copernicus
+      url: cmems_obs-oc_glo_bgc-plankton_nrt_l4-gapfree-multi-4km_P1D
+      delay: 3
+    metadata:
+      variable: CHL
+
+  globcolour_reprocessed:
+    description: GlobColour gap-free chlorophyll, 4 km, from 1997. Needs a Copernicus Marine login.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      protocol: copernicus
+      url: cmems_obs-oc_glo_bgc-plankton_my_l4-gapfree-multi-4km_P1D
+      archive: true
+    metadata:
+      variable: CHL
+      alerts: {stale_after: null}
+
+  mur_earthdata:
+    description: JPL MUR v4.1, 0.01 degree, as large whole files. Needs a NASA Earthdata login.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      server: https://archive.podaac.earthdata.nasa.gov/podaac-ops-cumulus-protected
+      url: "MUR-JPL-L4-GLOB-v4.1/{day:%Y%m%d}090000-JPL-L4_GHRSST-SSTfnd-MUR-GLOB-v02.0-fv04.1.nc"
+      login: earthdata
+      one_at_a_time: true
+      timeout: 3600
+      first: 2002-06-01
+      revisit: 7
+    metadata:
+      variable: analysed_sst
+
+  mur25:
+    description: JPL MUR v4.2, 0.25 degree. Needs a NASA Earthdata login.
+    driver: oceanfront_xr.operations.DailySource
+    args:
+      server: https://archive.podaac.earthdata.nasa.gov/podaac-ops-cumulus-protected
+      url: "MUR25-JPL-L4-GLOB-v04.2/{day:%Y%m%d}090000-JPL-L4_GHRSST-SSTfnd-MUR25-GLOB-v02.0-fv04.2.nc"
+      login: earthdata
+      revisit: 7
+    metadata:
+      variable: analysed_sst

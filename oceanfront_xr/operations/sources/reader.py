@@ -12,11 +12,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.stamps import with_dates
 from oceanfront_xr._core.time import date_of
-from oceanfront_xr._io.datasets import open_file, with_dates
+from oceanfront_xr._io.datasets import open_file
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Settings
-from oceanfront_xr.operations.sources.cutting import read_field, stamps_of, with_time
+from oceanfront_xr.operations.sources.clients import open_copernicus
+from oceanfront_xr.operations.sources.cutting import joined, read_field, stamps_of, with_time
 from oceanfront_xr.operations.sources.download import (
     Absent,
     Access,
@@ -27,9 +29,12 @@ from oceanfront_xr.operations.sources.download import (
     unreadable,
 )
 from oceanfront_xr.operations.sources.opendap import OpendapStore
+from oceanfront_xr.operations.sources.remote_zarr import RemoteZarr
 from oceanfront_xr.operations.sources.stacking import RawFile, alike, read_raw, stacked
 
-Protocol = Literal["file", "erddap", "opendap", "zarr"]
+Protocol = Literal["file", "erddap", "opendap", "zarr", "copernicus"]
+# The addresses of a map's pieces, band by band.
+Parts = list[list[str]]
 # The NetCDF library is not safe on threads, and xarray does not guard every call to it.
 NETCDF_LOCK = threading.RLock()
 _DOWNLOADS_AT_ONCE = 3
@@ -39,8 +44,8 @@ class DayRequest(NamedTuple):
     """A day to read, and where it is.
 
     A ``signature`` changes when the source does; an empty one says nothing. ``fallback`` is a
-    preliminary version, to which the signature then belongs. ``rest`` is the part of a cut that
-    lies past the grid's edge.
+    preliminary version, to which the signature then belongs. ``parts`` are what to ask an ERDDAP
+    for. ``error`` is why the day cannot be read, where the listing has shown that.
     """
 
     day: int
@@ -48,7 +53,8 @@ class DayRequest(NamedTuple):
     signature: str = ""
     preliminary: bool = False
     fallback: str = ""
-    rest: str = ""
+    parts: Parts | None = None
+    error: InputError | None = None
 
 
 class DaysRead(NamedTuple):
@@ -74,12 +80,17 @@ class FeedReader:
     options: dict[str, Any] = field(default_factory=dict)
 
     def read(self, requests: list[DayRequest]) -> Iterator[DaysRead | DayFailure]:
-        groups = [list(group) for _, group in groupby(requests, lambda request: request.address)]
+        groups = [list(group) for _, group in groupby(requests, _what_to_open)]
         if not is_remote(requests[0].address):
             # Batches that took turns file by file would all be ready at the end, and none sooner.
             with NETCDF_LOCK:
                 results = list(self._read_local(groups))
             yield from results
+            return
+        if self.access.takes_turns(requests[0].address):
+            # In the task's own thread, which alone knows the cluster that it must wait for.
+            for group in groups:
+                yield from self._read_or_fail(group)
             return
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
             for some in pool.map(self._read_or_fail, groups):
@@ -106,6 +117,8 @@ class FeedReader:
 
     def _read_or_fail(self, requests: list[DayRequest]) -> list[DaysRead | DayFailure]:
         first = requests[0]
+        if first.error:
+            return [DayFailure(request.day, first.error) for request in requests]
         try:
             return [self._read(requests)]
         except Absent as error:
@@ -126,7 +139,7 @@ class FeedReader:
         first = requests[0]
         shown = redacted(first.address)
         known = "" if first.fallback else first.signature
-        with self.opened(first.address, known, first.rest) as (dataset, signature):
+        with self.opened(first.address, known, first.parts) as (dataset, signature):
             if is_remote(first.address):
                 requests = [request._replace(signature=signature) for request in requests]
             if dataset is None:
@@ -141,25 +154,33 @@ class FeedReader:
 
     @contextmanager
     def opened(
-        self, address: str, known: str = "", rest: str = ""
+        self, address: str, known: str = "", parts: Parts | None = None
     ) -> Iterator[tuple[xr.Dataset | None, str]]:
         """An address's lazy Dataset and signature, with the NetCDF library to ourselves."""
+        if self.protocol == "copernicus":
+            yield open_copernicus(address), ""
+            return
         if is_remote(address) and self.protocol in ("opendap", "zarr"):
             with self._on_server(address) as dataset:
                 yield with_dates(dataset), ""
             return
+        # The stack closes each file before it deletes it, as Windows demands.
         with ExitStack() as stack:
-            copies: list[tuple[Path | None, str]] = [(Path(address), "")]
-            if is_remote(address):
-                parts = filter(None, (address, rest))
-                copies = [stack.enter_context(fetched(each, self.access, known)) for each in parts]
-            # ERDDAP stamps every reply as new.
-            signature = "" if self.protocol == "erddap" else copies[0][1]
+
+            def copy_of(part: str) -> tuple[Path | None, str]:
+                if not is_remote(part):
+                    return Path(part), ""
+                return stack.enter_context(fetched(part, self.access, known))
+
+            copies = [list(map(copy_of, band)) for band in parts or [[address]]]
             stack.enter_context(NETCDF_LOCK)
-            pieces = [stack.enter_context(self._open(path, address)) for path, _ in copies if path]
-            if len(pieces) > 1:
-                pieces = [xr.concat(pieces, "longitude", data_vars="minimal", join="exact")]
-            yield (pieces[0] if pieces else None), signature
+            bands = [
+                [stack.enter_context(self._open(path, address)) for path, _ in band if path]
+                for band in copies
+            ]
+            # ERDDAP stamps every reply as new.
+            signature = "" if self.protocol == "erddap" else copies[0][0][1]
+            yield (_whole(bands) if bands[0] else None), signature
 
     def _open(self, path: Path, address: str) -> xr.Dataset:
         try:
@@ -171,8 +192,20 @@ class FeedReader:
         options: dict[str, Any] = self.options | {"decode_times": False, "decode_timedelta": False}
         if self.protocol == "opendap":
             return xr.open_dataset(OpendapStore(address, self.access), **options)
-        storage = fsspec_options(address, self.access.storage_options) or None
-        return xr.open_dataset(address, engine="zarr", storage_options=storage, **options)
+        storage = fsspec_options(address, self.access.storage_options)
+        store: Any = RemoteZarr.from_url(address, storage, read_only=True)
+        return xr.open_dataset(store, engine="zarr", **options)
+
+
+def _what_to_open(request: DayRequest) -> tuple[Any, ...]:
+    return request.address, request.parts, request.error
+
+
+def _whole(bands: list[list[xr.Dataset]]) -> xr.Dataset:
+    if len(bands) == len(bands[0]) == 1:
+        return bands[0][0]
+    *_, down, across = next(iter(bands[0][0].data_vars.values())).dims
+    return joined([joined(band, across) for band in bands], down)
 
 
 def _steps(held: np.ndarray, wanted: list[int], shown: str, protocol: Protocol) -> Any:
@@ -180,7 +213,7 @@ def _steps(held: np.ndarray, wanted: list[int], shown: str, protocol: Protocol) 
     days, steps, counts = np.unique(held, return_index=True, return_counts=True)
     places = np.searchsorted(days, wanted).clip(max=len(days) - 1)
     if not len(days) or (days[places] != wanted).any():
-        # ERDDAP answers for a day that it lacks with the nearest one.
+        # ERDDAP answers for a day that it has just dropped with the nearest one.
         kind = Absent if protocol == "erddap" else InputError
         holds = date_of(days[0]) if len(days) == 1 else f"{len(days)} other days"
         raise kind(f"{shown} holds {holds}, not the day that was asked for.")

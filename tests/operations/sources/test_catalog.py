@@ -1,5 +1,6 @@
 """Catalog entries and local feeds, as users write and fill them."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -8,17 +9,27 @@ from pathlib import Path
 import intake
 import numpy as np
 import pytest
+import yaml
 from feeds import Feed, assert_holds, day, sea
 
 from oceanfront_xr import InputError, open_catalog
 from oceanfront_xr._core.time import date_of, parse_day
 from oceanfront_xr.operations import run
+from oceanfront_xr.operations.sources.catalog import find_entry
+from oceanfront_xr.operations.sources.files import is_preliminary
 
 ROOT = Path(__file__).parents[3]
+DAILY = "oceanfront_xr.operations.DailySource"
 
 
 def test_intake_lists_the_built_in_catalog():
     assert list(intake.cat.oceanfront) == list(open_catalog())
+
+
+def test_a_store_knows_each_built_in_product_by_its_name():
+    catalog = open_catalog()
+    products = {name: find_entry(catalog, name).product for name in catalog}
+    assert products == {name: name for name in catalog} | {"cci_recent": "cci"}
 
 
 @pytest.mark.slow
@@ -166,3 +177,87 @@ def test_a_driver_in_any_letter_case(feed):
     feed.describe()
     feed.publish(sea(1))
     assert feed.run().new == [day(1)]
+
+
+@pytest.mark.parametrize(
+    ("part", "right"),
+    [
+        ({"metadata": {"sensitivity": 2}}, "metadata: {options: {sensitivity: ...}}"),
+        ({"metadata": {"method": "canny", "sigma": 2}}, "metadata: {options: {sigma: ...}}"),
+        ({"metadata": {"min_quality": 5}}, "metadata: {flags: {min_quality: ...}}"),
+        ({"metadata": {"options": {"max_ice": 0}}}, "metadata: {flags: {max_ice: ...}}"),
+        ({"metadata": {"stale_after": 9}}, "metadata: {alerts: {stale_after: ...}}"),
+        ({"metadata": {"timeout": 9}}, "args: {timeout: ...}"),
+        ({"args": {"urlpath": "sst", "regions": {}}}, "metadata: {regions: ...}"),
+        ({"args": {"urlpath": "sst", "scale": 25}}, "metadata: {options: {scale: ...}}"),
+        ({"box": [1, 29, 3, 31]}, "metadata: {box: ...}"),
+        ({"cache_dir": "cache"}, "args: {cache_dir: ...}"),
+    ],
+)
+def test_a_setting_in_the_wrong_place_is_refused_with_its_right_place(feed, part, right):
+    feed.publish(sea(1))
+    feed.catalog.write_text(yaml.safe_dump({"sources": {"sea": feed.source | part}}))
+    with pytest.raises(InputError, match=re.escape(f"write `{right}`")):
+        feed.run()
+    assert not feed.store.exists()
+
+
+@pytest.mark.parametrize(
+    ("driver", "args"),
+    [
+        ("netcdf", {"urlpath": "{{ CATALOG_DIR }}/sst/*.nc"}),
+        ("netcdf", {"urlpath": "{{ CATALOG_DIR }}/**/{day:%Y-%m-%d}.nc"}),
+        ("netcdf", {"urlpath": "{{ CATALOG_DIR }}\\sst\\*.nc"}),
+        (DAILY, {"url": "{{ CATALOG_DIR }}\\sst\\{day:%Y-%m-%d}.nc"}),
+    ],
+)
+@pytest.mark.parametrize("name", ["{old}", "run [1]"])
+def test_braces_and_brackets_in_a_folder_are_text_and_backslashes_divide(
+    tmp_path, name, driver, args
+):
+    feed, sibling = Feed(tmp_path / name), Feed(tmp_path / "run 1")
+    feed.publish(sea(2)[:1])
+    sibling.publish(sea(2)[1:])
+    feed.source = {"driver": driver, "args": args}
+    feed.describe(start="2020-01", end="2020-01")
+    assert feed.run().new == [day(1)]
+
+
+def test_a_folder_named_like_a_preliminary_file_on_windows():
+    assert not is_preliminary(r"C:\nrt\sst\20200101.nc")
+    assert is_preliminary(r"C:\sst\20200101_nrt.nc")
+
+
+def test_backslashes_in_double_quotes_are_explained(feed):
+    feed.catalog.write_text('sources:\n  sea:\n    args: {urlpath: "C:\\data\\*.nc"}')
+    with pytest.raises(InputError, match="single quotes"):
+        feed.run()
+
+
+@pytest.mark.parametrize("urlpath", ["sst", "sst/*", "**/*.nc", "sst.zarr"])
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_what_macos_leaves_in_a_folder_is_ignored(feed, urlpath):
+    feed.publish(sea(1))
+    sea(1).to_zarr(feed.folder / "sst.zarr")
+    feed.source["args"]["urlpath"] = "{{ CATALOG_DIR }}/" + urlpath
+    feed.describe()
+    feed.run()
+    for folder in feed.files, feed.folder / "sst.zarr/sst/c/0":
+        for name in ".DS_Store", "._2020-01-01.nc":
+            (folder / name).write_bytes(b"\0\5\26\7")
+    assert str(feed.run(dry_run=True)).startswith("Nothing")
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["me:sesame@127.0.0.1/{}.nc", "sesame@127.0.0.1:80/{}.nc", "127.0.0.1/{}.nc?key=open sesame"],
+)
+def test_an_address_with_no_scheme_is_refused_without_its_secret(feed, address):
+    daily = {"driver": DAILY, "args": {"url": address.format("{day:%Y%m%d}")}}
+    for feed.source in daily, {"driver": "netcdf", "args": {"urlpath": address.format("a")}}:
+        feed.describe(start=2020)
+        for catalog in feed.catalog, address:
+            with pytest.raises(InputError, match="no scheme") as caught:
+                run(catalog, "sea", feed.store)
+            assert "sesame" not in str(caught.value)
+    assert not feed.store.exists()

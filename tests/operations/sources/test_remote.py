@@ -2,14 +2,16 @@
 
 import datetime
 import logging
+import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
 import yaml
-from feeds import Feed, assert_holds, contents, day, sea
-from provider import Provider, netcdf
+from feeds import Feed, assert_holds, contents, day, globe, remote, sea
+from provider import netcdf
 from typer.testing import CliRunner
 
 from oceanfront_xr import InputError, open_catalog
@@ -19,18 +21,9 @@ from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.operations import provenance, status
 from oceanfront_xr.operations.sources.download import Access, redacted, without_secrets
 from oceanfront_xr.operations.sources.opendap import OpendapStore
+from oceanfront_xr.operations.sources.remote_zarr import RemoteZarr
 
-DRIVER = "oceanfront_xr.operations.DailySource"
 READY = yaml.safe_load((Path(__file__).parents[3] / "catalog" / "regions.yaml").read_text())
-
-
-@pytest.fixture
-def provider(monkeypatch, tmp_path):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("oceanfront_xr.operations.sources.drivers._CACHE", tmp_path / "cache")
-    with Provider() as server:
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -44,33 +37,11 @@ def set_today(monkeypatch):
     return set_today
 
 
-def remote(folder, server, args, **metadata):
-    feed = Feed(folder)
-    quick = {"server": server, "pause": 0, "retries": 2}
-    feed.source = {"driver": DRIVER, "args": args | quick}
-    feed.describe(**{"start": "2020-01-01"} | metadata)
-    return feed
-
-
 def publish(provider, sst, suffix=""):
     """As NOAA names OISST's files."""
     for step, date in enumerate(sst.indexes["time"]):
         name = f"/v2.1/access/avhrr/{date:%Y%m}/oisst-avhrr-v02r01.{date:%Y%m%d}{suffix}.nc"
         provider.files[name] = netcdf(sst[[step]].expand_dims(zlev=[0.0], axis=1))
-
-
-def globe(days, step=1.0, start="2020-01-01T12"):
-    """A simulated global product with a front along each parallel of 30 degrees."""
-    lat, lon = np.arange(-90 + step / 2, 90, step), np.arange(-180 + step / 2, 180, step)
-    time = np.datetime64(start, "ns") + np.arange(days) * np.timedelta64(1, "D")
-    wave = np.sin(np.radians(20 * lon) + np.arange(days)[:, None, None])
-    values = (18 - 8 * np.tanh(np.abs(lat)[:, None] - 30 + wave)).astype("f4")
-    sst = xr.DataArray(values, {"time": time, "latitude": lat, "longitude": lon})
-    sst.attrs["units"] = "degree_C"
-    mask = xr.ones_like(sst).drop_attrs().assign_attrs(flag_masks=[1, 2], flag_meanings="sea land")
-    return xr.Dataset(
-        {"analysed_sst": sst, "mask": mask, "sea_ice_fraction": 0 * mask.drop_attrs()}
-    )
 
 
 @pytest.mark.slow
@@ -161,10 +132,11 @@ def test_a_dead_server_stops_a_long_run_early(tmp_path, provider):
 
 
 @pytest.mark.parametrize("box", [[-75, 25, -60, 36], [170, 25, -172, 36], [172, -35, 188, -25]])
+@pytest.mark.slow
 def test_erddap_cuts_on_the_server_with_a_margin(tmp_path, provider, box):
     whole = globe(4).isel(latitude=slice(None, None, -1))
     provider.grids["noaacrwsstDaily"] = whole.drop_isel(time=1)
-    args = {"product": "coraltemp", "resolution": 1}
+    args = {"product": "coraltemp", "resolution": 0.05, "west_edge": 0}  # Neither counts.
     feed = remote(tmp_path, provider.url, args, box=box, margin=3, end="2020-01-04")
     assert feed.run().missing == [day(2)]
     assert max(size for _, _, size in provider.log) < 10_000
@@ -181,6 +153,7 @@ def test_erddap_cuts_on_the_server_with_a_margin(tmp_path, provider, box):
 
 
 @pytest.mark.parametrize("hour", ["00", "09", "12", "23"])
+@pytest.mark.slow
 def test_erddap_gives_the_day_whatever_its_hour_and_geopolars_ice_is_left_out(
     tmp_path, provider, hour
 ):
@@ -193,12 +166,13 @@ def test_erddap_gives_the_day_whatever_its_hour_and_geopolars_ice_is_left_out(
     np.testing.assert_array_equal(feed.open().sst[0], open_water[1])
 
 
+@pytest.mark.slow
 def test_a_day_replaced_under_the_same_name_is_noticed_even_after_a_long_pause(
     tmp_path, provider, set_today
 ):
     final = globe(2, start="2020-01-01T09")
     provider.grids["jplMURSST41"] = final.assign(analysed_sst=final.analysed_sst + 1)
-    args = {"product": "mur", "resolution": 1}
+    args = {"product": "mur"}
     feed = remote(tmp_path, provider.url, args, box=[0, 25, 9, 35], margin=2, end="2020-01-02")
     set_today(3)
     feed.run()
@@ -261,13 +235,14 @@ def test_opendap_agrees_with_the_netcdf_library_on_a_real_file(provider, data):
     assert ours.front.field().count() < ours.analysed_sst.count()
 
 
+@pytest.mark.slow
 def test_the_built_in_catalog_gives_a_lazy_dataset_of_the_days_asked_for(provider):
     whole = globe(5)
     provider.grids["noaacwBLENDEDsstDaily"] = whole.drop_isel(time=2)
     selection = {"start": "2020-01-02", "end": "2020-01-04", "box": (0, 25, 9, 35)}
-    source = open_catalog().geopolar_night(server=provider.url, resolution=1, **selection)
+    source = open_catalog().geopolar_night(server=provider.url, **selection)
     dataset = source.to_dask()
-    assert len(provider.log) == 1
+    assert len(provider.log) == 3  # The names, the axes and the first day.
     expected = whole.analysed_sst.sel(latitude=slice(25, 35), longitude=slice(0, 9))[1:4].copy()
     expected[1] = np.nan
     np.testing.assert_array_equal(dataset.analysed_sst, expected)
@@ -320,7 +295,7 @@ def test_credentials_reach_neither_a_log_nor_the_store(
     monkeypatch.setenv("FEED_PASSWORD", "hunter2secret")
     provider.login = "operator7:hunter2secret"
     server = provider.url.replace("//", '//operator7:{{ env("FEED_PASSWORD") }}@')
-    url = "{day:%Y%m%d}.nc" + "?token=opensesame" * (protocol == "file")
+    url = "{day:%Y%m%d}.nc" + "?token=please opensesame" * (protocol == "file")
     args = {"url": url, "protocol": protocol}
     feed = remote(tmp_path, server, args, end="2020-01-05")
     for step in range(4):
@@ -362,10 +337,121 @@ def test_the_ready_entries_run(tmp_path, provider, name):
 @pytest.mark.parametrize("host", ["example.org", "example.org:8080", "[::1]:80"])
 @pytest.mark.parametrize(
     "login",
-    ["", "sesame@", "me:sesame@", "me@sea.org:sesame@", "me:a/b?c#d sesame@", "m:a@sesame@"],
+    [
+        *("", "sesame@", "me:sesame@", "me@sea.org:sesame@", "me:a/b?c#d sesame@", "m:a@sesame@"),
+        *("open sesame@", "my self:sesame@", "me:12 sesame@"),
+    ],
 )
-@pytest.mark.parametrize("query", ["", "?key=sesame", "?email=me@sea.org&key=sesame"])
+@pytest.mark.parametrize("query", ["", "?key=sesame", "?email=me@sea.org&key=open sesame"])
 def test_an_address_keeps_its_host_and_path_and_nothing_else(host, login, query):
     address = f"https://{login}{host}/sst/1.nc{query}"
-    assert redacted(f"{address} failed") == f"https://{host}/sst/1.nc failed"
+    assert redacted(address) == f"https://{host}/sst/1.nc"
+    assert without_secrets(f"{address} failed", address) == f"https://{host}/sst/1.nc failed"
     assert "sesame" not in without_secrets(f"No {address}; {login} {query}", address)
+
+
+@pytest.mark.slow
+def test_cci_goes_on_after_june_2024_in_the_same_store(tmp_path, provider):
+    whole = globe(2, start="2024-06-22T12")
+    as_opendap(provider, whole)
+    name = "20240623120000-ESACCI-L4_GHRSST-SSTdepth-OSTIA-GLOB_ICDR3.0-v02.0-fv01.0.nc"
+    path = f"/data/ICDR_v3/Analysis/L4/v3.0.1/2024/06/23/{name}"
+    provider.files[path] = netcdf(whole[["analysed_sst"]].isel(time=[1]))
+    dates = {"start": "2024-06-22", "end": "2024-06-23"}
+    feed = remote(tmp_path, provider.url, {"product": "cci"}, box=[0, 25, 9, 35], **dates)
+    assert len(feed.run().new) == 1
+    feed.source["args"]["product"] = "cci_recent"
+    feed.describe()
+    assert feed.run().new == [datetime.date(2024, 6, 23)]
+    np.testing.assert_array_equal(feed.open().sst, whole.analysed_sst[:, 115:125, 180:189])
+
+
+@pytest.mark.slow
+def test_acspo_keeps_its_good_cells_and_takes_turns(tmp_path, provider):
+    sst = sea(3)[:, ::-1].rename("sea_surface_temperature")
+    quality = xr.full_like(sst, 5, np.int8).drop_attrs()
+    quality[:, :4] = 2
+    # As float64, this fill value is another number.
+    filled = sst.where(sst.lon < 3.5, np.float32(-327.68)).assign_attrs(
+        _FillValue=np.float32(-327.68)
+    )
+    for step in range(3):
+        name = "120000-STAR-L3S_GHRSST-SSTsubskin-LEO_Daily-ACSPO_V2.81-v02.0-fv01.0.nc"
+        time = "time", [step + 0.5], {"units": "days since 2020-01-01"}
+        dataset = filled.to_dataset().assign(quality_level=quality).isel(time=[step])
+        path = f"/gridLEODYNRTL3SWW00/2020/00{step + 1}/2020010{step + 1}{name}"
+        provider.dap[path] = dataset.assign_coords(time=time)
+    feed = remote(tmp_path, provider.url, {"product": "acspo"}, end="2020-01-03")
+    assert feed.run().ok
+    np.testing.assert_array_equal(feed.open().sst, sst.where((quality == 5) & (sst.lon < 3.5)))
+    assert provider.most_at_once == 1
+
+
+def test_an_opendap_file_that_fails_halfway_is_not_absent(provider):
+    as_opendap(provider, globe(2, step=5.0))
+    lazy = open_catalog().cci(server=provider.url, start=2020, end="2020-01-02", pause=0).to_dask()
+    provider.faults["dods?analysed_sst"] += [404] * 9
+    with pytest.raises(InputError, match="404"):
+        lazy.compute()
+
+
+def test_a_remote_file_that_is_down_is_not_left_out(feed, provider):
+    feed.source["args"] = {"urlpath": [f"{provider.url}/{name}.nc" for name in "ab"], "retries": 0}
+    feed.describe()
+    provider.files["/a.nc"] = netcdf(sea(1))
+    provider.faults["b.nc"] += [(503, "Back on Monday.")]
+    with pytest.raises(InputError, match="Back on Monday"):
+        open_catalog(feed.catalog).sea.to_dask()
+
+
+def test_a_servers_message_does_not_echo_secrets(tmp_path, provider):
+    args = {"url": "{day:%Y%m%d}.nc?key=open sesame", "headers": {"Authorization": "Key hunter2"}}
+    feed = remote(tmp_path, provider.url, args, end="2020-01-01")
+    provider.faults["2020"] += [(400, "No plan for open sesame or\n\x1b[2J hunter2.")]
+    assert feed.run().failed["2020-01-01"].endswith('No plan for ... or \\u001b[2J ...."')
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.slow
+def test_a_zarr_store_may_answer_403_for_absent_keys(feed, provider, version):
+    sst = sea(2).where(sea(2).lon > 1.6)
+    path, chunks = feed.folder / "sst.zarr", {"chunks": (1, 40, 16)}
+    chunks["fill_value" if version == 3 else "_FillValue"] = np.nan
+    sst.to_zarr(path, zarr_format=version, encoding={"sst": chunks}, write_empty_chunks=False)
+    paths = filter(Path.is_file, path.rglob("*"))
+    provider.files = {f"/{p.relative_to(feed.folder).as_posix()}": p.read_bytes() for p in paths}
+    provider.absent = 403
+    feed.source = {"driver": "zarr", "args": {"urlpath": f"{provider.url}/sst.zarr"}}
+    feed.describe()
+    assert feed.run().ok
+    assert any(code == 403 and "zarr/sst/" in address for address, code, _ in provider.log)
+    np.testing.assert_array_equal(feed.open().sst, sst)
+
+    # A server that comes to refuse everything has not lost its data.
+    opened = xr.open_dataset(
+        RemoteZarr.from_url(f"{provider.url}/sst.zarr", read_only=True), engine="zarr"
+    )
+    provider.files.clear()
+    with pytest.raises(Exception, match="403"):
+        opened.sst.load()
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="It lists open files as Linux does.")
+@pytest.mark.parametrize("product", ["oisst", "geopolar"])
+@pytest.mark.slow
+def test_a_download_is_closed_before_it_is_deleted(tmp_path, provider, monkeypatch, product):
+    """Windows cannot delete an open file."""
+    publish(provider, sea(2))
+    provider.grids["noaacwBLENDEDsstDNDaily"] = globe(2, step=5.0)
+    deleted, cleanup = [], tempfile.TemporaryDirectory.cleanup
+
+    def checked_cleanup(folder):
+        opened = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+        deleted.append([name for name in opened if name.startswith(folder.name)])
+        cleanup(folder)
+
+    monkeypatch.setattr(tempfile.TemporaryDirectory, "cleanup", checked_cleanup)
+    box = None if product == "oisst" else [150, 0, -150, 60]
+    assert remote(tmp_path, provider.url, {"product": product}, box=box, end="2020-01-02").run().ok
+    assert deleted and not any(deleted)
