@@ -159,4 +159,6 @@ def _described(table: xr.Dataset, result: Result, weighted: bool) -> xr.DataArra
         "default_tau": result.tau,
     }
     series = result.described(table["intensity"].variable, "intensity", attrs, weighted=weighted)
-    return series.assign_coords({name: table.variables[name] for name in companions})
+    return series.assign_coords(
+        {name: table.variables[name] for name in (*table.coords, *companions)}
+    )
