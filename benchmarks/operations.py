@@ -1,4 +1,4 @@
-"""The cost of `run`: python benchmarks/operations.py speed|append|memory|alerts [DATA]
+"""The cost of `run`: python benchmarks/operations.py speed|append|memory|alerts|kills [DATA]
 
 The long records are made of the 35 years of OISST in DATA/series, as one file a day.
 """
@@ -8,6 +8,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import warnings
 from pathlib import Path
@@ -156,8 +157,14 @@ def alerts(data, cache, scratch):
     print("Whole box, by year:", whole.groupby(whole.start.dt.year).size().to_dict())
 
 
+def kills(data, cache, scratch):
+    """1,000 kills while a store is created, appended to, revised, rechecked, cut or reprocessed."""
+    program = Path(__file__).parents[1] / "tests" / "support" / "killing.py"
+    subprocess.run([sys.executable, program, scratch, "1000"], check=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, append, memory, alerts)}
+    parts = {part.__name__: part for part in (speed, append, memory, alerts, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", nargs="?", type=Path, default=DATA)

@@ -8,8 +8,8 @@ import warnings
 
 import typer
 
-from oceanfront_xr.cli import demo, detect, monitor, objects, operations, training, trend
-from oceanfront_xr.cli.output import show_warning
+from oceanfront_xr.cli import demo, detect, inspect, monitor, objects, operations, training, trend
+from oceanfront_xr.cli.output import show_warning, tolerate_any_console
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (demo, detect, objects, trend, operations, monitor, training):
+for commands in (demo, inspect, detect, objects, trend, operations, monitor, training):
     app.add_typer(commands.app)
 
 
@@ -28,6 +28,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     warnings.showwarning = show_warning
+    tolerate_any_console()
     # Exit through the handlers that remove unfinished output.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if sys.argv[1:] and "--help" not in sys.argv:

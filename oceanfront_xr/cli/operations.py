@@ -1,4 +1,4 @@
-"""``oceanfront run`` and ``oceanfront status``."""
+"""``oceanfront run``, ``status``, ``reprocess`` and ``forget``."""
 
 import datetime
 import itertools
@@ -10,10 +10,9 @@ import typer
 from typer import Argument, Option
 
 from oceanfront_xr import operations
-from oceanfront_xr.cli.options import (
-    Store,
-)
+from oceanfront_xr.cli.options import Options, Store
 from oceanfront_xr.cli.output import day_progress
+from oceanfront_xr.cli.steps import parse_options
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
@@ -31,7 +30,7 @@ def run(
     scheduler: Annotated[str | None, Option(help="A dask scheduler's address.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be done.")] = False,
     recheck: Annotated[
-        bool, Option("--recheck", help="Read stored days again, and mend damaged ones.")
+        bool, Option("--recheck", help="Read stored days again, and mend any damage.")
     ] = False,
     watch: Annotated[bool, Option("--watch", help="Run again and again until stopped.")] = False,
     every: Annotated[
@@ -91,6 +90,32 @@ def status(
         raise typer.Exit(_STATUS_UNKNOWN) from None
     typer.echo(report.to_json() if as_json else report)
     raise typer.Exit(report.exit_code)
+
+
+@app.command()
+def reprocess(
+    store: Store,
+    method: Annotated[
+        str | None,
+        Option(help="As for detect.", show_default="the store's, with the newest weights"),
+    ] = None,
+    option: Options = None,
+    scheduler: Annotated[str | None, Option(help="A dask scheduler's address.")] = None,
+) -> None:
+    """Detect a store's days again from its stored field. Later runs go on with the new method."""
+    options = parse_options(option or [])
+    with day_progress() as progress:
+        operations.reprocess(store, method, options=options, scheduler=scheduler, progress=progress)
+    state = operations.status(store)
+    typer.echo(f"Reprocessed {store} with {state.method}. Its catalog entry goes on with that.")
+
+
+@app.command()
+def forget(
+    store: Store, dates: Annotated[list[str], Argument(help="Days, such as 2072-01-01.")]
+) -> None:
+    """Take days out of a store. A run adds them again if their files are still there."""
+    typer.echo(f"Forgot {', '.join(map(str, operations.forget(store, *dates)))}.")
 
 
 def _now() -> str:

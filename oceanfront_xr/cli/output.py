@@ -1,5 +1,6 @@
 """What commands show while they work."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -33,6 +34,12 @@ def day_progress() -> Iterator[Callable[[str, int, int], None]]:
     bars = Progress(*columns, console=console, transient=True, disable=quiet)
     with nullcontext() if quiet else bars:
         yield show
+
+
+def tolerate_any_console() -> None:
+    """Print "?" for what the console's code page lacks, such as the ² of km²."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def show_warning(message: Any, *details: Any, **more: Any) -> None:

@@ -1,6 +1,7 @@
 """Run a checkpoint on a batch of scenes, from any thread."""
 
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache, lru_cache
@@ -24,7 +25,7 @@ _GPU_STREAMS = 4
 def choose_device(name: str) -> str:
     """The torch device for a name; ``auto`` is a GPU if this process has one."""
     if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return "cuda" if torch.cuda.is_available() and _cuda_runs() else "cpu"
     try:
         torch.empty(0, device=name)
     except (RuntimeError, AssertionError) as error:
@@ -32,6 +33,19 @@ def choose_device(name: str) -> str:
             f"The device {name!r} is unknown or absent here. Use 'auto', 'cpu' or 'cuda'."
         ) from error
     return name
+
+
+@cache
+def _cuda_runs() -> bool:
+    """A GPU may be too old for this build of torch, lack its libraries, or be full."""
+    try:
+        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        nn.functional.conv2d(ones, ones).cpu()
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).partition("\n")[0]
+        warnings.warn(f"The GPU cannot run ({reason}), so the CPU is used.", stacklevel=2)
+        return False
+    return True
 
 
 def mixed_precision(device: str, wanted: bool = True) -> AbstractContextManager[object]:

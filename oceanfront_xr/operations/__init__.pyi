@@ -7,7 +7,11 @@ from .health.state import status as status
 from .queries import open_tracks as open_tracks
 from .queries import outlines as outlines
 from .queries import provenance as provenance
+from .queries import run_history as run_history
 from .queries import store_version as store_version
+from .runs.changes import forget as forget
+from .runs.changes import reprocess as reprocess
+from .runs.history import Run as Run
 from .runs.report import RunReport as RunReport
 from .runs.runner import run as run
 from .sources.catalog import open_catalog as open_catalog

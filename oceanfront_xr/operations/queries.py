@@ -1,6 +1,7 @@
 """What a store can tell beside its Dataset: its version, sources, tracks and regions."""
 
 import json
+import zlib
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from oceanfront_xr._io.store.layout import Unreadable
 from oceanfront_xr._io.store.manifest import read_manifest
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr._io.store.track_files import read_tracks
+from oceanfront_xr.operations.runs.history import read_runs, trouble
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -31,7 +33,7 @@ _PROVENANCE = {
 
 
 def store_version(path: str | PathLike[str]) -> str:
-    """A token that changes whenever the store does. It costs one small read.
+    """A token that changes whenever the store does, or its job breaks. It reads two small files.
 
     Examples
     --------
@@ -39,8 +41,28 @@ def store_version(path: str | PathLike[str]) -> str:
     >>> store_version(example_store()) == store_version(example_store())
     True
     """
-    manifest = read_manifest(Path(path).expanduser())
-    return f"{manifest.generation}-{manifest.committed or ''}"
+    root = Path(path).expanduser()
+    manifest, problem = read_manifest(root), trouble(read_runs(root))
+    return f"{manifest.generation}-{manifest.committed or ''}-{zlib.crc32(problem.encode())}"
+
+
+def run_history(path: str | PathLike[str]) -> pd.DataFrame:
+    """A store's last 1000 runs, oldest first.
+
+    Returns
+    -------
+    DataFrame
+        ``started`` (UTC), ``outcome`` and ``message``, as in ``Run``.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> run_history(example_store()).outcome[0]
+    'ok'
+    """
+    root = Path(path).expanduser()
+    read_manifest(root)
+    return pd.DataFrame(read_runs(root), columns=["started", "outcome", "message"])
 
 
 def provenance(path: str | PathLike[str]) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The examples of the pages on operations, catalogs, the store and monitoring."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -49,13 +50,20 @@ def provider(monkeypatch):
 def test_operations(served):
     page = "docs/operations.md"
     as_of = {"status fronts.zarr": "status fronts.zarr --date 2020-01-02"}
-    ran, status, *_ = run_commands(page, skip=["--scheduler"], replace=as_of)
+    ran, status, *_ = run_commands(page, skip=["--scheduler", "reprocess"], replace=as_of)
     assert ran.startswith("Nothing to do") and "north: " in status
     assert "Position on offshore" in Path("report.html").read_text("utf-8")
     assert served == [Path("fronts.zarr")]
     cron = re.search("bin/(oceanfront .*) >>", blocks(page, "crontab")[0])[1]
     assert run_command(cron) == ran
     assert run_python(page, skip=["SLURMCluster"])["state"].days == 88
+
+
+def test_reprocessing(folder, tmp_path):
+    copy = shutil.copytree(folder / "fronts.zarr", tmp_path / "copy.zarr")
+    lines = [line for line in commands("docs/operations.md") if "reprocess" in line]
+    said = [run_command(line.replace("fronts.zarr", str(copy))) for line in lines]
+    assert "with default" in said[0] and "with threshold" in said[1]
 
 
 def test_the_store():

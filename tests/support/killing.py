@@ -1,4 +1,4 @@
-"""Kill runs, or fill their disk, and check the store each time.
+"""Kill what writes a store, or fill its disk, and check the store each time.
 
     python tests/support/killing.py FOLDER KILLS     # half at a random time, half at a random write
     python tests/support/killing.py FOLDER full      # FOLDER must be a small file system of its own
@@ -7,6 +7,7 @@ It is a program of its own because it forks, which spares each run the time to i
 """
 
 import errno
+import gc
 import os
 import random
 import shutil
@@ -14,36 +15,184 @@ import signal
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from feeds import REGIONS, Feed, assert_holds, plain_days, sea
+from feeds import REGIONS, Feed, assert_holds, day, plain_days, sea
 
-from oceanfront_xr.operations import open_tracks
+from oceanfront_xr import InputError
+from oceanfront_xr.operations import forget, open_tracks, reprocess
 from oceanfront_xr.operations.runs import batches, commits
 
 batches._DAYS_PER_BATCH, commits._SECONDS_PER_COMMIT = 3, 0
-FIRST = sea(10, clouds=True)
-# What the store holds before the run, and what the feed offers.
-PHASES = {
-    "creation": (FIRST[:0], FIRST[:6]),
-    "append": (FIRST[3:6], FIRST),
-    "revision": (FIRST[:6], FIRST[:6] * np.float32(1.25)),
-}
+SST = sea(10, clouds=True)
 
 
-def prepared(folder, phase):
-    before, after = PHASES[phase]
-    feed = Feed(folder, regions=REGIONS, tracks=True)
-    feed.publish(before)
-    if len(before):
-        feed.run()
-    feed.publish(after)
-    return feed
+class Case:
+    """A store that holds the days ``before``, and a change after which it holds ``after``."""
+
+    before = after = SST[:6]
+    method = "threshold"
+
+    def __init__(self, folder):
+        self.name = type(self).__name__.lower()
+        self.feed = feed = Feed(
+            folder / self.name, regions=REGIONS, tracks=True, method=self.method
+        )
+        self.saved, self.whole = feed.folder / "saved", []
+        if len(self.before):
+            feed.publish(self.before)
+            feed.run()
+            # No day that a kill had lost could come back from its source.
+            for path in feed.files.iterdir():
+                path.unlink()
+        self.prepare()
+        if feed.store.exists():
+            shutil.copytree(feed.store, self.saved)
+        self.change()
+        self.result, self.tracks = feed.open().load(), open_tracks(feed.store)
+        self.final_files = self.files()
+        assert_holds(self.result, self.after, regions=REGIONS)
+
+    def prepare(self):
+        self.feed.publish(self.after.drop_sel(time=self.before.time))
+
+    def change(self, progress=None):
+        assert self.feed.run(progress=progress).ok
+
+    def reset(self):
+        shutil.rmtree(self.feed.store, ignore_errors=True)
+        if self.saved.exists():
+            shutil.copytree(self.saved, self.feed.store)
+
+    def check(self, finished):
+        """Every day is whole and there once, and none that was finished is lost."""
+        if not self.feed.store.exists():
+            assert not finished
+            return
+        store = self.feed.open().load()
+        sst = self.expected(store, self.after.time.values[:finished])
+        assert store.indexes["time"].equals(sst.indexes["time"])
+        if not len(sst):
+            return
+        np.testing.assert_array_equal(store.sst, sst)
+        # Kills leave few different states, so each is analysed once.
+        if not any(map(store.equals, self.whole)):
+            assert_holds(store, sst, sst.front.detect(store.method), REGIONS)
+            self.whole.append(store)
+        open_tracks(self.feed.store)
+        self.check_plain(store)
+
+    def expected(self, store, done):
+        return self.after.sel(time=sorted({*self.before.time.values, *done, *store.time.values}))
+
+    def check_plain(self, store):
+        if (self.feed.store / "zarr.json").exists():
+            plain = plain_days(self.feed.store)
+            np.testing.assert_array_equal(plain.gradient, store.gradient.sel(time=plain.time))
+
+    def complete(self):
+        self.change()
+        assert self.feed.open().load().equals(self.result)
+        assert open_tracks(self.feed.store).equals(self.tracks)
+        assert not list((self.feed.store / "bookkeeping" / "journal").iterdir())
+        assert self.files() == self.final_files
+
+    def files(self):
+        """The chunks that a plain zarr reader sees, but for the provenance."""
+        return {
+            path.relative_to(self.feed.store): path.read_bytes()
+            for path in self.feed.store.glob("*/c.*")
+        }
 
 
-def run_in_child(feed, at_write=None, after_seconds=None):
+class Creation(Case):
+    before = SST[:0]
+
+
+class Append(Case):
+    before, after = SST[3:6], SST
+
+
+class Rewrite(Case):
+    """Plain readers are promised nothing while stored days change."""
+
+    def check_plain(self, store):
+        pass
+
+
+class Revision(Rewrite):
+    after = SST[:6] * np.float32(1.25)
+
+    def prepare(self):
+        self.feed.publish(self.after)
+
+    def expected(self, store, done):
+        sst = self.after.copy()
+        for date in set(sst.time.values) - set(done):
+            if store.sst.sel(time=date).equals(self.before.sel(time=date)):
+                sst.loc[date] = self.before.sel(time=date)
+        return sst
+
+
+class Recheck(Rewrite):
+    """A series, zarr's metadata, a map, and a field whose source is there, are damaged."""
+
+    damaged = "intensity/c.4.0", "zarr.json", "gradient/c.18263.0.0", "sst/c.18266.0.0"
+
+    def prepare(self):
+        self.feed.publish(self.before[[4]])
+        self.sound = self.files()
+        for key in self.damaged:
+            (self.feed.store / key).write_bytes(b"?")
+
+    def change(self, progress=None):
+        assert self.feed.run(recheck=True, progress=progress).ok
+
+    def check(self, finished):
+        try:
+            super().check(0)
+        except InputError as error:
+            # Only what was damaged before may be unreadable, and all other maps are as they were.
+            assert any(key in str(error) for key in self.damaged)
+            files = self.files()
+            for key, content in self.sound.items():
+                is_map = key.parts[0] in ("sst", "gradient", "front_mask")
+                assert not is_map or str(key) in self.damaged or files[key] == content
+
+
+class Forget(Rewrite):
+    after = SST[[0, 1, 3, 4]]
+
+    def prepare(self):
+        pass
+
+    def change(self, progress=None):
+        if self.feed.open().sizes["time"] == len(self.before):
+            forget(self.feed.store, day(3), day(6))
+        else:
+            assert self.feed.run().ok
+
+    def expected(self, store, done):
+        return self.before if store.sizes["time"] == len(self.before) else self.after
+
+
+class Reprocess(Rewrite):
+    method = "belkin-oreilly"
+
+    def change(self, progress=None):
+        if self.feed.open().method == self.method:
+            reprocess(self.feed.store, "threshold")
+        else:
+            assert self.feed.run().ok
+
+
+CASES = Creation, Append, Revision, Recheck, Forget, Reprocess
+
+
+def run_in_child(case, at_write=None, after_seconds=None):
     """How many days the run said were finished, its writes, and whether it was killed."""
     reader, writer = os.pipe()
     if not (child := os.fork()):
@@ -53,7 +202,7 @@ def run_in_child(feed, at_write=None, after_seconds=None):
             nonlocal writes
             creates = event == "open" and arguments[2] & os.O_CREAT
             changes = creates or event in ("os.rename", "os.mkdir", "os.rmdir", "os.remove")
-            if changes and str(feed.store) in str(arguments[0]):
+            if changes and str(case.feed.store) in str(arguments[0]):
                 writes += 1
                 if writes == at_write:
                     os.kill(os.getpid(), signal.SIGKILL)
@@ -63,111 +212,67 @@ def run_in_child(feed, at_write=None, after_seconds=None):
 
         try:
             sys.addaudithook(watch)
-            feed.run(progress=say)
+            case.change(say)
             say("writes", writes, 0)
+        except BaseException:
+            traceback.print_exc()
         finally:
             os._exit(0)
     os.close(writer)
     if after_seconds is not None:
         time.sleep(after_seconds)
         os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
+    is_killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
     with os.fdopen(reader) as lines:
         said = {name: int(number) for name, number in map(str.split, lines)}
+    assert is_killed or "writes" in said
     return said.get("Days", 0), said.get("writes"), "writes" not in said
 
 
-def check(feed, phase, finished):
-    """Every day is whole and there once, and none that was finished is lost."""
-    before, after = PHASES[phase]
-    if not feed.store.exists():
-        assert not finished
-        return
-    store = feed.open()
-    done = after.time.values[:finished]
-    assert store.indexes["time"].is_unique
-    assert {*before.time.values, *done} <= set(store.time.values)
-    if not store.sizes["time"]:
-        return
-    sst = after.sel(time=store.time).copy()
-    for date in set(before.time.values) - set(done):
-        if store.sst.sel(time=date).equals(before.sel(time=date)):
-            sst.loc[date] = before.sel(time=date)
-    assert_holds(store, sst, regions=REGIONS)
-    open_tracks(feed.store)
-    if phase != "revision" and (feed.store / "zarr.json").exists():
-        plain = plain_days(feed.store)
-        np.testing.assert_array_equal(plain.gradient, store.gradient.sel(time=plain.time))
-
-
-def complete(feed, phase, tracks):
-    assert feed.run().ok
-    assert_holds(feed.open(), PHASES[phase][1], regions=REGIONS)
-    assert_holds(
-        plain_days(feed.store).assign(land=feed.open().land), PHASES[phase][1], None, REGIONS
-    )
-    assert open_tracks(feed.store).equals(tracks)
-    assert not list((feed.store / "bookkeeping" / "journal").iterdir())
-
-
-def reset(feed, saved):
-    shutil.rmtree(feed.store, ignore_errors=True)
-    if saved.exists():
-        shutil.copytree(saved, feed.store)
-
-
-def setups(folder):
-    for phase in PHASES:
-        feed = prepared(folder / phase, phase)
-        saved = feed.folder / "saved"
-        if feed.store.exists():
-            shutil.copytree(feed.store, saved)
-        feed.run()
-        yield phase, feed, saved, open_tracks(feed.store)
-
-
 def kill(folder, count):
-    chance, kills, cases = random.Random(count), Counter(), []
-    for phase, feed, saved, tracks in setups(folder):
-        reset(feed, saved)
+    chance, kills, timed = random.Random(count), Counter(), []
+    cases = [kind(folder) for kind in CASES]
+    # Or each child's collector would copy all the pages that it shares.
+    gc.freeze()
+    for case in cases:
+        case.reset()
         start = time.perf_counter()
-        writes = run_in_child(feed)[1]
-        cases.append((phase, feed, saved, tracks, writes, time.perf_counter() - start))
+        writes = run_in_child(case)[1]
+        timed.append((case, writes, time.perf_counter() - start))
     while kills.total() < count:
-        phase, feed, saved, tracks, writes, seconds = cases[kills.total() % 3]
-        reset(feed, saved)
+        case, writes, seconds = min(timed, key=lambda each: kills[each[0].name])
+        case.reset()
         moment = {"at_write": chance.randint(1, writes)}
-        if kills.total() % 2:
+        if chance.random() < 0.5:
             moment = {"after_seconds": chance.uniform(0, seconds)}
-        finished, _, killed = run_in_child(feed, **moment)
-        check(feed, phase, finished)
+        finished, _, killed = run_in_child(case, **moment)
+        case.check(finished)
         # The run that mends may die too.
-        run_in_child(feed, at_write=chance.randint(1, 30))
-        check(feed, phase, finished)
-        complete(feed, phase, tracks)
-        kills[phase] += killed
-    print("Survived kills:", dict(kills))
+        killed += run_in_child(case, at_write=chance.randint(1, 60))[2]
+        case.check(finished)
+        case.complete()
+        kills[case.name] += killed
+        print(f"{kills.total()} of {count}", end="\r", file=sys.stderr, flush=True)
+    print(f"Survived {kills.total()} kills:", dict(kills))
 
 
 def fill(disk):
     chance, failures = random.Random(0), 0
     with tempfile.TemporaryDirectory() as folder:
-        for phase, feed, saved, tracks in setups(Path(folder)):
-            feed.store = disk / "store.zarr"
+        for case in (kind(Path(folder)) for kind in (Creation, Append, Revision, Reprocess)):
+            case.feed.store = disk / "store.zarr"
             for room in chance.randint(0, 150_000), chance.randint(300_000, 450_000):
-                reset(feed, saved)
+                case.reset()
                 (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - room))
                 done = [0]
                 try:
-                    feed.run(
-                        progress=lambda stage, n, _, done=done: done.append(n * (stage == "Days"))
-                    )
+                    case.change(lambda stage, n, _, done=done: done.append(n * (stage == "Days")))
                 except OSError as error:
                     assert error.errno == errno.ENOSPC
                     failures += 1
-                check(feed, phase, max(done))
+                case.check(max(done))
                 (disk / "ballast").unlink()
-                complete(feed, phase, tracks)
+                case.complete()
     print("Survived full disks:", failures)
 
 

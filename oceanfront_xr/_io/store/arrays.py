@@ -120,6 +120,11 @@ def metadata_files(
     yield "zarr.json", json.dumps(root).encode()
 
 
+def is_whole(content: bytes) -> bool:
+    """Whether a chunk has the length that its Blosc header states."""
+    return len(content) >= 16 and len(content) == int.from_bytes(content[12:16], "little")
+
+
 def plain(attrs: Mapping[Any, Any]) -> dict[str, Any]:
     """Attributes as JSON holds them, without those that describe a file's packing."""
     kept = {

@@ -16,6 +16,12 @@ MANIFEST = f"{BOOKKEEPING}/manifest.json"
 JOURNAL = f"{BOOKKEEPING}/journal"
 RETIRED = f"{BOOKKEEPING}/retired"
 TEMPLATE = f"{BOOKKEEPING}/template.json"
+# The margin's grid cannot be derived from anything else in the store.
+SPARE_TEMPLATE = f"{BOOKKEEPING}/template.spare.json"
+CHECKPOINT = f"{BOOKKEEPING}/checkpoint.safetensors"
+RUNS = f"{BOOKKEEPING}/runs.json"
+# The field as the method saw it, where that is not the stored field itself.
+INPUT = f"{BOOKKEEPING}/input"
 SOURCE_INDEX = f"{BOOKKEEPING}/sources.json"
 # For each cell, the number of days on which a regional network gave an answer.
 ANSWERED_DAYS = f"{BOOKKEEPING}/judged_days"
@@ -32,7 +38,16 @@ def is_store(root: Path) -> bool:
 
 def is_unused(root: Path) -> bool:
     """Whether this is a folder that holds nothing, or only what a first run began with."""
-    return root.is_dir() and set(root.iterdir()) <= {root / BOOKKEEPING}
+    return root.is_dir() and set(files_in(root)) <= {root / BOOKKEEPING}
+
+
+def files_in(folder: Path) -> list[Path]:
+    """What a folder holds, without the files that macOS and Windows leave in any folder."""
+    return [
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith((".DS_Store", "._", "Thumbs.db", "desktop.ini"))
+    ]
 
 
 def checksums_of(name: str) -> str:
@@ -54,8 +69,7 @@ def read_file(root: Path, generation: int, key: str, checksum: int) -> bytes:
             return content
     raise Unreadable(
         f"{place} is not as it was when the store was opened. Open the store again. If that does "
-        "not help, the file is damaged: `oceanfront run --recheck` mends maps and tracks, and any "
-        "other file must come from a backup."
+        "not help, the file is damaged: mend it with `oceanfront run --recheck`."
     )
 
 

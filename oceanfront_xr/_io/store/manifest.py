@@ -35,6 +35,13 @@ class TracksState(_Saved):
     until: int
 
 
+class EntryMethod(_Saved):
+    """The method and options as a catalog's entry spells them."""
+
+    method: str
+    options: dict[str, Any]
+
+
 class Manifest(_Saved):
     """Days count from 1970-01-01, and a checksum is a CRC-32."""
 
@@ -56,6 +63,9 @@ class Manifest(_Saved):
     # What the maps were made with, and what the series were made for.
     recipe: dict[str, Any] = {}
     series: str | None = None
+    # The method's options, and what the entry asked for on its last run. 0.2.0 wrote neither.
+    options: dict[str, Any] | None = None
+    entry_method: EntryMethod | None = None
     tracks: TracksState | None = None
     # By day, the maps that a recheck could not read and that are yet to be made anew.
     damaged: list[tuple[int, list[str]]] = []

@@ -41,9 +41,7 @@ class Snapshot:
     def _load(self) -> None:
         self.arrays = dict(self.manifest.arrays)
         self._fixed = {
-            name: array.decode(self.read(array.key(name)))
-            for name, array in self.arrays.items()
-            if not array.days
+            name: self._chunk(name, 0) for name, array in self.arrays.items() if not array.days
         }
         files = self.manifest.files
         chunks = sorted(

@@ -25,7 +25,10 @@ _DAYS_SHOWN = 3
 
 @dataclass(frozen=True)
 class Alert:
-    """``kind`` is stale, failed, unusual, strengthening, weakening, appeared or vanished."""
+    """``kind`` is stale, failed, misdated or job for the feed.
+
+    For a region it is unusual, strengthening, weakening, appeared or vanished.
+    """
 
     kind: str
     region: str | None

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.time import as_days, date_of, parse_day, today, usual_step
+from oceanfront_xr._core.time import as_days, date_of, parse_day, spans, today, usual_step
 from oceanfront_xr._io.store.reading import as_dataset
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr.operations.health.alerts import Alert, front_alerts, rules_of
 from oceanfront_xr.operations.health.seasons import quantiles, seasons
+from oceanfront_xr.operations.runs.history import Run, in_words, read_runs, silence, trouble
+from oceanfront_xr.operations.runs.misdated import without_misdated
 from oceanfront_xr.operations.runs.report import date_lines, failure_lines, in_days
 
 JSON_VERSION = 1
@@ -65,7 +67,8 @@ class RegionState:
 class Status:
     """A store's health. ``missing`` days lie between the first and the last.
 
-    ``failed`` gives the reason by date, or by file where the date is unknown.
+    ``failed`` gives the reason by date, or by file where the date is unknown. ``newer_weights``
+    says that this release bundles other weights under the name of the store's method.
     """
 
     store: str
@@ -83,6 +86,8 @@ class Status:
     preliminary: list[datetime.date]
     regions: list[RegionState]
     alerts: list[Alert]
+    newer_weights: bool
+    last_run: Run | None
 
     @property
     def exit_code(self) -> int:
@@ -105,6 +110,13 @@ class Status:
                 f"{verdict}: {self.store} holds {span}{age}.",
                 f"Made from {self.product} by the method {self.method}{weights}.",
             ]
+        if self.newer_weights:
+            lines.append(
+                f"A newer {self.method} exists. The store keeps its own weights until "
+                "`oceanfront reprocess`."
+            )
+        if self.last_run:
+            lines.append(f"Last run: {in_words(self.last_run.started)}, {self.last_run.outcome}.")
         listed = {"Missing": self.missing, "Revised": self.revised, "Preliminary": self.preliminary}
         lines += date_lines(listed) + failure_lines(self.failed)
         if self.regions:
@@ -132,13 +144,14 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     (datetime.date(2020, 1, 10), 'front', 0)
     """
     snapshot = Snapshot(path)
-    store, days, rules = as_dataset(snapshot), snapshot.days, rules_of(snapshot)
+    store, stored, rules = as_dataset(snapshot), snapshot.days, rules_of(snapshot)
+    days, runs = without_misdated(stored), read_runs(snapshot.root)
     now = today() if date is None else parse_day(date, "The date", last=True)
     # A forecast's newest day lies ahead.
     row = len(days) - 1 if date is None else int(np.searchsorted(days, now, "right")) - 1
     # Two days far apart are a daily feed with a hole until a third shows otherwise.
     step = usual_step(days) if len(days) > 2 else 1
-    # One file with a date far ahead must not keep a dead feed looking fresh.
+    # A forecast must not keep a dead feed looking fresh.
     arrived = np.searchsorted(days, min(now, today()), "right")
     newest = int(days[max(arrived - 1, 0)]) if len(days) else None
     age = None if newest is None else max(now - newest, 0)
@@ -156,6 +169,13 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
         which = f"{first} and {len(others):,} more" if others else first
         message = f"Failed: {which}. The next run that covers the date tries again."
         alerts.append(Alert("failed", None, None, message))
+    if len(days) < len(stored):
+        ahead = ", ".join(spans(list(map(date_of, stored[len(days) :]))))
+        message = f"Dated far in the future: {ahead}. Take it out with `oceanfront forget`."
+        alerts.append(Alert("misdated", None, date_of(stored[len(days)]), message))
+    is_live = date is None and rules.stale_after is not None
+    if message := trouble(runs) or (silence(runs) if is_live else ""):
+        alerts.append(Alert("job", None, None, message))
     regions = []
     if row >= 0:
         regions = [_state(store, name, row) for name in store["region"].values.tolist()]
@@ -166,17 +186,29 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
         product=store.attrs.get("product"),
         method=store.attrs.get("method"),
         weights_sha256=store.attrs.get("weights_sha256"),
-        days=len(days),
+        days=len(stored),
         first=date_of(days[0]) if len(days) else None,
         last=date_of(days[-1]) if len(days) else None,
         age_days=age,
         missing=_missing(days, step),
         failed=failed,
-        revised=list(map(date_of, days[snapshot.column("provenance/revision") > 0])),
-        preliminary=list(map(date_of, days[snapshot.column("provenance/preliminary")])),
+        revised=list(map(date_of, stored[snapshot.column("provenance/revision") > 0])),
+        preliminary=list(map(date_of, stored[snapshot.column("provenance/preliminary")])),
         regions=regions,
         alerts=alerts,
+        newer_weights=_has_newer_weights(snapshot),
+        last_run=runs[-1] if runs else None,
     )
+
+
+def _has_newer_weights(snapshot: Snapshot) -> bool:
+    recipe = snapshot.manifest.recipe
+    if "weights_sha256" not in recipe:
+        return False
+    from oceanfront_xr.detectors.learned import BUNDLED, bundled_with_hash
+
+    name = recipe["method"]
+    return name in BUNDLED and bundled_with_hash(recipe["weights_sha256"]) != name
 
 
 def _missing(days: np.ndarray, step: float) -> list[datetime.date]:

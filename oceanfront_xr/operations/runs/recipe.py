@@ -3,129 +3,213 @@
 import json
 import math
 import re
+import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
-import xarray as xr
 
+from oceanfront_xr._core.quantities import TEMPERATURE, is_gradient, quantity_of
+from oceanfront_xr._core.result import SCALE, TRAINED_REGION
+from oceanfront_xr._core.time import as_times
+from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
+from oceanfront_xr._io.store.layout import CHECKPOINT, INPUT, SPARE_TEMPLATE, TEMPLATE
+from oceanfront_xr._io.store.manifest import FORMAT_VERSION, EntryMethod
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import days_around
 from oceanfront_xr.errors import InputError
-from oceanfront_xr._core.quantities import TEMPERATURE, is_gradient, quantity_of
-from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
-from oceanfront_xr._core.time import as_times
+from oceanfront_xr.operations.runs.method import (
+    INCIDENTAL_OPTIONS,
+    WEIGHTS,
+    Method,
+    asked_by,
+    essential,
+    method_for_entry,
+    method_of_store,
+    stored_checkpoint,
+)
+from oceanfront_xr.operations.runs.work import Job, by_day
 from oceanfront_xr.operations.sources.drivers import Entry
-from oceanfront_xr._io.store.layout import BOOKKEEPING, TEMPLATE
 from oceanfront_xr.operations.sources.template import FieldTemplate
 from oceanfront_xr.operations.store.writer import Writer
-from oceanfront_xr._io.store.manifest import FORMAT_VERSION
-from oceanfront_xr.operations.runs.work import Job, by_day
 
-# These change how a result is computed or described, and not what it is.
-_INCIDENTAL = {"Conventions", "title", "history", "precision", "device"}
-_WEIGHTS = "weights_sha256"
+_INCIDENTAL = {"Conventions", "title", "history", *INCIDENTAL_OPTIONS}
+# What a recipe says of the field. The rest is about the method.
+_OF_THE_FIELD = "product", "variable", "box", "margin", "flags"
+NEW_FOLDER = (
+    "Nothing was written. To reprocess, run into a new folder with --store, and swap the folders "
+    "when it is done."
+)
 
 
 def create_store(entry: Entry, writer: Writer, template: FieldTemplate, origin: int) -> Job:
     """Lay out a new store for the entry, and return the job that fills it."""
-    job, attrs = _make_job(entry, template)
-    recipe = _recipe_of(entry, job, attrs)
+    method = Method.named(entry.settings.method, entry.settings.options, entry.folder)
+    job, attrs = _make_job(method, template)
+    recipe = _recipe_of(_field_of(entry, template), job, attrs)
     attrs |= {"product": entry.product, "field": job.field}
     attrs["oceanfront_store_format"] = FORMAT_VERSION
-    cropped = template.coordinates.isel(template.window, missing_dims="ignore")
-    coordinates = {str(name): variable for name, variable in cropped.variables.items()}
-    writer.create(origin, job.arrays, coordinates, recipe, attrs)
-    writer.write(TEMPLATE, json.dumps(template.to_json()).encode())
-    return job
+    writer.create(origin, job.arrays, template.without_margin(), recipe, attrs)
+    for key in TEMPLATE, SPARE_TEMPLATE:
+        writer.write(key, json.dumps(template.to_json()).encode())
+    _keep_method(writer, method, asked_by(entry))
+    return _reading(entry, job)
 
 
 def resume_store(entry: Entry, writer: Writer) -> Job:
     """The job that adds to a store, if the entry would make it in the same way."""
-    job, attrs = _make_job(entry, FieldTemplate.from_json(writer.read_json(TEMPLATE, None)))
-    _check_recipe(writer.manifest.recipe, _recipe_of(entry, job, attrs), writer.root)
+    method, template = method_for_entry(entry, writer), _template_of(writer)
+    job, attrs = _make_job(method, template, keeps_input=INPUT in writer.arrays)
+    _check_recipe(writer, _recipe_of(_field_of(entry, template), job, attrs), entry)
+    if SPARE_TEMPLATE not in writer.manifest.files:
+        writer.write(SPARE_TEMPLATE, writer.read(TEMPLATE))
+    _keep_method(writer, method, asked_by(entry))
+    return _reading(entry, job)
+
+
+def change_method(writer: Writer, method: Method) -> Job:
+    """Lay a store out for another method, and return the job that detects its days again."""
+    before, options = writer.manifest.recipe, options_of(writer)
+    if _moves_the_margin(writer, method.options):
+        raise InputError(f"The margin that is read round a box follows the scale. {NEW_FOLDER}")
+    job, attrs = _make_job(method, _template_of(writer))
+    if job.field != writer.manifest.attrs["field"]:
+        raise InputError(f"The option `input` says what the stored field is. {NEW_FOLDER}")
+    asked = writer.manifest.entry_method or EntryMethod(method=before["method"], options=options)
+    writer.set_attrs(dict.fromkeys({*before, *INCIDENTAL_OPTIONS} - {"product"}) | attrs)
+    of_the_field = {name: before[name] for name in _OF_THE_FIELD}
+    writer.change_recipe(job.arrays, _recipe_of(of_the_field, job, attrs))
+    _keep_method(writer, method, asked)
     return job
 
 
-def _make_job(entry: Entry, template: FieldTemplate) -> tuple[Job, dict[str, Any]]:
+def options_of(writer: Writer) -> dict[str, Any]:
+    """The options of a store's method. For a store of 0.2.0 they follow from its recipe."""
+    if writer.manifest.options is not None:
+        return writer.manifest.options
+    recipe, template = writer.manifest.recipe, _template_of(writer)
+    options: dict[str, Any] = {} if writer.manifest.attrs["field"] else {"input": "gradient"}
+    # Without its weights, a network is stood in for by the default one.
+    method = method_of_store(writer, {}) or Method("default", {})
+    derived = {*_OF_THE_FIELD, "variables", "method", WEIGHTS, TRAINED_REGION}
+    if WEIGHTS in recipe:
+        derived |= {"gradient_floor", "threshold"}
+    # The first three move the defaults of the others.
+    for name in dict.fromkeys(["form", "sensitivity", SCALE, *recipe]):
+        if name in recipe and name not in derived:
+            usual = _make_job(replace(method, options=options), template)[1]
+            if name in usual and not _same(recipe[name], usual[name]):
+                options["scale" if name == SCALE else name] = recipe[name]
+    return options
+
+
+def _template_of(writer: Writer) -> FieldTemplate:
+    return FieldTemplate.from_json(writer.read_json(TEMPLATE, None))
+
+
+def _keep_method(writer: Writer, method: Method, asked: EntryMethod) -> None:
+    writer.record_method(essential(method.options), asked)
+    if method.checkpoint != stored_checkpoint(writer):
+        writer.write(CHECKPOINT, method.checkpoint)
+
+
+def _make_job(
+    method: Method, template: FieldTemplate, keeps_input: bool = True
+) -> tuple[Job, dict[str, Any]]:
     """The workers' job and the attributes of its results, from a detection that is not computed."""
-    settings = entry.settings
-    checkpoint = entry.folder / Path(settings.method).expanduser()
-    method = str(checkpoint) if checkpoint.is_file() else settings.method
     blank = da.empty((1, *template.shape), dtype=template.dtype, chunks=-1)
     scenes = template.labelled(blank, as_times(np.zeros(1, int)))
     # Only the workers need have the device.
-    options: dict[str, Any] = settings.options | {"device": "cpu"}
-    try:
-        fronts = detect(scenes, method, **options)
-    except TypeError as error:
-        raise InputError(f"The options of {entry.name!r} do not suit detect(): {error}.") from None
+    options: dict[str, Any] = method.options | {"device": "cpu"}
+    with method.for_detect() as argument:
+        try:
+            fronts = detect(scenes, argument, **options)
+        except TypeError as error:
+            raise InputError(f"The options do not suit detect(): {error}.") from None
+        around = days_around(argument)
     arrays = {
         name: Array.like(variable, 1 if variable.ndim > 2 else DAYS_PER_TABLE_CHUNK)
         for name, variable in by_day(fronts, template).items()
     }
     name = ""
-    if not (is_gradient(scenes) or settings.options.get("input") == "gradient"):
+    if not (is_gradient(scenes) or options.get("input") == "gradient"):
         name = "sst" if quantity_of(scenes) is TEMPERATURE else re.sub(r"\W", "_", template.name)
         arrays[name] = Array.like(scenes.isel(template.window).variable, 1)
-    # A day that comes later changes its neighbours, whose sources may be gone by then.
-    around, kept = days_around(method), ""
-    if around:
-        kept = name if name and not template.window else f"{BOOKKEEPING}/input"
-        dims = tuple(f"input_{dim}" for dim in template.dims)
-        arrays.setdefault(kept, Array(dims, template.shape, template.dtype, 1))
-    weights = fronts.attrs.get(_WEIGHTS)
+    # Days are detected again to mend or reprocess them, when their sources may be gone.
+    kept = "" if template.window else name
+    if keeps_input and not kept:
+        kept, dims = INPUT, tuple(f"input_{dim}" for dim in template.dims)
+        arrays[kept] = Array(dims, template.shape, template.dtype, 1)
+    return Job(None, template, method, around, arrays, name, kept), plain(fronts.attrs)
+
+
+def _reading(entry: Entry, job: Job) -> Job:
     # A file that lacks the variable must fail, and not give its next best.
-    reader = replace(
-        entry.feed.reader, settings=settings.model_copy(update={"variable": template.name})
-    )
-    job = Job(reader, template, method, settings.options, weights, around, arrays, name, kept)
-    return job, plain(fronts.attrs)
+    settings = entry.settings.model_copy(update={"variable": job.template.name})
+    return replace(job, reader=replace(entry.feed.reader, settings=settings))
 
 
-def _recipe_of(entry: Entry, job: Job, attrs: dict[str, Any]) -> dict[str, Any]:
+def _field_of(entry: Entry, template: FieldTemplate) -> dict[str, Any]:
     settings = entry.settings
-    recipe = {
+    return {
         "product": entry.product,
-        "variable": settings.variable or job.template.name,
+        "variable": settings.variable or template.name,
         "box": settings.box,
         "margin": settings.margin,
         "flags": settings.flags.given(),
-        **{name: value for name, value in attrs.items() if name not in _INCIDENTAL},
-        "variables": sorted(job.arrays),
     }
-    return json.loads(json.dumps(recipe))
 
 
-def _check_recipe(stored: dict[str, Any], wanted: dict[str, Any], store: Path) -> None:
+def _recipe_of(field: dict[str, Any], job: Job, attrs: dict[str, Any]) -> dict[str, Any]:
+    parameters = {name: value for name, value in attrs.items() if name not in _INCIDENTAL}
+    return json.loads(json.dumps(field | parameters | {"variables": sorted(job.arrays)}))
+
+
+def _check_recipe(writer: Writer, wanted: dict[str, Any], entry: Entry) -> None:
     """Refuse to mix two kinds of day. A parameter that only one release records is ignored."""
+    stored = writer.manifest.recipe
     names = [name for name in stored if name in wanted]
-    if _WEIGHTS in names and stored[_WEIGHTS] == wanted[_WEIGHTS]:
+    if WEIGHTS in names and stored[WEIGHTS] == wanted[WEIGHTS]:
         names.remove("method")
     changed = [name for name in names if not _same(stored[name], wanted[name])]
     if not changed:
         return
-    shown = ["method"] if "method" in changed else changed
+    of_the_field = [name for name in changed if name in _OF_THE_FIELD]
+    shown = of_the_field or (["method"] if "method" in changed else changed)
     differences = "; ".join(
-        f"{name.replace(_WEIGHTS, 'weights')} {stored[name]!r}, not {wanted[name]!r}"
+        f"{name.replace(WEIGHTS, 'weights')} {stored[name]!r}, not {wanted[name]!r}"
         for name in shown
     )
-    advice = how_to_reprocess()
+    advice = f"Nothing was written. To reprocess the stored days: {_command(writer, entry)}"
+    if of_the_field or _moves_the_margin(writer, entry.settings.options):
+        advice = NEW_FOLDER
     if changed == ["product"]:
         advice += (
             f" If it is the same product in another place, put `product: "
             f"{json.dumps(stored['product'])}` in the entry's metadata."
         )
-    raise InputError(f"{store} was made with {differences}. {advice}")
+    raise InputError(f"{writer.root} was made with {differences}. {advice}")
 
 
-def how_to_reprocess() -> str:
-    return (
-        "Nothing was written. To reprocess, run into a new folder with --store, and swap the "
-        "folders when it is done."
-    )
+def _command(writer: Writer, entry: Entry) -> str:
+    """The command after which the entry suits the store."""
+    method, options = entry.settings.method, essential(entry.settings.options)
+    if (entry.folder / method).is_file():
+        method = str(entry.folder / method)
+    if not options and options_of(writer):
+        # Any option replaces all of the store's.
+        options = {"sensitivity": 1}
+    words = ["oceanfront", "reprocess", str(writer.root), "--method", method]
+    for name, value in options.items():
+        words += [] if value is None else ["--option", f"{name}={value}"]
+    return shlex.join(words)
+
+
+def _moves_the_margin(writer: Writer, options: dict[str, Any]) -> bool:
+    recipe = writer.manifest.recipe
+    follows_scale = recipe["box"] is not None and recipe["margin"] is None
+    return follows_scale and options.get("scale") != options_of(writer).get("scale")
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -16,6 +16,7 @@ class RunReport:
     ``late`` days came after a later day. ``missing`` ones are not at the provider. ``failed`` gives
     the reason by date, or by file where the date is unknown; the next run tries them again.
     ``new_settings`` says that stored days took on other regions, transects or splice dates.
+    ``mended`` lists the damaged days and files that were made anew.
     """
 
     new: list[datetime.date] = field(default_factory=list)
@@ -25,6 +26,7 @@ class RunReport:
     failed: dict[str, str] = field(default_factory=dict)
     dry_run: bool = False
     new_settings: bool = False
+    mended: list[str] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -36,6 +38,12 @@ class RunReport:
             titles = ("Would add", "Would fill in", "Would check for a revision", "")
         groups = self.new, self.late, self.revised, self.missing
         lines = date_lines(dict(zip(titles, groups, strict=True))) + failure_lines(self.failed)
+        if self.mended:
+            names = self.mended[:_SPANS_SHOWN]
+            more = f" and {len(self.mended) - len(names):,} more" if names != self.mended else ""
+            lines.insert(
+                0, f"{'Would mend' if self.dry_run else 'Mended'}: {', '.join(names)}{more}"
+            )
         if self.new_settings:
             lines.insert(0, f"{'Would apply' if self.dry_run else 'Applied'} the new settings.")
         return "\n".join(lines) or "Nothing to do: the store is up to date."

@@ -1,17 +1,22 @@
 """``run``: work out which days are new, late or revised, and do only those."""
 
-from contextlib import ExitStack
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.store import journal
-from oceanfront_xr.operations.sources.catalog import find_entry
 from oceanfront_xr._core.time import day_range
-from oceanfront_xr.operations.sources.download import is_remote
+from oceanfront_xr._io.store.layout import is_store
+from oceanfront_xr._io.store.manifest import read_manifest
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.runs.history import recorded
 from oceanfront_xr.operations.runs.report import RunReport
 from oceanfront_xr.operations.runs.update import Progress, Update
+from oceanfront_xr.operations.sources.catalog import find_entry
+from oceanfront_xr.operations.sources.download import is_remote
+from oceanfront_xr.operations.sources.drivers import Entry
+from oceanfront_xr.operations.store import journal
+from oceanfront_xr.operations.store.mending import MendingWriter
 from oceanfront_xr.operations.store.writer import Writer
 
 
@@ -42,7 +47,7 @@ def run(
     dry_run
         Only say which days would be tried.
     recheck
-        Read stored days again even if their sources seem unchanged, and mend damaged ones.
+        Read stored days again even if their sources seem unchanged, and mend any damage.
     progress
         Called with a stage's name, the days done and the days in all.
 
@@ -52,26 +57,39 @@ def run(
     >>> print(run(example_store().parent / "catalog.yaml", "simulated", example_store()))
     Nothing to do: the store is up to date.
     """
-    found, root = find_entry(catalog, entry), Path(store).expanduser().absolute()
+    root = Path(store).expanduser().absolute()
     if is_remote(str(store)):
         raise InputError("A store must be a folder on a file system. Copy it elsewhere afterwards.")
-    settings = found.settings
-    days = day_range(
-        settings.start if start is None else start, settings.end if end is None else end
-    )
-    with ExitStack() as stack:
+
+    @cache
+    def wanted() -> tuple[Entry, int | None, int | None]:
+        found = find_entry(catalog, entry)
+        first, last = found.settings.start, found.settings.end
+        return found, *day_range(first if start is None else start, last if end is None else end)
+
+    def work() -> RunReport:
+        found, first, last = wanted()
         if not dry_run:
-            stack.enter_context(journal.locked(root))
             journal.recover(root)
-        writer = Writer(root)
+        writer = MendingWriter(root) if recheck else Writer(root)
         update = Update(found, writer, progress or (lambda *_: None))
         to_mend: set[int] = set()
-        if recheck:
-            writer.find_damage()
+        if isinstance(writer, MendingWriter):
             to_mend = set(writer.damaged)
+            update.log.report.mended += writer.lost
             if writer.arrays and not dry_run:
                 writer.commit()
-        listing = update.list_days(*days, recheck)
+        listing = update.list_days(first, last, recheck)
         if dry_run:
             return update.plan(listing, to_mend)
         return update.carry_out(listing, to_mend, scheduler)
+
+    if dry_run:
+        return work()
+    # A mistake in the entry makes no new store, but one that exists records it.
+    if not is_store(root):
+        wanted()
+    with journal.locked(root):
+        # A store of a later release is left as it is.
+        read_manifest(root)
+        return recorded(root, work)

@@ -2,8 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import xarray as xr
 
 from oceanfront_xr._core.time import date_of, day_of, parse_day
 from oceanfront_xr._io.store.layout import SOURCE_INDEX
@@ -11,16 +15,17 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.runs.batches import batches_to_read, batches_to_redo
 from oceanfront_xr.operations.runs.commits import Committer
 from oceanfront_xr.operations.runs.log import RunLog
-from oceanfront_xr.operations.runs.recipe import create_store, how_to_reprocess, resume_store
+from oceanfront_xr.operations.runs.misdated import MOST_DAYS_AHEAD, without_misdated
+from oceanfront_xr.operations.runs.recipe import NEW_FOLDER, create_store, resume_store
 from oceanfront_xr.operations.runs.report import RunReport
 from oceanfront_xr.operations.runs.work import Outcome
 from oceanfront_xr.operations.runs.workers import workers
 from oceanfront_xr.operations.sources.daily import DailyFeed
-from oceanfront_xr.operations.sources.download import Absent, is_remote, redacted
+from oceanfront_xr.operations.sources.download import Absent, Outage, is_remote, redacted
 from oceanfront_xr.operations.sources.drivers import Entry
-from oceanfront_xr.operations.sources.files import StoredSources, Listing
+from oceanfront_xr.operations.sources.files import Listing, StoredSources
 from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest
-from oceanfront_xr.operations.sources.template import Mismatch, FieldTemplate
+from oceanfront_xr.operations.sources.template import FieldTemplate, Mismatch
 from oceanfront_xr.operations.store.track_updates import update_tracks
 from oceanfront_xr.operations.store.writer import SIGNATURE, Writer
 
@@ -53,8 +58,21 @@ class Update:
         listing = self.entry.feed.listing(first, last, held, index)
         if any(index.get(name) != known for name, known in listing.index.items()):
             writer.write(SOURCE_INDEX, json.dumps(listing.index).encode())
+        self._fail_misdated(listing)
         self.log.forget_outdated(listing.requests, first, last)
         return listing
+
+    def _fail_misdated(self, listing: Listing) -> None:
+        """A day in the far future would be the store's newest for good."""
+        days = np.union1d(self.writer.days, [request.day for request in listing.requests])
+        last = without_misdated(days)[-1] if len(days) else 0
+        for request in listing.requests:
+            if request.day > last:
+                listing.problems[str(date_of(request.day))] = (
+                    f"{redacted(request.address)} is dated more than {MOST_DAYS_AHEAD} days after "
+                    "both today and the rest of the record. Correct its date, or remove it."
+                )
+        listing.requests = [request for request in listing.requests if request.day <= last]
 
     def plan(self, listing: Listing, to_mend: set[int]) -> RunReport:
         """What ``carry_out`` would try."""
@@ -63,8 +81,13 @@ class Update:
             self.committer.series.check()
             report.new_settings = True
         requested = [request.day for request in listing.requests]
-        self.log.add_days(requested)
-        self.log.add_damage(to_mend - set(requested))
+        if listing.outage:
+            report.failed["Provider"] = str(listing.outage)
+        unread = to_mend - set(requested)
+        kept = self.job.input if self.job else ""
+        in_store = {day for day in unread if kept and not self.writer.is_damaged(day, kept)}
+        self.log.add_days(sorted([*requested, *in_store]))
+        self.log.add_damage(unread - in_store)
         return replace(report, failed=listing.problems | report.failed, dry_run=True)
 
     def carry_out(self, listing: Listing, to_mend: set[int], scheduler: Any) -> RunReport:
@@ -80,8 +103,11 @@ class Update:
             if job := self.job:
                 requests = self._from_origin(requests)
                 one_by_one = isinstance(self.entry.feed, DailyFeed)
-                self._store_all(requests, work(job, batches_to_read(writer, job, requests, one_by_one)))
+                self._store_all(
+                    requests, work(job, batches_to_read(writer, job, requests, one_by_one))
+                )
                 for outcome in work(job, batches_to_redo(writer, job)):
+                    log.add_days([day for day in outcome.detected if day in writer.damaged])
                     committer.add(outcome)
         if not (len(writer.days) or log.failures):
             raise InputError(f"{self.entry.name!r} has no day between these dates. Check them.")
@@ -96,23 +122,45 @@ class Update:
         return log.report
 
     def _create(self, requests: list[DayRequest], first_day: int) -> list[DayRequest]:
-        """Take the grid from the first readable day, and return the days from that one on."""
+        """Lay the store out for the usual grid, and return the days from the first readable on."""
         settings = self.entry.settings
         origin = min(0, day_of(date_of(first_day).replace(month=1, day=1)))
         if settings.time_origin is not None:
             origin = parse_day(settings.time_origin, "time_origin")
+        failures, is_down = 0, False
         for at, request in enumerate(requests):
-            if at == _FAILURES_TO_STOP // 2:
+            if is_down or failures == _FAILURES_TO_STOP // 2:
                 self.log.add_untried(len(requests) - at)
                 break
             found = next(self.entry.feed.reader.read([request]))
             if not isinstance(found, DayFailure):
                 assert found.scenes is not None
-                template = FieldTemplate.of(found.scenes, settings.box)
+                template = self._usual_template(found.scenes, requests[at:])
                 self.job = create_store(self.entry, self.writer, template, origin)
                 return requests[at:]
             self.log.add_failure(found)
+            # A day that the listing ruled out has cost no request.
+            failures, is_down = failures + (request.error is None), isinstance(found.error, Outage)
         return []
+
+    def _usual_template(self, first: xr.DataArray, requests: list[DayRequest]) -> FieldTemplate:
+        """The first grid that two of a few days from all over the record share, else the first."""
+        feed, box = self.entry.feed, self.entry.settings.box
+        templates = [FieldTemplate.of(first, box)]
+        # A provider's product has one grid, and each look would cost a download.
+        if isinstance(feed, DailyFeed) and is_remote(requests[0].address):
+            return templates[0]
+        places = (round(share * (len(requests) - 1)) for share in (0.5, 1, 0.25, 0.75))
+        for request in (requests[at] for at in dict.fromkeys(places) if at and requests[2:]):
+            found = next(feed.reader.read([request]))
+            if isinstance(found, DayFailure) or found.scenes is None:
+                continue
+            for template in templates:
+                with suppress(Mismatch):
+                    template.aligned(found.scenes)
+                    return template
+            templates.append(FieldTemplate.of(found.scenes, box))
+        return templates[0]
 
     def _from_origin(self, requests: list[DayRequest]) -> list[DayRequest]:
         """The days that the time axis can hold. A misdated file must not hold up the others."""
@@ -131,7 +179,8 @@ class Update:
         return held
 
     def _store_all(self, requests: list[DayRequest], outcomes: Iterator[Outcome]) -> None:
-        done, failed_in_a_row, fits = 0, 0, False
+        # A new store's grid is known to suit some of the days.
+        done, failed_in_a_row, fits = 0, 0, not len(self.writer.days)
         mismatches: list[Exception] = []
         self.progress("Days", 0, len(requests))
         for outcome in outcomes:
@@ -152,12 +201,15 @@ class Update:
                 break
             # A server that is down takes a while to fail each time.
             is_down = failed_in_a_row >= _FAILURES_TO_STOP and is_remote(requests[0].address)
+            is_down |= any(isinstance(failure.error, Outage) for failure in outcome.failures)
             if is_down and done < len(requests):
                 self.log.add_untried(len(requests) - done)
                 break
         if mismatches and not fits:
-            raise InputError(f"{mismatches[0]} {how_to_reprocess()}")
+            raise InputError(
+                f"{mismatches[0]} {NEW_FOLDER} If it is the stored days that are odd, take them "
+                "all out with `oceanfront forget`."
+            )
         if self.committer.has_uncommitted_days:
             self.committer.commit()
             self.progress("Days", done, len(requests))
-

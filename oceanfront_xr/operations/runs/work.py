@@ -3,18 +3,18 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr.detectors import detect
-from oceanfront_xr.errors import InputError
-from oceanfront_xr._io.store.arrays import Array
 from oceanfront_xr._core.time import as_times
+from oceanfront_xr._io.store.arrays import Array
+from oceanfront_xr.detectors import detect
+from oceanfront_xr.operations.runs.method import Method
 from oceanfront_xr.operations.sources.download import Unreachable, redacted
 from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest, FeedReader
-from oceanfront_xr.operations.sources.template import Mismatch, FieldTemplate
+from oceanfront_xr.operations.sources.template import FieldTemplate, Mismatch
 from oceanfront_xr.operations.store.writer import DayOrigin, DetectedDay
 
 
@@ -42,13 +42,14 @@ class Batch:
 
 @dataclass(frozen=True, repr=False)
 class Job:
-    """What all batches share. ``input`` names the array that keeps the field with its margin."""
+    """What all batches share. ``input`` names the array that keeps the field with its margin.
 
-    reader: FeedReader
+    A job without a ``reader`` only detects stored days again.
+    """
+
+    reader: FeedReader | None
     template: FieldTemplate
-    method: str
-    options: dict[str, Any]
-    weights: str | None
+    method: Method
     days_around: int
     arrays: dict[str, Array]
     field: str
@@ -75,12 +76,8 @@ def process(job: Job, batch: Batch) -> Outcome:
         np.stack([fields.pop(day) for day in days]), as_times(np.array(days))
     )
     del fresh
-    fronts = detect(scenes, job.method, **job.options)
-    if fronts.attrs.get("weights_sha256") != job.weights:
-        raise InputError(
-            f"A worker has other weights for {job.method!r} than the store. Install the same "
-            "oceanfront_xr, and the same checkpoint, on every worker."
-        )
+    with job.method.for_detect() as method:
+        fronts = detect(scenes, method, **job.method.options)
     cubes = {name: each.values for name, each in by_day(fronts, job.template).items()}
     if job.field:
         cubes[job.field] = scenes.isel(job.template.window).values
@@ -108,6 +105,7 @@ def by_day(fronts: xr.Dataset, template: FieldTemplate) -> dict[str, xr.Variable
 
 
 def _read(job: Job, requests: list[DayRequest], outcome: Outcome) -> dict[int, np.ndarray]:
+    assert job.reader is not None
     fields: dict[int, np.ndarray] = {}
     for found in job.reader.read(requests):
         if isinstance(found, DayFailure):
@@ -122,13 +120,19 @@ def _read(job: Job, requests: list[DayRequest], outcome: Outcome) -> dict[int, n
                     problem = Mismatch(f"{redacted(request.address)} {error}")
                     outcome.failures.append(DayFailure(request.day, problem))
                 continue
-            fields |= {request.day: each for request, each in zip(found.requests, values, strict=True)}
+            fields |= {
+                request.day: each for request, each in zip(found.requests, values, strict=True)
+            }
         for request, stamp in zip(found.requests, stamps, strict=True):
             name = redacted(request.address)
-            outcome.origins[request.day] = DayOrigin(name, request.signature, request.preliminary, stamp)
+            outcome.origins[request.day] = DayOrigin(
+                name, request.signature, request.preliminary, stamp
+            )
     return fields
 
 
 def lost(batch: Batch, reason: str) -> Outcome:
     """The outcome of a batch whose workers died."""
-    return Outcome(failures=[DayFailure(request.day, Unreachable(reason)) for request in batch.requests])
+    return Outcome(
+        failures=[DayFailure(request.day, Unreachable(reason)) for request in batch.requests]
+    )

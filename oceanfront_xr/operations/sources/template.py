@@ -54,6 +54,11 @@ class FieldTemplate:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.coordinates.sizes[dim] for dim in self.dims)
 
+    def without_margin(self) -> dict[str, xr.Variable]:
+        """The coordinates of a store's maps."""
+        cropped = self.coordinates.isel(self.window, missing_dims="ignore")
+        return {str(name): variable for name, variable in cropped.variables.items()}
+
     def aligned(self, scenes: xr.DataArray) -> np.ndarray:
         """The values in the template's order, or a Mismatch whose message lacks its subject."""
         wanted = dict(zip(self.dims, self.shape, strict=True))

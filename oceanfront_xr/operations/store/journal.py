@@ -6,10 +6,11 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import filelock
 
@@ -19,6 +20,7 @@ from oceanfront_xr._io.store.layout import (
     JOURNAL,
     MANIFEST,
     RETIRED,
+    files_in,
     is_store,
     is_unused,
     retired_path,
@@ -30,6 +32,8 @@ from oceanfront_xr.errors import InputError
 _KEEP_RETIRED_SECONDS = 86400
 # The file system joins the flushes that wait at the same time into one.
 _FLUSHING_THREADS = 16
+# About 20 seconds in all.
+_PAUSES = [0.01 * 2**attempt for attempt in range(11)]
 
 
 @contextmanager
@@ -39,6 +43,7 @@ def locked(root: Path) -> Iterator[None]:
     if root.exists() and not (is_store(root) or is_unused(root)):
         raise InputError(f"{root} holds other data. Give a new or empty folder as the store.")
     (root / JOURNAL).mkdir(parents=True, exist_ok=True)
+    (root / RETIRED).mkdir(exist_ok=True)
     lock = filelock.FileLock(root / BOOKKEEPING / "lock")
     try:
         # Long enough for the system to clear up after a writer that was just killed.
@@ -54,24 +59,22 @@ def locked(root: Path) -> Iterator[None]:
 def recover(root: Path) -> None:
     """Finish the last commit, and drop what one that never came about left behind."""
     manifest = read_manifest(root)
-    for folder in (root / JOURNAL).iterdir():
+    for folder in files_in(root / JOURNAL):
         if folder.name == str(manifest.generation):
             _install(root, manifest)
         else:
-            shutil.rmtree(folder)
-    for path in (root / RETIRED).glob("*"):
+            patiently(shutil.rmtree, folder)
+    for path in files_in(root / RETIRED):
         if path.stat().st_mtime < time.time() - _KEEP_RETIRED_SECONDS:
-            path.unlink()
+            patiently(path.unlink)
 
 
-def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
-    """Write files together with the next generation's manifest."""
-    folder = staged_path(root, manifest.generation, "")
-    draft = folder / "manifest"
-    contents = {staged_path(root, manifest.generation, key): each for key, each in files.items()}
-    contents[draft] = manifest.to_json()
+def stage(root: Path, generation: int, files: Mapping[str, bytes]) -> None:
+    """Write files of a coming commit. Until it comes, readers ignore them."""
+    folder = staged_path(root, generation, "")
+    contents = {staged_path(root, generation, key): each for key, each in files.items()}
     try:
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         for path, content in contents.items():
             path.write_bytes(content)
         _flush([*contents, folder, folder.parent])
@@ -83,29 +86,51 @@ def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
             f"{error.strerror} while writing to {root}. The days stored so far are safe; run "
             "again when that is mended",
         ) from error
-    draft.replace(root / MANIFEST)
+
+
+def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """Write files, and any that were staged, together with the next generation's manifest."""
+    stage(root, manifest.generation, {**files, "manifest": manifest.to_json()})
+    patiently(staged_path(root, manifest.generation, "manifest").replace, root / MANIFEST)
     _flush([root / BOOKKEEPING])
     _install(root, manifest)
 
 
+def patiently(change: Callable[..., object], *arguments: Any) -> None:
+    """Windows lets no file be moved or deleted while a reader or a virus scanner has it open."""
+    for pause in _PAUSES:
+        try:
+            change(*arguments)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    change(*arguments)
+
+
 def _install(root: Path, manifest: Manifest) -> None:
+    def retire(key: str) -> None:
+        if key in manifest.retire and (root / key).exists():
+            patiently(os.utime, root / key)
+            patiently((root / key).replace, retired_path(root, key, manifest.retire[key]))
+
     folder = staged_path(root, manifest.generation, "")
-    staged = {path.name.replace("%2F", "/"): path for path in os.scandir(folder)}
+    staged = {path.name.replace("%2F", "/"): path for path in files_in(folder)}
     parents = {root / parent for parent in {key.rpartition("/")[0] for key in staged}}
-    for parent in [*parents, root / RETIRED]:
+    for parent in parents:
         parent.mkdir(parents=True, exist_ok=True)
     # For plain zarr readers: the data, then the flag that vouches for them, then the shapes.
     for key in sorted(staged, key=lambda key: (key.endswith(".json"), key.startswith("complete"))):
-        if key in manifest.retire and (root / key).exists():
-            os.utime(root / key)
-            (root / key).replace(retired_path(root, key, manifest.retire[key]))
-        os.replace(staged[key], f"{root}/{key}")  # noqa: PTH105
-    for path in (root / key for key in manifest.remove):
-        path.unlink(missing_ok=True)
-        if path.parent.is_dir() and not any(path.parent.iterdir()):
-            path.parent.rmdir()
+        retire(key)
+        patiently(os.replace, staged[key], f"{root}/{key}")
+    for key in manifest.remove:
+        retire(key)
+        if (root / key).exists():
+            patiently((root / key).unlink)
+    for parent in sorted({(root / key).parent for key in manifest.remove}, reverse=True):
+        if parent.is_dir() and not files_in(parent):
+            patiently(shutil.rmtree, parent)
     _flush(parents)
-    folder.rmdir()
+    patiently(shutil.rmtree, folder)
 
 
 def _flush(paths: Iterable[Path]) -> None:

@@ -8,7 +8,13 @@ import pandas as pd
 
 from oceanfront_xr._core.time import as_days, usual_step
 from oceanfront_xr._io.store.manifest import TracksState
-from oceanfront_xr._io.store.track_files import encode, file_of, read_tracks, track_files
+from oceanfront_xr._io.store.track_files import (
+    encode,
+    file_of,
+    first_day_of,
+    read_tracks,
+    track_files,
+)
 from oceanfront_xr.objects import track
 from oceanfront_xr.operations.store.fronts import fronts_of, in_parts
 from oceanfront_xr.operations.store.writer import Writer
@@ -26,10 +32,8 @@ def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, in
     step = max(usual_step(days), 1.0)
     state = writer.manifest.tracks
     if state and not (wanted and (state.version, state.step) == (_VERSION, step)):
-        for key in track_files(writer):
-            writer.write(key, None)
+        writer.drop_tracks()
         state = None
-        writer.record_tracks(None)
         writer.commit(arrays=False)
     if not (wanted and len(days)):
         return
@@ -53,6 +57,10 @@ def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, in
             table = pd.concat([earlier[~is_recent], table], ignore_index=True)
         files = as_days(table["time"].to_numpy()) // per_file * per_file
         until = int(days[part.stop - 1]) + 1
+        # Files outside the record are those of days that were forgotten.
+        for key in track_files(writer):
+            if not days[0] - per_file < first_day_of(key) <= days[-1]:
+                writer.write(key, None)
         for start in range(first_file, until, per_file):
             own = slice(*np.searchsorted(files, [start, start + 1]))
             writer.write(file_of(start), encode(table.iloc[own]) if files[own].size else None)

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,14 +15,14 @@ from oceanfront_xr._core.time import date_of
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, TEXT, Array, metadata_files
 from oceanfront_xr._io.store.layout import (
     BOOKKEEPING,
-    SOURCE_INDEX,
-    Unreadable,
+    INPUT,
+    TEMPLATE,
     checksums_of,
     read_file,
 )
-from oceanfront_xr._io.store.manifest import Manifest, SavedFailure, TracksState
+from oceanfront_xr._io.store.manifest import EntryMethod, Manifest, SavedFailure, TracksState
 from oceanfront_xr._io.store.snapshot import Snapshot
-from oceanfront_xr._io.store.track_files import first_day_of, track_files
+from oceanfront_xr._io.store.track_files import track_files
 from oceanfront_xr.operations.store import journal
 
 SIGNATURE = f"{BOOKKEEPING}/signature"
@@ -77,6 +77,8 @@ class Writer(Snapshot):
         self._maps: dict[str, bytes] = {}
         self._documents: dict[str, bytes | None] = {}
         self._retire: dict[str, int] = {}
+        self._removed_maps: set[str] = set()
+        self._has_staged = False
         self._damaged = dict(self.manifest.damaged)
 
     # What the store is
@@ -96,12 +98,34 @@ class Writer(Snapshot):
         self.arrays |= {"time": axis, "provenance/time": axis}
         for name, (dtype, attrs) in _RECORDS.items():
             self.define(name, Array((), (), dtype, DAYS_PER_TABLE_CHUNK, attrs))
-        for name, array in daily.items():
-            self.define(name, array)
-            if array.is_map:
-                self.define(checksums_of(name), Array((), (), "uint32", DAYS_PER_TABLE_CHUNK))
+        self._define_daily(daily)
         for name, variable in coordinates.items():
             self.set_fixed(name, variable)
+
+    def change_recipe(self, daily: Mapping[str, Array], recipe: dict[str, Any]) -> None:
+        """Lay out another method's variables. Every day must be put again before the commit."""
+        for name in {*self.manifest.recipe["variables"], INPUT} - daily.keys():
+            if name in self.arrays and self.arrays[name].is_map:
+                self._remove_maps(name, range(len(self.days)))
+                self.drop(checksums_of(name))
+            self.drop(name)
+        self._define_daily(daily)
+        self._amend(recipe=recipe, series=None)
+        self.drop_tracks()
+
+    def _define_daily(self, daily: Mapping[str, Array]) -> None:
+        for name, array in daily.items():
+            self.define(name, array)
+            if array.is_map and checksums_of(name) not in self.arrays:
+                self.define(checksums_of(name), Array((), (), "uint32", DAYS_PER_TABLE_CHUNK))
+
+    @property
+    def input(self) -> str:
+        """The array from which a day can be detected again just as it was, if there is one."""
+        if INPUT in self.arrays:
+            return INPUT
+        # 0.2.0 kept a box's margin only for methods that look at adjacent days.
+        return "" if self.read_json(TEMPLATE, None)["window"] else self.manifest.attrs["field"]
 
     def define(self, name: str, array: Array) -> None:
         """Add or replace an array that has time. A table starts blank."""
@@ -135,11 +159,18 @@ class Writer(Snapshot):
         """Write a file of the bookkeeping or, given None, remove it."""
         self._documents[key] = content
 
+    def record_method(self, options: dict[str, Any], asked: EntryMethod) -> None:
+        self._amend(options=options, entry_method=asked)
+
     def record_series(self, made_for: str) -> None:
         self._amend(series=made_for)
 
     def record_tracks(self, state: TracksState | None) -> None:
         self._amend(tracks=state)
+
+    def drop_tracks(self) -> None:
+        self._documents |= dict.fromkeys(track_files(self))
+        self.record_tracks(None)
 
     def record_health(self, failures: Mapping[str, SavedFailure], alerts: dict[str, Any]) -> None:
         self._amend(failures=dict(sorted(failures.items())), alerts=alerts)
@@ -156,7 +187,8 @@ class Writer(Snapshot):
         """A day's compressed map, committed or not."""
         key = self.arrays[name].key(name, self.days[row] - self.manifest.origin)
         checksum = int(self._tables[checksums_of(name)][row])
-        return self._maps.get(key) or read_file(self.root, self.manifest.generation, key, checksum)
+        generation = self.manifest.generation + int(self._has_staged)
+        return self._maps.get(key) or read_file(self.root, generation, key, checksum)
 
     def scene(self, name: str, row: int, out: np.ndarray | None = None) -> np.ndarray:
         """A day's map. One that is known to be damaged is blank, or it would stop every run."""
@@ -176,14 +208,16 @@ class Writer(Snapshot):
             tables[name] = np.insert(table, at, self.arrays[name].blank(len(new)), axis=0)
         rows = self.rows(list(detected))
         for row, (day, each) in zip(rows.tolist(), detected.items(), strict=True):
-            if tables["complete"][row] and tables[DIGEST][row] != each.digest:
-                tables["provenance/revision"][row] += 1
+            is_other_input = tables["complete"][row] and tables[DIGEST][row] != each.digest
             tables[DIGEST][row], tables[CONTEXT][row] = each.digest, each.context
             for name, value in each.values.items():
                 tables[name][row] = value
-            changed = [self._put_map(name, row, content) for name, content in each.maps.items()]
+            changed = {name: self._put_map(name, row, data) for name, data in each.maps.items()}
+            # A margin that differs is no revision of the stored field.
+            if is_other_input and changed.get(self.manifest.attrs["field"], True):
+                tables["provenance/revision"][row] += 1
             # A damaged day that gets its very maps back keeps its tracks.
-            if self._damaged.pop(day, None) is None or any(changed):
+            if self._damaged.pop(day, None) is None or any(changed.values()):
                 self._outdate_tracks(day)
         tables["complete"][rows] = True
         tables["provenance/processed"][rows] = int(time.time())
@@ -201,6 +235,29 @@ class Writer(Snapshot):
         if differs or not is_readable:
             self._maps[key] = content
         return differs
+
+    def remove(self, days: list[int]) -> None:
+        """Take stored days out. With the last one goes all else, so the next day sets the grid."""
+        rows = self.rows(days)
+        for name, array in self.arrays.items():
+            if array.is_map:
+                self._remove_maps(name, rows.tolist())
+        # Tracks are redone from a stored day, also when the last one goes.
+        self._outdate_tracks(int(self.days[max(rows.min() - 1, 0)]))
+        self.days = np.delete(self.days, rows)
+        self._tables = {name: np.delete(each, rows, axis=0) for name, each in self._tables.items()}
+        self._damaged = {day: names for day, names in self._damaged.items() if day not in days}
+        if not len(self.days):
+            self.arrays, self._tables, self._fixed = {}, {}, {}
+            self._documents = dict.fromkeys(self.manifest.files)
+            kept = {"generation": self.manifest.generation, "files": self.manifest.files}
+            self.manifest = Manifest.empty().model_copy(update=kept)
+
+    def _remove_maps(self, name: str, rows: Iterable[int]) -> None:
+        for row in rows:
+            key = self.arrays[name].key(name, self.days[row] - self.manifest.origin)
+            self._retire[key] = int(self._tables[checksums_of(name)][row])
+            self._removed_maps.add(key)
 
     def record_origins(self, origins: Mapping[int, DayOrigin]) -> None:
         """Record where stored days were read."""
@@ -227,27 +284,16 @@ class Writer(Snapshot):
     def is_damaged(self, day: int, *names: str) -> bool:
         return any(name in names for name in self._damaged.get(day, ()))
 
-    def find_damage(self) -> None:
-        """Mark what no longer has its checksum, so that the run makes it anew. No day is lost."""
-        maps = [name for name, array in self.arrays.items() if array.is_map]
-        self._damaged = {}
-        for row, day in enumerate(self.days.tolist()):
-            if names := [name for name in maps if not _can(self.content, name, row)]:
-                self._damaged[day] = names
-        files, tracks = self.manifest.files, set(track_files(self))
-        lost = {key for key in files if not _can(self.read, key)}
-        for key in lost & tracks:
-            self._outdate_tracks(first_day_of(key))
-        removed = lost & {*tracks, SOURCE_INDEX}
-        self._documents |= dict.fromkeys(removed)
-        # The rest is zarr's metadata or time axis, which a commit writes unless it is listed.
-        self._amend(files={key: files[key] for key in files if key in removed or key not in lost})
-
     # Committing
 
     @property
     def uncommitted_bytes(self) -> int:
         return sum(map(len, self._maps.values()))
+
+    def stage(self) -> None:
+        """Move the waiting maps from memory to the disk, without committing them."""
+        journal.stage(self.root, self.manifest.generation + 1, self._maps)
+        self._maps, self._has_staged = {}, True
 
     def commit(self, arrays: bool = True) -> None:
         """Make every change visible at once. Without a change, nothing is written.
@@ -263,22 +309,27 @@ class Writer(Snapshot):
             if not ((arrays and _is_zarr(key)) or key in self._documents)
         }
         listed = kept | {key: zlib.crc32(content) for key, content in files.items()}
-        changed = {key: each for key, each in files.items() if listed[key] != before.get(key)}
+        changed = {
+            key: each
+            for key, each in files.items()
+            if listed[key] != before.get(key) or key in self._documents
+        }
         self._amend(
             files=dict(sorted(listed.items())),
             arrays=dict(self.arrays),
             damaged=sorted(self._damaged.items()),
         )
-        if self._maps or self.manifest.to_json() != self._saved:
+        if self._maps or self._has_staged or changed or self.manifest.to_json() != self._saved:
             self._amend(
                 generation=self.manifest.generation + 1,
                 committed=time.time(),
                 retire=self._retire,
-                remove=sorted(before.keys() - listed.keys()),
+                remove=sorted(before.keys() - listed.keys() | self._removed_maps),
             )
             journal.commit(self.root, self.manifest, self._maps | changed)
             self._saved = self.manifest.to_json()
         self._maps, self._documents, self._retire = {}, {}, {}
+        self._removed_maps, self._has_staged = set(), False
 
     def _zarr_files(self) -> dict[str, bytes]:
         """Every file of the zarr store but the maps."""
@@ -302,11 +353,3 @@ class Writer(Snapshot):
 def _is_zarr(key: str) -> bool:
     name = key.rpartition("/")[2]
     return name in ("zarr.json", "c") or name.startswith("c.")
-
-
-def _can(read: Callable[..., bytes], *arguments: Any) -> bool:
-    try:
-        read(*arguments)
-    except Unreadable:
-        return False
-    return True

@@ -1,0 +1,1 @@
+"""A run: which days to do, and the workers that do them."""

@@ -1,0 +1,171 @@
+"""``reprocess`` and ``forget``: change a store's days without a catalog, each in one commit."""
+
+import datetime
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from oceanfront_xr._core.time import date_of, parse_day, spans
+from oceanfront_xr._io.store.layout import INPUT
+from oceanfront_xr._io.store.manifest import read_manifest
+from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.runs.batches import batches_of_stored
+from oceanfront_xr.operations.runs.method import Method, essential, method_of_store
+from oceanfront_xr.operations.runs.recipe import NEW_FOLDER, change_method, options_of
+from oceanfront_xr.operations.runs.update import Progress
+from oceanfront_xr.operations.runs.workers import workers
+from oceanfront_xr.operations.store import journal
+from oceanfront_xr.operations.store.series import StoredSeries, settings_of
+from oceanfront_xr.operations.store.track_updates import update_tracks
+from oceanfront_xr.operations.store.writer import Writer
+
+# The options that are not one method's own.
+_SHARED_OPTIONS = "sensitivity", "scale", "form", "input"
+
+
+def reprocess(
+    store: str | PathLike[str],
+    method: str | PathLike[str] | None = None,
+    *,
+    options: dict[str, Any] | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+) -> None:
+    """Detect a store's days again from its stored field, and redo its series and tracks.
+
+    All days change at once, at the end, so a kill leaves the store as it was. The store's catalog
+    entry then goes on with the new method, whether it is edited to name that or left as it is.
+
+    Parameters
+    ----------
+    method
+        As for ``detect``. By default the store's own, with the newest weights if it is bundled.
+    options
+        All of the method's options. By default the store's; another method keeps only its
+        ``sensitivity``, ``scale``, ``form`` and ``input``.
+    scheduler, progress
+        As for ``run``.
+
+    Examples
+    --------
+    >>> import shutil, tempfile
+    >>> from oceanfront_xr import open_store
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     copy = shutil.copytree(example_store(), f"{folder}/store.zarr")
+    ...     reprocess(copy, "threshold")
+    ...     print(open_store(copy).method)
+    threshold
+    """
+    progress = progress or (lambda *_: None)
+    with _writing(store) as writer, workers(scheduler) as work:
+        _check_field(writer)
+        # The days are read from the store as it is, while the writer becomes the new one.
+        before, days, settings = Writer(writer.root), writer.days.tolist(), settings_of(writer)
+        job = change_method(writer, _new_method(writer, method, options))
+        series = StoredSeries(writer, *settings)
+        series.check()
+        if job.input not in before.arrays:
+            warnings.warn(
+                "This store did not keep the margin round its box, so fronts near the edges may "
+                "differ. `oceanfront run --recheck` redoes the days whose sources are still there.",
+                stacklevel=2,
+            )
+        done = 0
+        for outcome in work(job, batches_of_stored(before, job, days)):
+            writer.put(outcome.detected)
+            writer.stage()
+            done += len(outcome.detected)
+            progress("Days", done, len(days))
+        if done < len(days):
+            raise InputError("Every worker that took some days died. Give them more memory.")
+        series.rebuild()
+        series.derive()
+        writer.commit()
+        update_tracks(writer, before.manifest.tracks is not None, progress)
+
+
+def forget(store: str | PathLike[str], *dates: Any) -> list[datetime.date]:
+    """Take days out of a store, and return them. A run adds them again if the feed has them.
+
+    The series and tracks become those of the other days. A store that loses its last day takes
+    its grid and method anew from the next run.
+
+    Examples
+    --------
+    >>> import shutil, tempfile
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     forget(shutil.copytree(example_store(), f"{folder}/store.zarr"), "2020-01-03")
+    [datetime.date(2020, 1, 3)]
+    """
+    days = sorted({_one_day(date) for date in dates})
+    if not days:
+        raise InputError("Give the dates to forget, such as 2020-01-31.")
+    with _writing(store) as writer:
+        if absent := sorted(set(days) - set(writer.days.tolist())):
+            raise InputError(
+                f"{writer.root} does not hold {', '.join(spans(list(map(date_of, absent))))}. "
+                "Nothing was forgotten."
+            )
+        if len(days) == len(writer.days):
+            writer.remove(days)
+            writer.commit()
+        else:
+            series = StoredSeries(writer, *settings_of(writer))
+            if not series.is_current:
+                series.rebuild()
+            series.remove(days)
+            series.derive()
+            writer.commit()
+            update_tracks(writer, writer.manifest.tracks is not None, lambda *_: None)
+    return list(map(date_of, days))
+
+
+@contextmanager
+def _writing(store: str | PathLike[str]) -> Iterator[Writer]:
+    root = Path(store).expanduser().absolute()
+    if not read_manifest(root).arrays:
+        raise InputError(f"{root} holds no day yet. Fill it with `oceanfront run`.")
+    with journal.locked(root):
+        journal.recover(root)
+        yield Writer(root)
+
+
+def _one_day(date: Any) -> int:
+    day = parse_day(date, "A date to forget")
+    if day != parse_day(date, "A date to forget", last=True):
+        raise InputError(f"{date} is more than one day. Give each date in full, as in 2020-01-31.")
+    return day
+
+
+def _check_field(writer: Writer) -> None:
+    name = INPUT if INPUT in writer.arrays else writer.manifest.attrs["field"]
+    if not name:
+        raise InputError(
+            f"{writer.root} was made from a gradient, and did not keep it. {NEW_FOLDER}"
+        )
+    if lost := [date_of(day) for day in sorted(writer.damaged) if writer.is_damaged(day, name)]:
+        raise InputError(
+            f"The stored field of {', '.join(spans(lost))} is damaged. Mend it with `oceanfront "
+            "run --recheck`, or take those days out with `oceanfront forget`."
+        )
+
+
+def _new_method(
+    writer: Writer, method: str | PathLike[str] | None, options: dict[str, Any] | None
+) -> Method:
+    made_with = writer.manifest.recipe["method"]
+    name = made_with if method is None else str(method)
+    if not essential(options or {}):
+        kept = options_of(writer)
+        if name != made_with:
+            kept = {key: value for key, value in kept.items() if key in _SHARED_OPTIONS}
+        options = kept | (options or {})
+    assert options is not None
+    own = method_of_store(writer, options) if method is None and name not in BUNDLED else None
+    return own or Method.named(name, options, Path.cwd())

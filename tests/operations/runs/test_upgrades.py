@@ -1,0 +1,71 @@
+"""A store goes on with the weights that it was made with."""
+
+import json
+import shutil
+
+import pytest
+from feeds import Feed, as_of_0_2_0, assert_holds, day, sea
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from oceanfront_xr import InputError
+from oceanfront_xr.detectors.learned import BUNDLED
+from oceanfront_xr.operations import reprocess, status
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("float32")]
+OLD = BUNDLED["default"]
+
+
+def other_weights(path):
+    with safe_open(OLD, "pt") as file:
+        save_file(
+            {name: each * 1.1 for name, each in load_file(OLD).items()}, path, file.metadata()
+        )
+    return path
+
+
+@pytest.mark.parametrize("has_copy", [True, False])
+def test_a_new_default_changes_a_store_only_when_it_is_reprocessed(tmp_path, monkeypatch, has_copy):
+    feed, sst = Feed(tmp_path, method="default"), sea(3)
+    feed.publish(sst[:1])
+    feed.run()
+    assert not status(feed.store).newer_weights
+    if not has_copy:
+        as_of_0_2_0(feed.store)
+        monkeypatch.setitem(BUNDLED, "earlier", OLD)
+    monkeypatch.setitem(BUNDLED, "default", other_weights(tmp_path / "new.safetensors"))
+
+    feed.publish(sst[:2])
+    assert feed.run().new == [day(2)]
+    assert_holds(feed.open(), sst[:2], sst[:2].front.detect(OLD))
+    assert (feed.store / "bookkeeping/checkpoint.safetensors").read_bytes() == OLD.read_bytes()
+    state = status(feed.store, day(2))
+    assert state.exit_code == 0 and "A newer default exists" in str(state)
+    assert json.loads(state.to_json())["newer_weights"]
+
+    reprocess(feed.store)
+    feed.publish(sst)
+    assert feed.run().new == [day(3)]
+    assert_holds(feed.open(), sst, sst.front.detect())
+    assert not status(feed.store).newer_weights
+
+
+def test_ones_own_checkpoint_may_be_replaced_or_deleted(tmp_path):
+    feed, sst = Feed(tmp_path, method="own.safetensors"), sea(3)
+    own = shutil.copy(OLD, tmp_path / "own.safetensors")
+    feed.publish(sst[:1])
+    feed.run()
+    (feed.store / "bookkeeping/checkpoint.safetensors").write_bytes(b"")
+    assert feed.run(recheck=True).mended == ["bookkeeping/checkpoint.safetensors"]
+    other_weights(own)
+    feed.publish(sst[:2])
+    with pytest.warns(UserWarning, match="goes on with its own copy"):
+        feed.run()
+    (tmp_path / "second").mkdir()
+    own.rename(tmp_path / "second" / own.name)
+    feed.publish(sst)
+    assert feed.run().new == [day(3)]
+    assert_holds(feed.open(), sst, sst.front.detect(OLD))
+    feed.describe(method="second/own.safetensors")
+    with pytest.raises(InputError, match=r"weights.*oceanfront reprocess"):
+        feed.run()
