@@ -112,7 +112,7 @@ def test_files_as_users_bring_them(data, name, tmp_path):
     assert 0 <= fronts.gradient.min() < fronts.gradient.max() < steepest
     assert accuracy.marked(fronts) < 40
     assert fronts.front_mask.any() or name.endswith("2yr_tasmania.nc")  # A quiet sliver of sea.
-    assert fronts.front.intensity().mean_gradient.max() > 0
+    assert fronts.front.intensity(min_observed=0.01).mean_gradient.max() > 0
     for suffix in (".nc", ".zarr"):
         write_dataset(fronts, tmp_path / f"fronts{suffix}")
         written = oceanfront_xr.open_dataset(tmp_path / f"fronts{suffix}")
@@ -134,7 +134,14 @@ def test_flags_in_real_files(data):
     swath = opened("l2p_amsr2_swath")
     assert swath.front.field().where(swath.quality_level < 4).count() == 0
     roms = opened("roms_nordic_curvilinear")
-    xr.testing.assert_equal(roms.front.field(), roms.temp.isel(s_rho=-1).where(roms.mask_rho > 0.5))
+    surface = roms.temp.isel(s_rho=-1).where(roms.mask_rho > 0.5)
+    xr.testing.assert_equal(roms.front.field().drop_vars("file_mask"), surface)
+    for dataset, name in (
+        (swath, "sea_surface_temperature"),
+        (roms, "temp"),
+        (mur, "analysed_sst"),
+    ):
+        xr.testing.assert_equal(dataset[name].front.gradient(), dataset.front.gradient())
     assert opened("l4_mur_all_land").front.detect().gradient.count() == 0
     with pytest.raises(oceanfront_xr.InputError, match="3 x 3"):
         opened("era5_valid_time_2x3").front.detect()

@@ -126,7 +126,7 @@ def test_distance_is_the_least_great_circle_distance(seed, level, kind):
         rotated(177.5, 60, 16, 0.5),
     ][kind]
     fronts = speckled(lon, 2, seed, level)
-    found = fronts.front.distance(edges=False)[0]
+    found = fronts.front.distance(sea=fronts.gradient.notnull().any("time"), edges=False)[0]
     observed = fronts.gradient.notnull().values
     apart = km_between(
         lon.values[..., None], lat.values[..., None], lon.values.flat[:], lat.values.flat[:]
