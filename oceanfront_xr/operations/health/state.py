@@ -152,7 +152,7 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     # Two days far apart are a daily feed with a hole until a third shows otherwise.
     step = usual_step(days) if len(days) > 2 else 1
     # A forecast must not keep a dead feed looking fresh.
-    arrived = np.searchsorted(days, min(now, today()), "right")
+    arrived = int(np.searchsorted(days, min(now, today()), "right"))
     newest = int(days[max(arrived - 1, 0)]) if len(days) else None
     age = None if newest is None else max(now - newest, 0)
     failures = snapshot.manifest.failures

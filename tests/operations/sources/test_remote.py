@@ -309,6 +309,7 @@ def test_credentials_reach_neither_a_log_nor_the_store(
     assert (report.new, len(report.failed)) == ([day(1)], 4)
     shown = [report, status(feed.store).to_json(), provenance(feed.store).source.tolist()]
     shown += [caplog.text, capfd.readouterr(), open_catalog(feed.catalog).sea, contents(feed.store)]
+    shown += [(feed.store / "bookkeeping" / "runs.json").read_bytes()]
     shown += xr.open_zarr(feed.store, group="bookkeeping").signature.values.tolist()
     for secret in "operator7", "hunter2secret", "opensesame":
         assert not [each for each in shown if secret in str(each)]
