@@ -85,7 +85,8 @@ def bounds_name(time: xr.Variable | xr.DataArray) -> Hashable | None:
 
 def within_bounds(values: Data, dataset: xr.Dataset) -> Data:
     """Dates that end their interval moved to its middle: January's mean is not February's."""
-    for name, time in values.coords.variables.items():
+    coordinates: dict[Hashable, xr.Variable] = dict(values.coords.variables)
+    for name, time in coordinates.items():
         if time.ndim > 1 or time.dtype.kind not in "MO":
             continue
         bounds = dataset.variables.get(bounds_name(time))

@@ -133,6 +133,7 @@ def _in_degrees(coordinate: xr.Variable) -> xr.Variable:
     return xr.Variable(
         coordinate.dims[coordinate.ndim - values.ndim :],
         np.degrees(values) if in_radians else values,
+        fastpath=True,
     )
 
 

@@ -99,7 +99,7 @@ def _open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
 
     method, variable, sensitivity, typed, more = detection
     settings = (more or {}) | {"method": method, "sensitivity": sensitivity}
-    options = {name: value for name, value in settings.items() if value != _DEFAULTS.get(name)}
+    options: dict[str, Any] = {k: v for k, v in settings.items() if v != _DEFAULTS.get(k)}
     options |= parse_options(typed or [])
     variable = options.pop("variable", variable)
     dataset = chunk_dataset(open_dataset(files))

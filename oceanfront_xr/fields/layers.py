@@ -92,7 +92,7 @@ def with_bands_apart(dataset: xr.Dataset) -> xr.Dataset:
         if name in dataset.coords or not any(_BANDS.fullmatch(str(d)) for d in variable.dims):
             continue
         if bands := named_bands(dataset[name]):
-            dataset = dataset.drop_vars(name).assign(bands)
+            dataset = dataset.drop_vars([name]).assign(bands)
     return dataset
 
 
@@ -113,7 +113,8 @@ def named_bands(stack: xr.DataArray) -> dict[str, xr.DataArray]:
     keys, bands = stems if is_series else names, {}
     for key in dict.fromkeys(keys):
         places = [place for place, each in enumerate(keys) if each == key]
-        band = stack.isel({dim: places if is_series else places[0]}).drop_vars(dim, errors="ignore")
+        band = stack.isel({dim: places if is_series else places[0]})
+        band = band.drop_vars([dim], errors="ignore")
         band.attrs = {
             attribute: value[places[0]] if isinstance(value, tuple) else value
             for attribute, value in stack.attrs.items()

@@ -140,6 +140,9 @@ def _of_temperature(expected: Expected, values: xr.DataArray) -> Expected:
     low, high, land = expected.screen[:3]
     scale = temperature_scale(units_of(values))
     low, high = (limit - ZERO_CELSIUS if limit > _KELVIN_ABOVE else limit for limit in (low, high))
+    if scale != "degF" and 0 < low < 40 and values.encoding.get("scale_factor", 1) != 1:
+        # No product rules out cool water: these are the counts of an earlier packing.
+        low, high = -LARGEST, LARGEST
     # No sea is this cold or hot: such values are undeclared fills, and such limits are counts.
     low, high = (low if -98 < low < 40 else -98.0), (high if 10 < high < 150 else 150.0)
     screen = Screen(low - 1e-4, high + 1e-4, land, _KELVIN_ABOVE)

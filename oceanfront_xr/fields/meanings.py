@@ -90,16 +90,19 @@ def cells_with(flags: xr.Variable, meanings: list[Meaning]) -> tuple[str, xr.Var
         return f"in {values}", xr.DataArray(whole).isin(values).variable
     if all(meaning.value is None for meaning in meanings):
         return f"& {bits}", has_bits(flags, bits)
-    cells = (_bits_of(flags, each.bits or 0) == each.value for each in meanings)
+    cells = (_masked(flags, each.bits or 0, np.equal, each.value or 0) for each in meanings)
     return f"& {bits}", reduce(operator.or_, cells)
 
 
 def has_bits(flags: xr.Variable, bits: int) -> xr.Variable:
-    return _bits_of(flags, bits) != 0
+    return _masked(flags, bits, np.not_equal, 0)
 
 
-def _bits_of(flags: xr.Variable, bits: int) -> xr.Variable:
-    # xarray decodes bit fields with a fill value to floats.
-    flags = flags.fillna(0) if flags.dtype.kind == "f" else flags
+def _masked(flags: xr.Variable, bits: int, compare: np.ufunc, value: int) -> xr.Variable:
+    """The flags' bits compared with a value. Bare arrays are quicker at this than Variables."""
+    data = flags.data
+    if flags.dtype.kind == "f":  # xarray decodes bit fields with a fill value to floats.
+        data = np.where(data == data, data, 0)
     dtype = np.int32 if 0 <= bits < 2**16 and flags.dtype.itemsize < 8 else np.int64
-    return flags.astype(dtype) & np.uint64(bits % 2**64).astype(dtype)
+    chosen = data.astype(dtype) & np.uint64(bits % 2**64).astype(dtype)
+    return xr.Variable(flags.dims, compare(chosen, np.uint64(value % 2**64).astype(dtype)))

@@ -19,6 +19,8 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.flags import KINDS, flag_variables, is_wanted
 from oceanfront_xr.fields.limits import FlagSettings
 
+_LARGEST_KEPT = 2**24
+
 
 def with_companions(values: xr.DataArray, settings: FlagSettings) -> xr.Dataset | None:
     """The array with its file's flags for the same cells and steps, or None if it has none.
@@ -26,16 +28,18 @@ def with_companions(values: xr.DataArray, settings: FlagSettings) -> xr.Dataset 
     Flags that matter but cannot be matched to the array are an error.
     """
     path = _source(values)
-    needed = None if path is None else _needed(path, path.stat().st_mtime_ns, values.name)
-    if path is None or needed is None:
+    kept = None if path is None else _kept(path, path.stat().st_mtime_ns, values.name)
+    if path is None or kept is None:
         _refuse_if_flagged(values, settings)
         return None
-    needed = {**needed, **dict.fromkeys(settings.reject, "rejected")}
+    sorts, file = kept
+    needed = sorts | dict.fromkeys(settings.reject, "rejected")
     needed = {name: sort for name, sort in needed.items() if name not in values.coords}
     if not needed:
         return None
-    with open_netcdf(path) as opened:
-        file = with_positions_as_coordinates(opened)
+    if file is None or settings.reject:
+        with open_netcdf(path) as opened:
+            file = with_positions_as_coordinates(opened)
     places = _places(values, file)
     companions = {}
     for name in (name for name in needed if name in file.variables):
@@ -57,21 +61,28 @@ def _source(values: xr.DataArray) -> Path | None:
     return Path(source) if "://" not in source and Path(source).exists() else None
 
 
-@lru_cache(maxsize=64)
-def _needed(path: Path, modified: int, name: Hashable) -> dict[Hashable, str] | None:
-    """The sort of each variable that this one needs; None if the file does not hold it."""
+@lru_cache(maxsize=8)
+def _kept(
+    path: Path, modified: int, name: Hashable
+) -> tuple[dict[Hashable, str], xr.Dataset | None] | None:
+    """The sort of each variable that this one needs and, if they are small, a copy of them.
+
+    None if the file does not hold the variable.
+    """
     try:
-        with open_netcdf(path) as file:
+        with open_netcdf(path) as opened:
+            file = with_positions_as_coordinates(opened)
             if name not in file.data_vars:
                 return None
             flags = flag_variables([file[each] for each in file.variables], file[name])
-            needed = {each.name: sort for each, sort in flags if each.name != name}
+            sorts = {each.name: sort for each, sort in flags if each.name != name}
             if (mapping := file[name].attrs.get("grid_mapping")) in file.variables:
-                needed[mapping] = "projection"
+                sorts[mapping] = "projection"
             for key, time in within_bounds(file, file).coords.variables.items():
                 if time.ndim <= 1 and not time.equals(file.variables[key]):
-                    needed[bounds_name(time)] = "bounds"
-            return needed
+                    sorts[bounds_name(time)] = "bounds"
+            needed = file[[name, *sorts]]
+            return sorts, needed.load() if sorts and needed.nbytes < _LARGEST_KEPT else None
     except (OSError, ValueError):
         return None
 
@@ -101,12 +112,14 @@ def _places(values: xr.DataArray, file: xr.Dataset) -> dict[Hashable, Any] | Non
 
 def _indices(file: xr.Dataset, label: Hashable, wanted: xr.Variable) -> Any:
     given = np.atleast_1d(read_now(wanted.to_base_variable()).values)
+    if wanted.ndim and np.array_equal(file.variables[label].values, given):
+        return slice(None)
     for held in (file[label].values, within_bounds(file, file)[label].values):
         keys = [held, given]
         if held.dtype.kind == "f" and given.dtype.kind in "fiu" and label in position_names(file):
             keys = [east_of(each.astype(np.float64), -1e-3).round(4) for each in keys]
         index = pd.Index(keys[0])
-        if wanted.ndim and np.array_equal(*keys):
+        if wanted.ndim and np.array_equal(keys[0], keys[1]):
             return slice(None)
         if index.is_unique and ((found := index.get_indexer(pd.Index(keys[1]))) >= 0).all():
             return found if wanted.ndim else int(found[0])
@@ -124,14 +137,14 @@ def _by_positions(
     ][:2]
     if len(names) < 2:
         return {}
-    held, wanted = (
-        sum(
-            east_of(read_now(each[name].variable).transpose(*dims).values.astype(float), 0).round(5)
-            * unit
-            for name, unit in zip(names, (1, 1j), strict=True)
-        )
-        for each in (file, values)
-    )
+
+    def positions(data: xr.DataArray | xr.Dataset) -> np.ndarray:
+        """Each cell's position as one complex number, alike in either longitude convention."""
+        arrays = (read_now(data[name].variable).transpose(*dims).values for name in names)
+        first, second = (east_of(each.astype(float), 0).round(5) for each in arrays)
+        return first + 1j * second
+
+    held, wanted = positions(file), positions(values)
     if np.array_equal(held, wanted, equal_nan=True):
         return dict.fromkeys(dims, slice(None))
     unique, first, counts = np.unique(held, return_index=True, return_counts=True)

@@ -5,6 +5,8 @@ lose their undeclared fill values, turn out to be anomalies, or are refused.
 """
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +24,7 @@ _LIFT = 50.0
 _FEWEST_VALUES = 5
 # A fill lies this many times further from its neighbours than they do from theirs.
 _JUMP = 5.0
+_STEPS_SAMPLED = 2048
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Expected:
     never_freezes: bool = False
 
     def is_level(self, median: np.ndarray) -> np.ndarray:
-        return np.logical_or.reduce([(low <= median) & (median <= up) for low, up in self.levels])
+        return reduce(or_, ((low <= median) & (median <= high) for low, high in self.levels))
 
 
 class Finding(NamedTuple):
@@ -65,7 +68,7 @@ def screened_scenes(scenes: np.ndarray, expected: Expected, whole: bool) -> np.n
 def scenes_for_screen(scenes: np.ndarray, expected: Expected, whole: bool) -> np.ndarray:
     """Maps that give the same gradients once the screen is applied; if all is well, no copy."""
     found = findings(scenes, expected, whole)
-    result = scenes.astype(float_type(scenes.dtype), copy=bool(found))
+    result: np.ndarray = scenes.astype(float_type(scenes.dtype), copy=bool(found))
     for index, finding in found.items():
         scene = _without(scenes[index], finding.fills)
         result[index] = expected.lenient.apply(scene) + _LIFT if finding.is_anomaly else scene
@@ -96,13 +99,18 @@ def _are_doubtful(scenes: np.ndarray, expected: Expected) -> np.ndarray:
     count = _count(kept == kept)
     each, last = np.arange(len(kept)), np.maximum(count - 1, 0)
     lowest, median, highest = kept[:, 0], kept[each, last // 2], kept[each, last]
-    at_lowest, at_highest = _count(kept == lowest[:, None]), _count(kept == highest[:, None])
     gap = 0.02 * (highest - lowest)
 
-    doubtful = 2 * count < _count(sample == sample)
-    doubtful |= (count > 0) & ~expected.is_level(median)
-    doubtful |= (at_lowest > 2) & (kept[each, np.minimum(at_lowest, last)] - lowest > gap)
-    doubtful |= (at_highest > 2) & (highest - kept[each, np.maximum(last - at_highest, 0)] > gap)
+    doubtful = ~expected.is_level(median) & (count > 0)
+    if count.min() < kept.shape[1]:
+        doubtful |= 2 * count < _count(sample == sample)
+    if (kept[:, min(2, kept.shape[1] - 1)] == lowest).any():
+        at_lowest = _count(kept == lowest[:, None])
+        doubtful |= (at_lowest > 2) & (kept[each, np.minimum(at_lowest, last)] - lowest > gap)
+    if (kept[each, np.maximum(last - 2, 0)] == highest).any():
+        at_highest = _count(kept == highest[:, None])
+        below = kept[each, np.maximum(last - at_highest, 0)]
+        doubtful |= (at_highest > 2) & (highest - below > gap)
     if (lowest <= 0).any():
         doubtful |= 2 * _count(kept == 0) > _count(np.abs(kept) <= gap[:, None] / 4)
         doubtful |= _count(kept < 0) > expected.most_negative * count
@@ -126,8 +134,9 @@ def _examine(scene: np.ndarray, expected: Expected) -> Finding:
     # Each value counts once, so that no fill outvotes the sea.
     distinct = np.unique(sample[sample == sample])
     if len(distinct) >= _FEWEST_VALUES:
-        is_negative = ((values < 0) & (values > -9)).sum() > expected.most_negative * values.size
-        if is_negative or not expected.is_level(np.median(distinct)):
+        negative = np.count_nonzero((values < 0) & (values > -9))
+        is_negative = negative > expected.most_negative * values.size
+        if is_negative or not expected.is_level(distinct[len(distinct) // 2]):
             low, high = np.quantile(distinct, [0.05, 0.95])
             raise InputError(
                 f"{expected.name} has values of about {low:.4g} to {high:.4g}, which "
@@ -155,29 +164,34 @@ def _fill_value(scene: np.ndarray, expected: Expected) -> float | None:
         # Sea ice is such a plateau too, and has its own rule.
         is_ice = expected.screen.kelvin_above < np.inf and FREEZING[0] <= level <= FREEZING[1]
         held = scene == value
-        if not is_ice and held.sum() > 2 and _lies_behind_a_jump(scene, held):
+        if not is_ice and np.count_nonzero(held) > 2 and _lies_behind_a_jump(scene, held):
             return float(value)
     return None
 
 
 def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray) -> bool:
-    at_edge, elsewhere = [], []
-    for values, inside in ((scene, held), (scene.T, held.T)):
-        steps = np.abs(values[1:] - values[:-1])
-        known = steps == steps
-        at_edge.append(steps[known & (inside[1:] != inside[:-1])])
-        elsewhere.append(steps[known & ~(inside[1:] | inside[:-1])])
+    cells, inside, width = scene.ravel(), held.ravel(), scene.shape[1]
+    at_edge: list[np.ndarray] = []
+    elsewhere: list[np.ndarray] = []
+    for shift in (1, width):
+        edges = np.flatnonzero(inside[shift:] != inside[:-shift])
+        spread = np.arange(0, len(cells) - shift, len(cells) // _STEPS_SAMPLED | 1)
+        others = spread[~(inside[spread] | inside[spread + shift])]
+        for found, first in ((at_edge, edges), (elsewhere, others)):
+            first = first[first % width < width - 1]
+            steps = np.abs(cells[first + shift] - cells[first])
+            found.append(steps[steps == steps])
     jumps, steps = np.concatenate(at_edge), np.concatenate(elsewhere)
-    steps = steps[:: steps.size // 2**16 + 1]
+    varying = np.sort(steps[steps > 0])
     # A drawn front between two constant waters is no fill.
-    if not jumps.size or not steps.size or (steps > 0).mean() < 0.1:
+    if not jumps.size or varying.size <= 0.1 * steps.size:
         return False
-    return bool(np.median(jumps) > _JUMP * np.quantile(steps[steps > 0], 0.75))
+    return bool((jumps > _JUMP * varying[3 * varying.size // 4]).mean() > 0.5)
 
 
 def _is_anomaly(values: np.ndarray, expected: Expected) -> bool:
     """Whether values near zero run on through the freezing point, where a sea's pile up."""
-    if not values.size or np.median(values) >= _NEAR_ZERO:
+    if 2 * np.count_nonzero(values < _NEAR_ZERO) <= values.size:
         return False
     low, high = FREEZING
     frozen, warmer = np.histogram(values, 24, (low, 2 * high - low))[0].reshape(2, -1).max(axis=1)

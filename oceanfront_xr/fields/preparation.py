@@ -110,8 +110,10 @@ class Flagged(NamedTuple):
         if self.expected is None:
             return self.values
         check, dtype = partial(function, expected=self.expected), float_type(self.values.dtype)
-        data = by_scene(check, [self.values.variable], self.dims, dtype).data
-        return self.values.copy(deep=False, data=data)
+        result = by_scene(check, [self.values.variable], self.dims, dtype)
+        if result is self.values.variable:
+            return self.values
+        return self.values.copy(deep=False, data=result.data)
 
 
 def field(
@@ -155,8 +157,10 @@ def field(
     freezing
         Treat sea at freezing (-2.3 to -1.68 degC) as ice. By default, only where no flag says
         where the ice is.
-    units, scale_factor, add_offset
-        What the variable's attributes should have said.
+    units
+        The values' units, in place of those in the attributes.
+    scale_factor, add_offset
+        For counts whose file does not give their scale: ``count * scale_factor + add_offset``.
     check_values
         Look in each map for undeclared fill values, and refuse values that no sea has.
 
@@ -228,7 +232,8 @@ def flagged(data: xr.DataArray | xr.Dataset, request: Request) -> Flagged:
     rules = [f"{flag.kind}: {flag.rule}" for flag in flags] + rules
     if latitude is not None and latitude.ndim > 2:
         values = _on_one_map(values)
-    values = values.assign_attrs(flags_applied="; ".join(rules) or "none")
+    values = values.copy(deep=False)
+    values.attrs = values.attrs | {"flags_applied": "; ".join(rules) or "none"}
     is_checked = settings.check_values and len(dims) == 2
     return Flagged(values, quantity, expected.screen, expected if is_checked else None, dims)
 
@@ -244,11 +249,11 @@ def _select(
     data: xr.DataArray | xr.Dataset, request: Request
 ) -> tuple[xr.DataArray, list[xr.DataArray]]:
     """The chosen variable at its level, and the variables that may hold its flags."""
-    data, variable, siblings = with_dates(data), request.variable, []
+    variable, siblings = request.variable, []
     if isinstance(data, xr.DataArray):
-        data, variable = _as_in_its_file(data, request)
+        data, variable = _as_in_its_file(with_dates(data), request)
     if isinstance(data, xr.Dataset):
-        data = with_positions_as_coordinates(layers.with_bands_apart(data))
+        data = with_positions_as_coordinates(layers.with_bands_apart(with_dates(data)))
         values = choose_variable(data, variable)
         siblings = [array for name, array in data.data_vars.items() if name != values.name]
         values = dated(values, data).assign_attrs(inherited(data) | values.attrs)

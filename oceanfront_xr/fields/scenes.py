@@ -45,6 +45,8 @@ def by_scene(
             meta=np.empty((0,) * lazy.ndim, dtype),
             token="checked",
         ).rechunk(lazy.chunks)
+    if result is arrays[0]:
+        return first
     variable = xr.Variable(order, result)
     return variable if order == first.dims else variable.transpose(*first.dims)
 

@@ -30,7 +30,7 @@ _REASONS = (
     "a flag, an error or another by-product",
     "an anomaly",
     "not what the product's title names",
-    "a quantity that comes later",
+    "its quantity is unknown, or lower in the order of preference",
     "described as a by-product",
     "a gradient",
     "not named as the surface's",

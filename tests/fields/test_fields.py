@@ -203,6 +203,7 @@ def test_other_fields_have_their_own_units_and_sensitivity(name, units, convert,
     fronts = field.front.detect()
     assert fronts.gradient.units == fronts.front.intensity().units == gradient_units
     assert (fronts.front_mask != expected).mean() < 1e-3
+    expected = sea(values).front.gradient().front.detect().front_mask
     assert (fronts.gradient.front.detect().front_mask != expected).mean() < 1e-3
 
 

@@ -86,6 +86,13 @@ def test_a_valid_range_that_leaves_nothing_is_refused():
         SST.assign_attrs(valid_range=[30.0, 40.0]).front.gradient()
 
 
+def test_a_valid_range_in_the_counts_of_an_earlier_packing_is_ignored(tmp_path):
+    cool = (SST - 12).assign_attrs(valid_min=np.int16(-1000), valid_max=np.int16(10000))
+    packing = {"dtype": "int16", "scale_factor": 0.005, "add_offset": 15, "_FillValue": -32768}
+    cool.to_netcdf(tmp_path / "sst.nc", encoding={"sst": packing})
+    assert xr.load_dataset(tmp_path / "sst.nc").front.field().notnull().all()
+
+
 def test_chunks_too_large_to_join_are_refused_if_they_would_need_it(monkeypatch):
     monkeypatch.setattr("oceanfront_xr.fields.scenes._MOST_JOINED", 100)
     assert COAST.chunk(lon=40).front.field().equals(COAST)
