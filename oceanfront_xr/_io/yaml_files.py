@@ -85,4 +85,4 @@ def _refuse(problem: str, where: Any) -> NoReturn:
 
 
 # intake writes tuples with this tag.
-_Loader.add_constructor(f"{_TAG}python/tuple", yaml.SafeLoader.construct_yaml_seq)
+_Loader.add_constructor(f"{_TAG}python/tuple", lambda loader, node: loader.construct_yaml_seq(node))

@@ -248,10 +248,10 @@ def _over_record(
             picked[:, near] = gradient[n, 0, which[near]], spell[n, 0, which[near]]
 
     del order, firsts, stops
-    group: Any = 0
+    period: Any = 0
     if by is not None:
         dates = xr.DataArray(matcher.dates, dims="point").dt
-        group = pd.Index(names).get_indexer(getattr(dates, by).values)
+        period = pd.Index(names).get_indexer(getattr(dates, by).values)
     seen, present, strength = sums.swapaxes(0, 1)
     frequency = (present / np.where(seen, seen, np.nan)).astype(np.float32)
     mean_strength = (strength / np.where(present, present, np.nan)).astype(np.float32)
@@ -259,8 +259,8 @@ def _over_record(
         "in_front": np.minimum(picked[1], 1),
         "front_gradient": picked[0],
         "front_persistence": picked[1],
-        "front_frequency": frequency[group, which],
-        "front_mean_strength": mean_strength[group, which],
+        "front_frequency": frequency[period, which],
+        "front_mean_strength": mean_strength[period, which],
     }
     return values, looks
 
