@@ -129,7 +129,7 @@ def check_not_a_picture(values: xr.DataArray) -> None:
     if is_bytes and holds_counts(values) and not units_of(values):
         for dim, size in values.sizes.items():
             if size in (3, 4) and _BANDS.fullmatch(str(dim)):
-                raise picture_error(f"{values.name!r}, with {size} bands of bytes,")
+                raise picture_error(f"This array, with {size} bands of bytes,")
 
 
 def picture_error(what: str) -> InputError:

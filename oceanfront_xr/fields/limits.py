@@ -28,6 +28,8 @@ _KELVIN_ABOVE = 150.0
 _COLDEST, _WARMEST = -5.01, 40.0
 # Nearer the equator than this, no sea freezes.
 _ICE_FREE_LATITUDE = 33.0
+# Beyond this latitude, no sea is as warm in Celsius as a freezing one is in Fahrenheit.
+_COOL_LATITUDE, _WARMEST_COOL_SEA = 50.0, 28.0
 _MODEL_NAME = re.compile(
     r"tos|theta|thetao|toce|temp|votemper|sosstsst|so|sos|soce|salt|vosaline|sosaline"
 )
@@ -117,7 +119,9 @@ def expected_values(
     if is_anomaly(values):
         return replace(expected, levels=((-_WARMEST, _WARMEST),), otherwise=_no_sea(values)), rules
 
-    expected = _of_temperature(expected, values)
+    is_regular = isinstance(latitude, xr.IndexVariable)
+    lowest_latitude = np.abs(np.asarray(latitude)).min(initial=90) if is_regular else np.nan
+    expected = _of_temperature(expected, values, lowest_latitude)
     named = is_temperature(units_of(values)) or "sst" in words(values)
     by_default = named and "ice" not in flagged and settings.max_ice is not None
     in_fahrenheit = temperature_scale(units_of(values)) == "degF"
@@ -129,14 +133,14 @@ def expected_values(
     may_be_anomaly = not (settings.freezing or in_fahrenheit)
     if named and settings.valid_range and settings.check_values:
         screen = screen._replace(low=max(screen.low, _COLDEST))
-    expected = replace(expected, screen=screen, may_be_anomaly=may_be_anomaly)
-    if isinstance(latitude, xr.IndexVariable):
-        is_warm = bool(np.abs(latitude.values).min(initial=90) < _ICE_FREE_LATITUDE)
-        expected = replace(expected, never_freezes=is_warm)
+    is_warm = bool(lowest_latitude < _ICE_FREE_LATITUDE)
+    expected = replace(
+        expected, screen=screen, may_be_anomaly=may_be_anomaly, never_freezes=is_warm
+    )
     return expected, rules
 
 
-def _of_temperature(expected: Expected, values: xr.DataArray) -> Expected:
+def _of_temperature(expected: Expected, values: xr.DataArray, lowest_latitude: float) -> Expected:
     low, high, land = expected.screen[:3]
     scale = temperature_scale(units_of(values))
     low, high = (limit - ZERO_CELSIUS if limit > _KELVIN_ABOVE else limit for limit in (low, high))
@@ -150,7 +154,8 @@ def _of_temperature(expected: Expected, values: xr.DataArray) -> Expected:
     kelvins = (260.0 if holds_counts(values) else 200.0, 340.0)
     # A file's units may be wrong or outlast arithmetic, but an idealised field's are believed.
     is_idealised = scale is not None and source_of(values) is None
-    celsius = (-98.0, _KELVIN_ABOVE if is_idealised else _WARMEST)
+    warmest = _WARMEST_COOL_SEA if lowest_latitude > _COOL_LATITUDE else _WARMEST
+    celsius = (-98.0, _KELVIN_ABOVE if is_idealised else warmest)
     levels = ((-98.0, _WARMEST * 1.8 + 32),) if scale == "degF" else (celsius, kelvins)
     return replace(
         expected, screen=screen, lenient=screen, levels=levels, otherwise=_no_sea(values)
@@ -172,8 +177,12 @@ def _of_other_quantity(expected: Expected, values: xr.DataArray, quantity: Quant
     largest = _LARGEST_MEDIAN.get(quantity, 1000 / quantity.gain)
     otherwise = f"are no {quantity.name.removeprefix('log10 ')} of a sea. {_UNSCALED}"
     expected = replace(expected, levels=((-largest, largest),), otherwise=otherwise)
-    if not quantity.logarithmic or logarithm_base(values):
+    if not quantity.logarithmic:
         return expected
+    if logarithm_base(values):
+        # A range that starts at zero or above is the concentration's, which np.log left behind.
+        is_stale = expected.screen.low >= 0
+        return replace(expected, screen=Screen(), lenient=Screen()) if is_stale else expected
     # np.log keeps the name and the units, but gives itself away by its negative values. A file's
     # own retrievals may be negative too, though not most of them.
     otherwise += f" Negative ones may be logarithms. {_WHICH_LOGARITHM}"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oceanfront_xr._kernels.screen import Screen, as_floats, float_type
+from oceanfront_xr._kernels.screen import ZERO_CELSIUS, Screen, as_floats, float_type
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.scenes import require_whole, sample_of
 
@@ -47,6 +47,12 @@ class Expected:
 
     def is_level(self, median: np.ndarray) -> np.ndarray:
         return reduce(or_, ((low <= median) & (median <= high) for low, high in self.levels))
+
+    def is_ice(self, values: np.ndarray) -> np.ndarray:
+        """Sea ice is a plateau too, but has its own rule."""
+        celsius = np.where(values > self.screen.kelvin_above, values - ZERO_CELSIUS, values)
+        is_temperature = self.screen.kelvin_above < np.inf
+        return is_temperature & (FREEZING[0] <= celsius) & (celsius <= FREEZING[1])
 
 
 class Finding(NamedTuple):
@@ -104,16 +110,25 @@ def _are_doubtful(scenes: np.ndarray, expected: Expected) -> np.ndarray:
     doubtful = ~expected.is_level(median) & (count > 0)
     if count.min() < kept.shape[1]:
         doubtful |= 2 * count < _count(sample == sample)
-    if (kept[:, min(2, kept.shape[1] - 1)] == lowest).any():
-        at_lowest = _count(kept == lowest[:, None])
-        doubtful |= (at_lowest > 2) & (kept[each, np.minimum(at_lowest, last)] - lowest > gap)
-    if (kept[each, np.maximum(last - 2, 0)] == highest).any():
-        at_highest = _count(kept == highest[:, None])
-        below = kept[each, np.maximum(last - at_highest, 0)]
-        doubtful |= (at_highest > 2) & (highest - below > gap)
+    for extreme, third, sign in (
+        (lowest, np.minimum(2, last), 1),
+        (highest, (last - 2).clip(0), -1),
+    ):
+        apart = sign * (kept[each, third] - extreme)
+        doubtful |= apart > 25 * gap
+        if (apart == 0).any():
+            repeats = _count(kept == extreme[:, None])
+            beside = np.minimum(repeats, last) if sign == 1 else (last - repeats).clip(0)
+            doubtful |= (repeats > 2) & (sign * (kept[each, beside] - extreme) > gap)
+    # A value that a quarter of the cells hold takes three of twelve evenly spaced ranks.
+    ranks = kept[:, :: max(kept.shape[1] // 12, 8)]
+    if (is_common := ranks[:, 1:] == ranks[:, :-1]).any():
+        is_common &= ~expected.is_ice(ranks[:, 1:]) & (gap > 0)[:, None]
+        doubtful |= (is_common[:, 1:] & is_common[:, :-1]).any(axis=1)
     if (lowest <= 0).any():
         doubtful |= 2 * _count(kept == 0) > _count(np.abs(kept) <= gap[:, None] / 4)
-        doubtful |= _count(kept < 0) > expected.most_negative * count
+    if expected.most_negative < 1:
+        doubtful |= _count(sample < 0) > expected.most_negative * _count(sample == sample)
     if expected.may_be_anomaly and (is_cold := median < _NEAR_ZERO).any():
         coldest = np.fmin.reduce(scenes, axis=(-2, -1)).ravel()
         doubtful |= is_cold & (coldest < FREEZING[1 if expected.never_freezes else 0])
@@ -134,8 +149,8 @@ def _examine(scene: np.ndarray, expected: Expected) -> Finding:
     # Each value counts once, so that no fill outvotes the sea.
     distinct = np.unique(sample[sample == sample])
     if len(distinct) >= _FEWEST_VALUES:
-        negative = np.count_nonzero((values < 0) & (values > -9))
-        is_negative = negative > expected.most_negative * values.size
+        negative = np.count_nonzero((sample < 0) & (sample > -9))
+        is_negative = negative > expected.most_negative * np.count_nonzero(sample == sample)
         if is_negative or not expected.is_level(distinct[len(distinct) // 2]):
             low, high = np.quantile(distinct, [0.05, 0.95])
             raise InputError(
@@ -159,12 +174,13 @@ def _without(scene: np.ndarray, fills: list[float]) -> np.ndarray:
 def _fill_value(scene: np.ndarray, expected: Expected) -> float | None:
     """A value that many cells hold exactly, behind a jump from values that vary."""
     extremes = np.fmin.reduce(scene, axis=None), np.fmax.reduce(scene, axis=None)
-    for value in dict.fromkeys((*extremes, 0.0)):
-        level = value - 273.15 if value > expected.screen.kelvin_above else value
-        # Sea ice is such a plateau too, and has its own rule.
-        is_ice = expected.screen.kelvin_above < np.inf and FREEZING[0] <= level <= FREEZING[1]
+    sample = sample_of(scene)
+    values, counts = np.unique_counts(sample[sample == sample])
+    for value in dict.fromkeys((*extremes, 0.0, *values[counts == counts.max(initial=3)][:1])):
         held = scene == value
-        if not is_ice and np.count_nonzero(held) > 2 and _lies_behind_a_jump(scene, held):
+        if np.count_nonzero(held) < 3 or expected.is_ice(np.asarray(value)):
+            continue
+        if _lies_behind_a_jump(scene, held):
             return float(value)
     return None
 

@@ -147,7 +147,7 @@ def test_a_model_that_writes_zero_on_land(tmp_path):
 )
 def test_a_logarithm_must_say_its_base(logarithm, units):
     chlorophyll = sea(10 ** (turbulence((30, 30), grain=2) - 20), name="chlor_a", units="mg m-3")
-    taken = logarithm(chlorophyll).chunk()
+    taken = logarithm(chlorophyll).chunk().assign_attrs(valid_min=0.001, valid_max=100.0)
     for unclear in (taken, taken.rename("log_chl")):
         with pytest.raises(InputError, match=r"logarithm.*units="):
             unclear.front.gradient().compute()

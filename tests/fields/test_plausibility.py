@@ -35,6 +35,16 @@ def test_an_undeclared_fill_is_missing(name, units, offset, fill, no_compute):
     assert filled.front.field(check_values=False).count() > clean.count()
 
 
+def test_a_fill_among_the_seas_own_values_is_missing():
+    wide = COAST.where(COAST.lon > 121.5) - 10 * np.tanh(30 * (COAST.lat - 31.6))
+    assert wide.fillna(20).front.field().count() == wide.count()
+
+
+def test_cold_water_in_fahrenheit_is_told_by_its_latitude():
+    with pytest.raises(InputError, match="degF"):
+        sea(SST.values + 13, south=60, units=None).front.gradient()
+
+
 def test_a_plateau_without_a_jump_and_a_drawn_front_are_sea():
     assert SST.clip(19.5, 20.5).front.field().notnull().all()
     assert SST.copy(data=np.where(COAST.isnull(), 0.0, 5.0)).front.field().notnull().all()
