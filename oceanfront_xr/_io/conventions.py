@@ -64,6 +64,8 @@ def _positions(dataset: xr.Dataset) -> dict[Hashable, str]:
     positions = {}
     for name in position_names(dataset):
         attrs = dataset.variables[name].attrs
+        if "grid_mapping_name" in attrs:  # It may be called latitude_longitude.
+            continue
         said = f"{name} {attrs.get('standard_name')} {attrs.get('units')}".lower()
         positions[name] = "longitude" if re.search(r"lon|degrees?.?e", said) else "latitude"
     mappings = (each.attrs.get("grid_mapping_name") for each in dataset.variables.values())
