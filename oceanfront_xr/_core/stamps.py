@@ -85,14 +85,12 @@ def bounds_name(time: xr.Variable | xr.DataArray) -> Hashable | None:
 
 def within_bounds(values: Data, dataset: xr.Dataset) -> Data:
     """Dates that end their interval moved to its middle: January's mean is not February's."""
-    coordinates: dict[Hashable, xr.Variable] = dict(values.coords.variables)
-    for name, time in coordinates.items():
-        if time.ndim > 1 or time.dtype.kind not in "MO":
-            continue
+    for name in list(values.coords):
+        time: xr.Variable = values.coords.variables[name]
         bounds = dataset.variables.get(bounds_name(time))
-        if bounds is None or bounds.dtype.kind != time.dtype.kind:
+        if bounds is None or time.ndim > 1 or bounds.shape != (*time.shape, 2):
             continue
-        if bounds.shape != (*time.shape, 2):
+        if time.dtype.kind not in "MO" or bounds.dtype.kind != time.dtype.kind:
             continue
         start, end = np.moveaxis(read_now(bounds).values, -1, 0)
         stamps = read_now(time.to_base_variable()).values
