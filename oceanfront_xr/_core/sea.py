@@ -19,7 +19,7 @@ from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.chunks import chunked_if_large
 from oceanfront_xr._core.masks import is_own_mask
 from oceanfront_xr._core.result import FILE_MASK, TRAINED_REGION, Result, is_regional
-from oceanfront_xr._grid import Grid
+from oceanfront_xr._grid import Grid, find_grid
 from oceanfront_xr._grid.coordinates import map_axes
 from oceanfront_xr._grid.land import is_land
 
@@ -84,6 +84,15 @@ def whole_sea(
     fill = partial(_fill_sea, _Chart(result.grid, window, or_every_gap))
     maps = [] if stated is None else [stated[window]]
     return map_blocks(fill, [looks[None]], [Output(bool)], Plan(whole=2), maps)[0][0]
+
+
+def land_of(observed_days: xr.DataArray) -> xr.Variable:
+    """The cells that are not sea, from a map of how many steps observed each."""
+    grid = find_grid(observed_days)
+    stated = [observed_days[FILE_MASK]] if FILE_MASK in observed_days.coords else []
+    maps = [grid.arrange(each.variable).values for each in (observed_days, *stated)]
+    sea = _sea(_Chart(grid, np.s_[:, :], or_every_gap=False), *maps)
+    return grid.restore(xr.Variable(grid.dims, ~sea), observed_days).variable
 
 
 def _stated(result: Result, judged: bool) -> Any:

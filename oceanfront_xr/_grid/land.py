@@ -1,7 +1,7 @@
 """Where the land is, from a bundled mask of 0.05 degree. Lakes and ice shelves count as land.
 
 The mask comes from the Global Land One-kilometer Base Elevation model (GLOBE Task Team and others,
-1999, NOAA National Geophysical Data Center), by ``tools/make_land_mask.py``.
+1999, NOAA National Geophysical Data Center), by ``training/make_land_mask.py``.
 """
 
 from functools import cache, lru_cache

@@ -19,7 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 Edges = tuple[float, float, float, float]
 Days = Annotated[int, Field(ge=1, le=3660)]
 Rarity = Annotated[float, Field(ge=0, lt=0.5)]
-_REGION_FILES = (".geojson", ".json", ".gpkg", ".shp")
+_REGION_FILES = (".geojson", ".json", ".gpkg", ".shp", ".kml")
 
 
 class Strict(BaseModel):

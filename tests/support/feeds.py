@@ -128,7 +128,9 @@ def assert_holds(store, sst, fronts=None, regions=None):
     labels = series.front.trend_labels()
     np.testing.assert_array_equal(store.trend_label, labels)
     np.testing.assert_array_equal(store.provisional, labels.provisional)
-    np.testing.assert_array_equal(store.land, fronts.gradient.isnull().all("time"))
+    never_seen = fronts.gradient.isnull().all("time")
+    np.testing.assert_array_equal(store.observed_days == 0, never_seen)
+    assert not (store.land & ~never_seen).any()
 
 
 def plain_days(path):

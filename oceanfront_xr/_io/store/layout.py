@@ -25,6 +25,8 @@ INPUT = f"{BOOKKEEPING}/input"
 SOURCE_INDEX = f"{BOOKKEEPING}/sources.json"
 # For each cell, the number of days on which a regional network gave an answer.
 ANSWERED_DAYS = f"{BOOKKEEPING}/judged_days"
+# The cells that it answers for, also those that were never clear. Stores of 0.2.0 lack this.
+REGION = f"{BOOKKEEPING}/trained_region"
 
 
 class Unreadable(InputError):

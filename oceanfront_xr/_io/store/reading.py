@@ -8,9 +8,10 @@ import xarray as xr
 
 from oceanfront_xr._core.chunks import CELLS_AT_ONCE
 from oceanfront_xr._core.result import SCALE, TRAINED_REGION
+from oceanfront_xr._core.sea import land_of
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._grid import find_grid
-from oceanfront_xr._io.store.layout import ANSWERED_DAYS
+from oceanfront_xr._io.store.layout import ANSWERED_DAYS, REGION
 from oceanfront_xr._io.store.snapshot import Snapshot
 
 # The attribute scale_km is rounded to this.
@@ -64,10 +65,11 @@ def as_dataset(snapshot: Snapshot) -> xr.Dataset:
     attrs = dict(snapshot.manifest.attrs)
     coordinates = {name: variables.pop(name) for name in attrs.pop("coordinates", "").split()}
     coordinates["time"] = xr.Variable("time", as_times(snapshot.days), {"standard_name": "time"})
+    dataset = xr.Dataset(variables, coordinates, attrs)
     if variables:
-        variables["land"] = variables["observed_days"] == 0
-        variables["land"].attrs = {"long_name": "cell that no stored day observed"}
-    return xr.Dataset(variables, coordinates, attrs)
+        dataset["land"] = land_of(dataset["observed_days"])
+        dataset["land"].attrs = {"long_name": "land, or lasting ice"}
+    return dataset
 
 
 def with_method_coordinates(fronts: xr.Dataset, snapshot: Snapshot) -> xr.Dataset:
@@ -78,7 +80,7 @@ def with_method_coordinates(fronts: xr.Dataset, snapshot: Snapshot) -> xr.Datase
         attrs = {"long_name": "size of the cells that the method saw", "units": "km"}
         coordinates[SCALE] = xr.Variable((), float(scale), attrs)
     if ANSWERED_DAYS in snapshot.arrays:
-        days = snapshot.variable(ANSWERED_DAYS)
+        days = snapshot.variable(REGION if REGION in snapshot.arrays else ANSWERED_DAYS)
         attrs = {"long_name": "the sea that the network answers for"}
         coordinates[TRAINED_REGION] = xr.Variable(days.dims, days.values > 0, attrs)
     return fronts.assign_coords(coordinates)

@@ -14,7 +14,7 @@ from oceanfront_xr._core.quantities import TEMPERATURE, is_gradient, quantity_of
 from oceanfront_xr._core.result import SCALE, TRAINED_REGION
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
-from oceanfront_xr._io.store.layout import CHECKPOINT, INPUT, SPARE_TEMPLATE, TEMPLATE
+from oceanfront_xr._io.store.layout import CHECKPOINT, INPUT, REGION, SPARE_TEMPLATE, TEMPLATE
 from oceanfront_xr._io.store.manifest import FORMAT_VERSION, EntryMethod
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import days_around
@@ -53,7 +53,7 @@ def create_store(entry: Entry, writer: Writer, template: FieldTemplate, origin: 
     writer.create(origin, job.arrays, template.without_margin(), recipe, attrs)
     for key in TEMPLATE, SPARE_TEMPLATE:
         writer.write(key, json.dumps(template.to_json()).encode())
-    _keep_method(writer, method, asked_by(entry))
+    _keep_method(writer, job, asked_by(entry))
     return _reading(entry, job)
 
 
@@ -64,7 +64,7 @@ def resume_store(entry: Entry, writer: Writer) -> Job:
     _check_recipe(writer, _recipe_of(_field_of(entry, template), job, attrs), entry)
     if SPARE_TEMPLATE not in writer.manifest.files:
         writer.write(SPARE_TEMPLATE, writer.read(TEMPLATE))
-    _keep_method(writer, method, asked_by(entry))
+    _keep_method(writer, job, asked_by(entry))
     return _reading(entry, job)
 
 
@@ -80,7 +80,7 @@ def change_method(writer: Writer, method: Method) -> Job:
     writer.set_attrs(dict.fromkeys({*before, *INCIDENTAL_OPTIONS} - {"product"}) | attrs)
     of_the_field = {name: before[name] for name in _OF_THE_FIELD}
     writer.change_recipe(job.arrays, _recipe_of(of_the_field, job, attrs))
-    _keep_method(writer, method, asked)
+    _keep_method(writer, job, asked)
     return job
 
 
@@ -108,10 +108,16 @@ def _template_of(writer: Writer) -> FieldTemplate:
     return FieldTemplate.from_json(writer.read_json(TEMPLATE, None))
 
 
-def _keep_method(writer: Writer, method: Method, asked: EntryMethod) -> None:
+def _keep_method(writer: Writer, job: Job, asked: EntryMethod) -> None:
+    method = job.method
     writer.record_method(essential(method.options), asked)
     if method.checkpoint != stored_checkpoint(writer):
         writer.write(CHECKPOINT, method.checkpoint)
+    if job.region is None:
+        writer.drop(REGION)
+    elif REGION not in writer.arrays or not np.array_equal(writer.variable(REGION), job.region):
+        writer.set_fixed(REGION, job.region)
+        writer.record_series("")  # They are shares of this sea, so they are made anew.
 
 
 def _make_job(
@@ -141,7 +147,11 @@ def _make_job(
     if keeps_input and not kept:
         kept, dims = INPUT, tuple(f"input_{dim}" for dim in template.dims)
         arrays[kept] = Array(dims, template.shape, template.dtype, 1)
-    return Job(None, template, method, around, arrays, name, kept), plain(fronts.attrs)
+    region = None
+    if TRAINED_REGION in fronts.coords:
+        inside = fronts[TRAINED_REGION].variable.isel(template.window)
+        region = inside.transpose(*arrays["gradient"].dims).astype(np.int8)
+    return Job(None, template, method, around, arrays, name, kept, region), plain(fronts.attrs)
 
 
 def _reading(entry: Entry, job: Job) -> Job:

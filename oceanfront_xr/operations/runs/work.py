@@ -54,6 +54,8 @@ class Job:
     arrays: dict[str, Array]
     field: str
     input: str
+    # The cells that a regional network answers for.
+    region: xr.Variable | None = None
 
 
 def context_of(day: int, digests: Mapping[int, int], days_around: int) -> int:

@@ -219,7 +219,7 @@ def test_regional_networks_with_named_fronts_or_adjacent_days(
     sst = sst.sortby("lat").sel(lon=slice(117, 132), lat=slice(22, 41)).load()
     regions = {name: name for name in named} | {"box": [118, 24, 126, 32], "all": None}
     feed = Feed(tmp_path, method=method, regions=regions, tracks=True)
-    for steps in [3], [0, 4], [2], [1]:
+    for steps in [0, 3, 4], [1, 2]:
         feed.publish(sst[steps])
         feed.run()
     fronts, store = sst.front.detect(method), feed.open()
@@ -229,7 +229,7 @@ def test_regional_networks_with_named_fronts_or_adjacent_days(
     assert store.intensity.notnull().all()
     np.testing.assert_allclose(store.front.intensity(regions), store.intensity, rtol=1e-6)
     assert open_tracks(feed.store).track_id.tolist() == fronts.front.track().track_id.tolist()
-    np.testing.assert_array_equal(store.trained_region, store.front_probability.count("time") > 0)
+    np.testing.assert_array_equal(store.trained_region, fronts.trained_region)
     assert "trained_region" not in plain_days(feed.store).variables
     bare = xr.Dataset({name: store[name] for name in store})
     np.testing.assert_allclose(bare.front.intensity().observed_share, store.observed_share[:, -1])
