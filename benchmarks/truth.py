@@ -79,11 +79,10 @@ def calibration(method, some_cases):
 def mirrored(method, seen):
     """IoU of a scene's fronts with those of its mirror image, the worse of the two ways."""
     mask = seen.front.detect(method).front_mask.values
-    images = (seen.copy(data=np.flip(seen.values, axis)) for axis in (1, 2))
-    return min(
-        front_iou(mask, np.flip(image.front.detect(method).front_mask.values, axis))
-        for axis, image in enumerate(images, 1)
-    )
+    # The first also moves the water against the network's blocks. The second keeps cells' widths.
+    east_west = seen.copy(data=seen.values[:, :, ::-1]).front.detect(method).front_mask[:, :, ::-1]
+    north_south = seen.assign_coords(lat=-seen.lat).front.detect(method).front_mask
+    return min(front_iou(mask, each.values) for each in (east_west, north_south))
 
 
 def alboran_front(method):
@@ -130,12 +129,12 @@ def main(method="default"):
     unseen = [case for sea in list(SEAS)[:3] for case in everything[sea].values()]
     print("The first three seas: calibration", calibration(method, unseen).round(1))
     for each in methods[:3]:
-        noisy = everything["Eastern Mediterranean"]["noise_0.3"].seen
+        noisy = everything["Gulf Stream"]["noise_0.3"].seen
         print(
             f"{each}: mirrored {mirrored(each, noisy):.1f}; Alboran front "
             f"{alboran_front(each):.0f}; pure noise {pure_noise(each):.2f}"
         )
-    seas = {sea: some["clean"].seen for sea, some in everything.items() if "clean" in some}
+    seas = {sea: everything[sea]["clean"].seen for sea in SEAS if sea != "Chile"}  # Too narrow.
     seas |= {"VIIRS": everything["VIIRS"]["twin_passes"].seen}
     seas |= {f"Simulated {seed}": simulate_ocean(1, seed=seed) for seed in range(6)}
     print(pd.DataFrame({sea: roughness(each) for sea, each in seas.items()}).T.round(1))

@@ -16,8 +16,28 @@ def _data_folder(data, monkeypatch):
 
 
 def test_the_held_out_year():
-    assert min(accuracy.labelled_year("default").values()) >= 69
+    # The labels are nearly a threshold. The default never saw them; its predecessor learned them.
+    assert min(accuracy.labelled_year("default").values()) >= 68.5
+    assert accuracy.labelled_year("default-0.2")["front IoU"] >= 75
     assert accuracy.labelled_year("threshold")["front IoU"] == pytest.approx(69.8, abs=0.05)
+
+
+def test_true_fronts_in_seas_that_did_not_steer_the_design():
+    methods = "default", "belkin-oreilly"
+    twins = truth.physical.scores(methods, truth.cases("VIIRS")["twin_passes"])
+    assert twins["default"] > max(twins["belkin-oreilly"], twins["tuned smoothing"])
+    cases = truth.cases("Ligurian")
+    clean, *degraded = (truth.physical.scores(methods, case) for case in cases.values())
+    assert clean["default"] >= 93
+    assert all(each["default"] > each["belkin-oreilly"] + 2 for each in degraded)
+    assert degraded[-1]["default"] > degraded[-1]["tuned smoothing"] + 2
+    assert np.abs(truth.calibration("default", list(cases.values()))).max() < 5
+
+
+def test_noise_makes_no_front_hides_no_plain_one_and_has_no_direction():
+    assert truth.pure_noise("default") < 1
+    assert truth.alboran_front("default") >= 85
+    assert truth.mirrored("default", truth.cases("Gulf Stream")["noise_0.3"].seen) >= 93
 
 
 def test_the_gulf_streams_north_wall():

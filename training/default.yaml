@@ -3,7 +3,7 @@ data:
   simulated_seas: 40
 network:
   architecture: denoising-net
-steps: 7000
+steps: 6000
 learning_rate: 0.015
 weight_decay: 0
 keep: last

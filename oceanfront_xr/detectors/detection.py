@@ -213,7 +213,8 @@ def _by_threshold(
     if threshold is not None and not 0 <= threshold < math.inf:
         raise InputError(f"threshold must be a gradient of 0 or more, not {threshold}.")
     if scale is not None and averaging_steps(field.grid, scale) != (1, 1):
-        return by_detector(field, Threshold(threshold=threshold), None, scale, sensitivity)
+        detector = Threshold(threshold=threshold, min_cells=1)
+        return by_detector(field, detector, None, scale, sensitivity)
     if threshold is None:
         threshold = BEST_THRESHOLD / (sensitivity * gain(field.quantity, field.grid.spacing_km))
     gradient, mask = from_magnitude(field, partial(_at_least, threshold), np.bool_)

@@ -96,6 +96,9 @@ def detect_in_tiles(
     # A short grid gets longer tiles, and so fewer halos.
     columns = max(columns, rows * columns // field.grid.y.size)
     batch = _CPU_BATCH if here == "cpu" else _GPU_BATCH
+    if isinstance(network, DenoisingNet):
+        # It holds several times as many maps of full size.
+        batch //= 2
     tiling = Tiling(
         _NetworkTiles(field.reading, checkpoint, settings),
         dtypes=(np.bool_, np.float32, np.float32),

@@ -34,7 +34,10 @@ def logits(
 ) -> np.ndarray:
     """For float32 scenes, and a ``metric`` of 3 x rows x columns."""
     is_field, shape = np.float32(estimator.is_field), values.shape[1:]
-    planes, statistics = _describe(values, metric, is_field)
+    # NumPy asks for huge pages and numba does not: faults on small ones took as long as the work.
+    cells = (shape[0] + 2 * _MARGIN) * (shape[1] + 2 * _MARGIN)
+    planes = np.empty((len(values), _PLANES, cells), np.float32)
+    statistics = _describe(values, metric, is_field, planes)
     context = estimator.context(torch.from_numpy(statistics))
     # Bilinear interpolation is done here along the rows, and across them in the loop.
     context = torch.nn.functional.interpolate(
@@ -93,12 +96,11 @@ def _aligned(rows: int) -> np.ndarray:
 
 @kernel
 def _describe(
-    values: np.ndarray, metric: np.ndarray, is_field: np.float32
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each scene's planes, and the means of the statistics over its blocks."""
+    values: np.ndarray, metric: np.ndarray, is_field: np.float32, planes: np.ndarray
+) -> np.ndarray:
+    """Fill each scene's planes, and give the means of the statistics over its blocks."""
     count, rows, columns = values.shape
     first, last = _start(0, columns), _start(rows, columns)
-    planes = np.empty((count, _PLANES, first + last), np.float32)
     planes[:, :, :first], planes[:, :, last:], planes[:, _SEEN] = 0, 0, 0
     scratch = np.zeros((_SCRATCH, first + last), np.float32)
     statistics = np.empty((count, STATISTICS, rows // BLOCK, columns // BLOCK), np.float32)
@@ -114,7 +116,7 @@ def _describe(
                 scratch[_VALUE, k], planes[t, _SEEN, k] = (value if is_seen else _ZERO), is_seen
         _fill_planes(planes[t], scratch, first, last, is_field)
         _average_blocks(planes[t], scratch, statistics[t])
-    return planes, statistics
+    return statistics
 
 
 @_fast

@@ -14,8 +14,8 @@ from manual import ROOT
 import oceanfront_xr
 from oceanfront_xr.cli import app
 
-PACKAGES = ["dashboard", "detectors", "objects", "operations", "plotting", "training"]
-ELSEWHERE = ["simulation.simulate_coastal_sea", "tables.read_series"]
+PACKAGES = ["simulation", "dashboard", "detectors", "objects", "operations", "plotting", "training"]
+ELSEWHERE = ["tables.read_series"]
 
 
 class Plain(str):

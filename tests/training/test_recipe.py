@@ -50,4 +50,5 @@ def test_choices_may_be_in_any_case():
 def test_the_committed_recipes_are_valid_and_leave_the_test_year_alone():
     folder = RECIPES
     assert all((folder / f"{name}.yaml").exists() for name in BUNDLED)
-    assert all(load_recipe(path).data.training.last < "2018" for path in folder.rglob("*.yaml"))
+    sources = [load_recipe(path).data for path in folder.rglob("*.yaml")]
+    assert all(data.simulated_seas or data.training.last < "2018" for data in sources)

@@ -16,7 +16,7 @@ class Threshold(Detector):
     threshold: float | None = Field(None, ge=0)
 
     def defaults(self, scale: Scale) -> dict[str, Any]:
-        return {"threshold": BEST_THRESHOLD / scale.gradient_gain, "min_cells": 1}
+        return {"threshold": BEST_THRESHOLD / scale.gradient_gain}
 
     def least_step(self, km: float) -> float:
         return (self.threshold or 0) * km / 100

@@ -72,25 +72,29 @@ class Estimator(nn.Module):
             self.choices.bias.zero_()[:2] = torch.tensor([0.35, 0.5])
 
     def forward(self, values: torch.Tensor, metric: torch.Tensor, trust: float) -> torch.Tensor:
-        seen = (values.abs() < formulas.LARGEST).float()
+        seen = (values.abs() < float(formulas.LARGEST)).float()
         around, is_field = _patch(seen), self.is_field
         u, v, weight, *rough = formulas.measure(
-            _patch(values.where(seen > 0, 0)), around, *metric, is_field
+            _patch(values.where(seen > 0, 0)), around, metric[0], metric[1], metric[2], is_field
         )
         near = formulas.nearness(_patch(formulas.is_whole(around).float()), seen)
-        rim = formulas.rim_gradient(_patch(near), around, metric[0], metric[2], is_field)
+        rim: tuple[torch.Tensor, ...] = formulas.rim_gradient(
+            _patch(near), around, metric[0], metric[2], is_field
+        )
 
         def smoothed(level: int, *maps: torch.Tensor) -> tuple[torch.Tensor, ...]:
-            return formulas.smooth(*(_patch(each, STEPS[level]) for each in maps), seen)
+            u, v, weight = (_patch(each, STEPS[level]) for each in maps)
+            return formulas.smooth(u, v, weight, seen)
 
         rim += smoothed(0, *rim, weight)[:2]
         *light, cover = smoothed(0, u, v, weight)
-        *middle, wide_cover = smoothed(1, *light, formulas.shunning_rims(cover, near, *rim[2:]))
+        shunning = formulas.shunning_rims(cover, near, rim[2], rim[3])
+        *middle, wide_cover = smoothed(1, *light, shunning)
         gradients = u, v, *light, *middle, *smoothed(2, *middle, wide_cover)[:2]
         evidence = formulas.rim_evidence(gradients, rim)
         depth = formulas.rim_depth(*(_patch(each, 2) for each in evidence))
         strength = _patch(formulas.length(*light), 2)
-        shape = formulas.ridge(strength, _patch(seen, 2), *middle, is_field)
+        shape = formulas.ridge(strength, _patch(seen, 2), middle[0], middle[1], is_field)
 
         statistics = torch.stack(formulas.statistics(gradients, evidence, rough, weight, seen), 1)
         context = self.context(functional.avg_pool2d(statistics, BLOCK))
@@ -138,6 +142,7 @@ def _block_features(statistics: torch.Tensor) -> torch.Tensor:
     return torch.cat([(torch.stack(sizes, 1) + 0.01).log() + 1.5, torch.stack(others, 1)], 1)
 
 
-def _pointwise(layer: nn.Linear, maps: torch.Tensor) -> torch.Tensor:
+def _pointwise(layer: nn.Module, maps: torch.Tensor) -> torch.Tensor:
+    assert isinstance(layer, nn.Linear)
     weights = layer.weight.expand(len(maps), -1, -1)
     return torch.baddbmm(layer.bias[:, None], weights, maps.flatten(2)).unflatten(2, maps.shape[2:])

@@ -102,22 +102,21 @@ def _cut(
 
 
 def _instrument(random: np.random.Generator) -> Instrument:
-    """Without seams: the network cannot tell one from a sharp front, and would doubt both."""
-
     def sometimes(share: float, low: float, high: float) -> float:
         return random.uniform(low, high) if random.random() < share else 0.0
 
-    clouds, raggedness = sometimes(0.6, 0.1, 0.6), random.uniform(0.35, 0.85)
+    clouds, raggedness = sometimes(0.55, 0.1, 0.6), random.uniform(0.4, 1)
     if random.random() < 0.25:
         return Instrument(clouds=clouds, raggedness=raggedness, packing=sometimes(0.3, 0.001, 0.03))
     noise = 0.04 + 0.5 * random.random() ** 1.8
     return Instrument(
         noise=noise,
-        noise_length=sometimes(0.15, 0.3, 0.5),
-        stripes=sometimes(0.3, 0, 0.7) * noise + sometimes(0.03, 0, 0.2),
+        noise_length=sometimes(0.2, 0.3, 0.6),
+        stripes=sometimes(0.3, 0, 0.7) * noise + sometimes(0.05, 0, 0.2),
         clouds=clouds,
         raggedness=raggedness,
-        rim=sometimes(0.8, 0.2, 1.4),
+        rim=sometimes(0.7, 0.2, 1.4),
         rim_width=random.uniform(1, 3),
+        seams=sometimes(0.15, 0.1, 0.4),
         packing=sometimes(0.2, 0.01, 0.15),
     )
