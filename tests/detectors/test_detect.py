@@ -137,8 +137,10 @@ def test_a_long_record_in_daily_chunks_is_merged_and_unchanged():
 
 def test_many_small_map_chunks_are_merged_and_come_back(sst, fronts, monkeypatch):
     lazy = sst.chunk(time=1, lat=23, lon=19)
-    apart = len(lazy.front.detect().front_mask.data.dask)
     found = lazy.front.detect()
+    with monkeypatch.context() as unmerged:
+        unmerged.setattr("oceanfront_xr._core.chunks._FEW_CHUNKS", 10**9)
+        apart = len(lazy.front.detect().front_mask.data.dask)
     assert sum(key[0].startswith("fronts-") for key in found.front_mask.data.dask) == 2
     assert len(found.front_mask.data.dask) < apart
     assert found.front_mask.chunks == lazy.chunks
