@@ -35,7 +35,7 @@ def detect_with_every_model():
     models = sorted(file.stem for file in PACKAGE.glob("networks/weights/*.safetensors"))
     assert "default" in models
     for model in models:
-        fronts = sst.front.detect(model)
+        fronts = sst.front.nowcast() if model == "nowcast" else sst.front.detect(model)
         assert 0 < fronts.front_mask.mean() < 0.5, model
     print("Detected with", ", ".join(models))
 

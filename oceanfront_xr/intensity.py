@@ -49,7 +49,8 @@ def intensity(
         ``front_area`` (km², of the observed sea), ``mean_gradient`` (of all the observed sea),
         ``observed_share`` (of the sea), and ``cloud_effect``, the part
         of the change since the last step that comes from seeing other cells (NaN where clouds
-        leave the change in doubt).
+        leave the change in doubt). From ``nowcast``, estimated cells count too, and
+        ``estimated_share`` is their part of ``front_area``.
 
     References
     ----------
@@ -76,15 +77,28 @@ def intensity_and_coverage(
         region = feature_table(region)
     regions = None if is_front_name(region) else named_regions(region)
     parts = [
-        region_means(*region_sums(result, each, weighted), min_observed, result.tau)
+        _in_region(result, each, weighted, min_observed)
         for each in ([region] if regions is None else regions.values())
     ]
     table = parts[0]
     if regions is not None:
-        table = xr.concat(parts, "region").assign_coords(region=list(regions))
+        table = xr.concat(parts, "region", coords="all").assign_coords(region=list(regions))
         table = table.transpose(..., "region")
     table = table if result.dim else table.isel({ONLY_STEP: 0})
     return _described(table.drop_vars("coverage"), result, weighted), table["coverage"].variable
+
+
+def _in_region(result: Result, region: Any, weighted: bool, min_observed: float) -> xr.Dataset:
+    sums, sea_area = region_sums(result, region, weighted)
+    table = region_means(sums, sea_area, min_observed, result.tau)
+    if result.observed is None:
+        return table
+    seen_sums, _ = region_sums(result.without_estimates(), region, weighted)
+    seen, area = region_means(seen_sums, sea_area, 0, result.tau), table["front_area"]
+    estimated = (1 - seen["front_area"].fillna(0) / area.where(area > 0)).round(9)
+    estimated.attrs = {"long_name": "share of the fronts' area that was estimated", "units": "1"}
+    table = table.assign(observed_share=seen["observed_share"])
+    return table.assign_coords(estimated_share=estimated.variable)
 
 
 def region_means(

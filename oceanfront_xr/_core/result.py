@@ -7,11 +7,12 @@ What the science needs is data, so that it survives xarray's operations:
 - The coordinate ``trained_region``, if a network answers for one region only. The cells outside
   it were not looked at, nor were those where ``front_probability`` is NaN.
 - The coordinate ``file_mask``, if the input had a mask of land or ice: see ``sea``.
+- ``observed``, from ``nowcast``: a cell that has a value and is not marked in it was estimated.
 """
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
 import dask.array as da
@@ -30,7 +31,7 @@ from oceanfront_xr.errors import InputError
 
 # Each is also an attribute, which is all that stores and the files of 0.2.0 have.
 SCALE, TRAINED_REGION = "scale_km", "trained_region"
-FILE_MASK = "file_mask"
+FILE_MASK, OBSERVED = "file_mask", "observed"
 # The dimension of time that a single map is given while it is worked on.
 ONLY_STEP = "only_step"
 
@@ -85,6 +86,20 @@ class Result:
             number = self._class_number(name)
             cells = cells & (chunked_if_large(self.dataset["front_class"]).variable == number)
         return xr.DataArray(cells, name=mask.name)
+
+    @property
+    def observed(self) -> xr.DataArray | None:
+        """The cells that were not estimated, if the result says which were."""
+        marks = self.dataset.get(OBSERVED)
+        if marks is None or set(marks.dims) != set(self.source.dims):
+            return None
+        return chunked_if_large(marks) == 1
+
+    def without_estimates(self) -> "Result":
+        if (observed := self.observed) is None:
+            return self
+        values = self.gradient.variable.where(observed.variable)
+        return replace(self, gradient=self.gradient.copy(deep=False, data=values.data))
 
     def dates(self, purpose: str) -> xr.DataArray:
         """The steps' dates, for work that cannot do without."""

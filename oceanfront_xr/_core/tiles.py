@@ -55,13 +55,18 @@ class Tile(NamedTuple):
 
 @dataclass(frozen=True)
 class Tiling:
-    """A function of tiles, with the halo it needs and the size of tile it works best on."""
+    """A function of tiles, with the halo it needs and the size of tile it works best on.
+
+    Along the last dimension before the map's, a tile's inputs start up to ``earlier`` scenes
+    before its outputs. Any other dimension must then have a length of 1.
+    """
 
     fill: Callable[[Tile], None]
     dtypes: tuple[type, ...]
     halo: tuple[int, int]
     tile_shape: tuple[int, int]
     cells_per_tile: int
+    earlier: int = 0
 
 
 def map_tiles(
@@ -73,11 +78,12 @@ def map_tiles(
     if isinstance(values, da.Array):
         values = with_fewer_chunks(values)
     split = partial(_tiles_of, tiling.tile_shape, tiling.cells_per_tile, grid.x)
+    halo = (tiling.earlier, *tiling.halo) if tiling.earlier else tiling.halo
     outputs = map_blocks(
-        partial(_fill_tile, tiling.fill),
+        partial(_fill_tile, tiling.fill, tiling.earlier),
         [values, *(grid.arrange(each.variable).data for each in more)],
         [Output(dtype) for dtype in tiling.dtypes],
-        Plan(halo=tiling.halo, periodic=grid.x.periodic, split=split, contiguous=True),
+        Plan(halo=halo, periodic=grid.x.periodic, split=split, contiguous=True),
     )
     return [grid.restore(xr.Variable(arranged.dims, output), data) for output in outputs]
 
@@ -94,14 +100,18 @@ def _tiles_of(shape: tuple[int, int], cells: int, x: Axis, own: Part) -> list[Pa
     return [(*batch, y, x) for batch, y, x in product(batches, row_parts, column_parts)]
 
 
-def _fill_tile(fill: Callable[[Tile], None], block: Block) -> None:
+def _fill_tile(fill: Callable[[Tile], None], earlier: int, block: Block) -> None:
     *scenes, rows, columns = block.own
     origin, output_origin = block.origin[-2:], block.output_origin[-2:]
     batch = Block(
         tuple(scenes), block.inputs, block.origin[:-2], block.outputs, block.output_origin[:-2]
     )
+    held = batch
+    if earlier:
+        first = max(scenes[-1].start - earlier, batch.origin[-1])
+        held = batch._replace(own=(*scenes[:-1], range(first, scenes[-1].stop)))
     inputs, outputs = (
         [array.reshape(-1, *array.shape[-2:]) for array in arrays]
-        for arrays in (batch.own_inputs(), batch.own_outputs())
+        for arrays in (held.own_inputs(), batch.own_outputs())
     )
     fill(Tile(inputs, origin, rows, columns, outputs, output_origin))

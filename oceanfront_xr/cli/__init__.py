@@ -8,7 +8,17 @@ import warnings
 
 import typer
 
-from oceanfront_xr.cli import demo, detect, inspect, monitor, objects, operations, training, trend
+from oceanfront_xr.cli import (
+    clouds,
+    demo,
+    detect,
+    inspect,
+    monitor,
+    objects,
+    operations,
+    training,
+    trend,
+)
 from oceanfront_xr.cli.output import show_warning, tolerate_any_console
 from oceanfront_xr.errors import InputError
 
@@ -18,7 +28,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (demo, inspect, detect, objects, trend, operations, monitor, training):
+for commands in (demo, inspect, detect, clouds, objects, trend, operations, monitor, training):
     app.add_typer(commands.app)
 
 

@@ -115,10 +115,15 @@ def _open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
             "These files were made from fronts, but lack their front_mask and gradient. Give the "
             "SST or detect's .nc or .zarr, or name the --variable in which to detect anew."
         )
-    flags = {name: options.pop(name) for name in _OF_FIELD if name in options}
-    field = dataset.front.field(variable, **flags)
+    field = take_field(dataset, variable, options)
     has_sides = not (is_gradient(field) or options.get("input") == "gradient")
     return field.front.detect(**options), field if has_sides else None
+
+
+def take_field(dataset: Any, variable: str | None, options: dict[str, Any]) -> Any:
+    """The field. The arguments of ``field`` are taken out of the options."""
+    flags = {name: options.pop(name) for name in _OF_FIELD if name in options}
+    return dataset.front.field(variable, **flags)
 
 
 def _is_made_from_fronts(dataset: Any) -> bool:

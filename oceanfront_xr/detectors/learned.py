@@ -26,6 +26,8 @@ from oceanfront_xr.fields import Field
 _FOLDER = (Path(__file__).parents[1] / "networks" / "weights").resolve()
 _NAMES = "default", "default-0.2", "china-seas", "sqnet", "unet3d"
 BUNDLED = {name: _FOLDER / f"{name}.safetensors" for name in _NAMES}
+# It serves ``nowcast`` and ``forecast``, and is no method of ``detect``.
+_EVERY_BUNDLED = BUNDLED | {"nowcast": _FOLDER / "nowcast.safetensors"}
 
 
 def bundled_with_hash(sha256: str) -> str | None:
@@ -38,7 +40,7 @@ def bundled_with_hash(sha256: str) -> str | None:
 
 def weights_path(method: str | PathLike[str]) -> Path:
     """Where a method's checkpoint would be. For a method without weights, no such file exists."""
-    return BUNDLED.get(str(method), Path(str(method)).expanduser())
+    return _EVERY_BUNDLED.get(str(method), Path(str(method)).expanduser())
 
 
 def find_weights(method: str | PathLike[str], other_methods: list[str]) -> Path:
@@ -66,8 +68,10 @@ def by_network(
     if precision not in ("auto", "float32"):
         raise InputError(f"precision must be 'auto' or 'float32', not {precision!r}.")
     checkpoint = Checkpoint.read(weights)
-    processing = shared_model(checkpoint, choose_device(device)).processing
+    _, architecture, _, processing = shared_model(checkpoint, choose_device(device))
     name = repr(weights.stem if weights.parent == _FOLDER else weights.name)
+    if architecture == "nowcast-net":
+        raise InputError(f"{name} is for nowcast() and forecast(). Give it to one of those.")
     if scale is not None and processing.canvas is not None:
         raise InputError(f"{name} works on the grid it was trained on. Leave scale out.")
     scale = processing.scale_km if scale is None else scale

@@ -17,6 +17,7 @@ from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import TREND_DAYS, Network
 from oceanfront_xr.networks.architectures.denoising_net import DenoisingNet
+from oceanfront_xr.networks.architectures.nowcast_net import NowcastNet
 from oceanfront_xr.networks.architectures.region_net import RegionNet
 from oceanfront_xr.networks.architectures.sqnet import SQNet
 from oceanfront_xr.networks.architectures.threshold_net import ThresholdNet
@@ -31,6 +32,7 @@ _MOST_SETTING = {"depth": 16, "members": 32, "days_around": 31, "clip": 64, "vma
 _MOST_OTHER_SETTING, _LONGEST_SETTING = 2**16, 16
 _ARCHITECTURES: dict[str, type[Network]] = {
     "denoising-net": DenoisingNet,
+    "nowcast-net": NowcastNet,
     "threshold-net": ThresholdNet,
     "region-net": RegionNet,
     "sqnet": SQNet,

@@ -2,6 +2,9 @@
 
 import numpy as np
 
+# The days that decide a nowcast, its own included, and those after it that are forecast.
+WINDOW, LEADS = 8, 3
+
 
 def neighbours(days: np.ndarray, reach: int) -> np.ndarray:
     """For each day, the indices of those from ``reach`` before to ``reach`` after it.

@@ -1,6 +1,7 @@
 """Fronts as things: outlines, tracks, positions, and how often and how near they are."""
 
 from oceanfront_xr._io.vectors import read_objects
+from oceanfront_xr.objects.composites import composite
 from oceanfront_xr.objects.exporting import export
 from oceanfront_xr.objects.occurrence import frequency
 from oceanfront_xr.objects.proximity import distance
@@ -11,6 +12,7 @@ from oceanfront_xr.objects.tracking.identity import track
 from oceanfront_xr.objects.transects import position
 
 __all__ = [
+    "composite",
     "distance",
     "export",
     "frequency",

@@ -69,6 +69,7 @@ def objects(
         - ``warm_side``, ``cold_side``: the field just outside the outline, in its own units.
         - ``unobserved_edge``: the share of the outline along land, cloud or the grid's edge.
         - ``front_class``: the name of the most frequent class, if ``fronts`` has classes.
+        - ``estimated_share``: the share of its cells that were not observed, from ``nowcast``.
 
     Examples
     --------
@@ -89,6 +90,7 @@ def find_objects(result: Result, field: Any, min_length: float, min_area: float)
             f"min_length (km) and min_area (km²) are 0 or more, not {min_length} and {min_area}."
         )
     extras = {"field": _field_for(result, field), "classes": result.dataset.get("front_class")}
+    extras["observed"] = result.observed
     given = {name: array for name, array in extras.items() if array is not None}
     finder = _Finder.of(result, tuple(given), min_length, min_area)
     blocks = each_block(finder, result.layers(*given.values()), Plan(whole=2))
@@ -104,6 +106,8 @@ def find_objects(result: Result, field: Any, min_length: float, min_area: float)
     if "classes" in given:
         columns["front_class"] = _class_names(given["classes"], found["front_class"])
     columns |= {name: found[name] for name in MEASURES}
+    if "observed" in given:
+        columns["estimated_share"] = found["estimated_share"]
     for name in ("centre_line", "geometry"):
         columns[name] = geopandas.array.from_shapely(found[name], crs=4326)
     table = geopandas.GeoDataFrame(columns)
@@ -200,7 +204,9 @@ class _Finder:
         counts = [len(part[0]) for part in parts]
         measures, too_wide = (np.concatenate([part[n] for part in parts]) for n in (0, 1))
         rings, lines = (_joined([part[n] for part in parts], counts) for n in (2, 3))
-        found = dict(zip((*_ZONE, *_LINE, "front_class"), measures.T, strict=True))
+        found = dict(
+            zip((*_ZONE, *_LINE, "front_class", "estimated_share"), measures.T, strict=True)
+        )
         found["front_class"] = found["front_class"].astype(int)
         found["step"] = block.own[0].start + np.repeat(np.arange(len(parts)), counts)
         found["width_km"] = found["area_km2"] / found["length_km"]
@@ -219,16 +225,18 @@ class _Finder:
         mask: np.ndarray,
         field: np.ndarray | None = None,
         classes: np.ndarray | None = None,
+        observed: np.ndarray | None = None,
     ) -> tuple[Any, ...]:
         gradient, periodic = gradient.astype(np.float32, copy=False), bool(self.grid.x.periodic)
         cells = find_cells(gradient, mask, periodic)
         if not cells.front_count:
             nothing = Paths(np.empty((0, 2)), np.zeros(1, int), np.empty(0, int))
-            return np.empty((0, len(_ZONE + _LINE) + 1)), np.empty(0, bool), nothing, nothing
+            return np.empty((0, len(_ZONE + _LINE) + 2)), np.empty(0, bool), nothing, nothing
         zones = measure_zones(
             cells, gradient, self.area, None if field is None else as_floats(field)
         )
         main_class = np.zeros(cells.front_count) if classes is None else _main_class(cells, classes)
+        estimated = np.zeros(cells.front_count) if observed is None else _share(cells, ~observed)
         longest_edge = max(int(_LONGEST_EDGE_KM / self.grid.x.spacing_km), 1)
         longest_edge = longest_edge if self.grid.metrics.cells is None else 1
         rings, holes = trace(cells, longest_edge, _SMALL_HOLE * self.scale**2)
@@ -240,7 +248,7 @@ class _Finder:
         rings, lines = (shapes.on_earth(p, latitude, longitude, periodic) for p in (rings, lines))
         too_wide = shapes.align(rings, lines, cells.front_count)
         measures = np.column_stack(
-            [zones, *shapes.measure_lines(lines, cells.front_count), main_class]
+            [zones, *shapes.measure_lines(lines, cells.front_count), main_class, estimated]
         )
         return measures, too_wide, rings, lines
 
@@ -249,6 +257,10 @@ def _upright(array: np.ndarray, grid: Grid) -> np.ndarray:
     if grid.x.periodic and grid.metrics.cells is None and grid.x.seam % grid.x.size:
         array = np.roll(array, -grid.x.seam, axis=1)
     return np.require(array[:: grid.y.direction, :: grid.x.direction], requirements=["C", "W"])
+
+
+def _share(cells: Cells, marked: np.ndarray) -> np.ndarray:
+    return np.bincount(cells.fronts, marked[cells.rows, cells.columns]) / np.bincount(cells.fronts)
 
 
 def _main_class(cells: Cells, classes: np.ndarray) -> np.ndarray:

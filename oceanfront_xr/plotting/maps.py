@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from oceanfront_xr._core.result import answered, class_names, has_fronts, is_regional
+from oceanfront_xr._core.result import OBSERVED, answered, class_names, has_fronts, is_regional
 from oceanfront_xr._core.time import find_time, table_times
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr.errors import InputError
@@ -41,6 +41,8 @@ def plot_map(
         return plot_occurrence(data, time, ax, colours)
     if has_fronts(data):
         on_map, scene, title = _draw_fronts(data, time, ax, colours)
+    elif isinstance(data, xr.Dataset) and {"front_probability", "lead"} <= set(data.variables):
+        on_map, scene, title = _draw_forecast(data["front_probability"], time, ax, colours)
     else:
         on_map, scene, title = _draw_field(data, time, ax, colours)
     if objects is not None:
@@ -52,7 +54,8 @@ def plot_map(
 def _draw_fronts(
     fronts: xr.Dataset, time: Any, ax: Axes | None, colours: ColourChoice
 ) -> tuple[MapAxes, xr.Dataset, list[str]]:
-    layers = fronts[[name for name in ("gradient", "front_mask", "front_class") if name in fronts]]
+    names = "gradient", "front_mask", "front_class", OBSERVED
+    layers = fronts[[name for name in names if name in fronts]]
     if is_regional(fronts):
         layers["gradient"] = layers["gradient"].where(answered(fronts))
     grid = find_grid(layers["gradient"])
@@ -66,7 +69,26 @@ def _draw_fronts(
     on_map.shade(scene["gradient"], values, **_gradient_colours(values, scene.attrs))
     if (mask := on_map.marks(scene["front_mask"]) > 0).any():
         _outline(on_map, scene, np.ma.masked_where(np.isnan(values), mask))
-    return on_map, scene, ["Fronts", *when]
+    if OBSERVED not in scene:
+        return on_map, scene, ["Fronts", *when]
+    seen = (on_map.marks(scene[OBSERVED]) > 0) | np.isnan(values)
+    veil = np.ma.masked_where(seen, np.zeros(seen.shape))
+    on_map.ax.pcolormesh(
+        on_map.x, on_map.y, veil, cmap="Greys", vmin=0, vmax=1, alpha=0.3, rasterized=True
+    )
+    return on_map, scene, ["Fronts (pale where estimated)", *when]
+
+
+def _draw_forecast(
+    chance: xr.DataArray, time: Any, ax: Axes | None, colours: ColourChoice
+) -> tuple[MapAxes, xr.Dataset, list[str]]:
+    """The first of its leads."""
+    chance = chance.isel(lead=0, missing_dims="ignore")
+    grid = find_grid(chance)
+    scene, when = one_scene(chance.drop_vars("lead").to_dataset(), grid, time)
+    shown, on_map = scene["front_probability"].compute(), map_axes(grid, ax, colours)
+    on_map.shade(shown, on_map.cells(shown), cmap="magma", vmin=0, vmax=1)
+    return on_map, scene, [f"Forecast for day +{int(chance['lead'])}", *when]
 
 
 def _draw_field(

@@ -15,6 +15,7 @@ from oceanfront_xr.networks.checkpoint import Model, Processing, build
 from oceanfront_xr.networks.inference import to_device
 from oceanfront_xr.training.evaluation.validation import validate
 from oceanfront_xr.training.fine_tuning import parent_of
+from oceanfront_xr.training.from_gaps import HiddenDays
 from oceanfront_xr.training.from_truth import SimulatedTruth
 from oceanfront_xr.training.objectives import Objective, objective
 from oceanfront_xr.training.preparation import set_up
@@ -35,8 +36,8 @@ class Course(NamedTuple):
 
 
 def course(recipe: Recipe, folder: Path, device: str) -> Course:
-    if recipe.data.simulated_seas:
-        return _from_simulation(recipe, device)
+    if recipe.data.simulated_seas or parent_of(recipe)[1].network.architecture == "nowcast-net":
+        return _without_labels(recipe, folder, device)
     recipe, model, training, validation = set_up(recipe, folder)
     checksum = 0
     for array in training:
@@ -51,7 +52,7 @@ def course(recipe: Recipe, folder: Path, device: str) -> Course:
     )
 
 
-def _from_simulation(recipe: Recipe, device: str) -> Course:
+def _without_labels(recipe: Recipe, folder: Path, device: str) -> Course:
     parent, recipe = parent_of(recipe)
     architecture = recipe.network.architecture
     settings = recipe.network.model_dump(exclude={"architecture"})
@@ -61,6 +62,12 @@ def _from_simulation(recipe: Recipe, device: str) -> Course:
         network.load_state_dict(parent.network.state_dict())
     processing = Processing(floor=0, smallest_front=SMALLEST_FRONT)
     model = Model(to_device(network, device), architecture, settings, processing)
+    if architecture == "nowcast-net":
+        days = HiddenDays(network, recipe, folder, device)
+        identity = f"{recipe.model_dump_json()} {days.checksum}"
+        return Course(
+            recipe, model, days.objective(), lambda: (model, days.held_out_scores()), True, identity
+        )
     truth = SimulatedTruth(network, recipe, device)
 
     def validated() -> tuple[Model, tuple[float, float, float]]:

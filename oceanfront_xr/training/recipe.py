@@ -30,6 +30,11 @@ _FOR_ANY_SEA = {"shrink", "shrink_factors", "noise", "clouds", "consistency"}
 _WARPS = {"warp", "turn", "zoom", "bend", "flip"}
 _FOR_ONE_REGION = _WARPS | {"gain", "splice", "habit_days", "smallest_front"}
 _ONLY_FOR = {"absent_days": ["region-net"], "tint": ["sqnet", "unet", "lsenet", "unet3d"]}
+# The networks that can learn without labels, and the keys of ``data`` that they then take.
+_WITHOUT_LABELS = {
+    "denoising-net": {"simulated_seas"},
+    "nowcast-net": {"simulated_seas", "files", "variable"},
+}
 
 
 def _lower(value: Any) -> Any:
@@ -88,9 +93,6 @@ class Data(_Section):
     def _has_one_source(self) -> Self:
         if not self.files and not self.simulated_seas:
             raise ValueError("give the labelled files, or a number of simulated_seas")
-        others = sorted(self.model_dump(exclude_defaults=True).keys() - {"simulated_seas"})
-        if self.simulated_seas and others:
-            raise ValueError(f"{', '.join(others)} cannot be used with simulated_seas. Remove it")
         return self
 
     @model_validator(mode="after")
@@ -107,6 +109,11 @@ class Data(_Section):
 class DenoisingNetOptions(_Section):
     architecture: Literal["denoising-net"]
     width: Width = 24
+
+
+class NowcastNetOptions(_Section):
+    architecture: Literal["nowcast-net"]
+    widths: tuple[Width, Width, Width] = (16, 32, 48)
 
 
 class ThresholdNetOptions(_Section):
@@ -152,6 +159,7 @@ class UNet3DOptions(_ImageOptions):
 
 NetworkOptions = (
     DenoisingNetOptions
+    | NowcastNetOptions
     | ThresholdNetOptions
     | RegionNetOptions
     | SQNetOptions
@@ -237,13 +245,19 @@ class Recipe(_Section):
         foreign = foreign | {key for key, kinds in _ONLY_FOR.items() if kind not in kinds}
         if unused := sorted(changed & foreign):
             raise ValueError(f"{', '.join(unused)} cannot be used with {kind}. Remove it")
-        if self.data.simulated_seas:
-            if kind != "denoising-net":
-                raise ValueError(f"simulated_seas train a denoising-net, not a {kind}")
+        if self.data.simulated_seas or kind == "nowcast-net":
+            if kind not in _WITHOUT_LABELS:
+                raise ValueError(
+                    f"simulated_seas train a denoising-net or a nowcast-net, not a {kind}"
+                )
+            source = "a nowcast-net" if kind == "nowcast-net" else "simulated_seas"
+            given = self.data.model_dump(exclude_defaults=True).keys()
+            if others := sorted(given - _WITHOUT_LABELS[kind]):
+                raise ValueError(f"{', '.join(others)} cannot be used with {source}. Remove it")
             if changed & {"augmentation", "loss", "consistency", "cutoff"}:
                 raise ValueError(
                     "augmentation, loss, consistency and cutoff are for labelled files, not "
-                    "for simulated_seas. Remove them"
+                    f"for {source}. Remove them"
                 )
         if self.batch_size < getattr(self.network, "members", 1):
             raise ValueError("the members share each batch, so batch_size must be at least as many")

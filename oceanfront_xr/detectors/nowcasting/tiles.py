@@ -1,0 +1,124 @@
+"""Run the nowcast network over a record, tile by tile."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import xarray as xr
+from scipy import ndimage, special
+
+from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
+from oceanfront_xr._kernels.sobel import scene_gradients
+from oceanfront_xr.detectors.lattice import Frame, halo
+from oceanfront_xr.detectors.nowcasting.days import Daily
+from oceanfront_xr.detectors.nowcasting.units import Units
+from oceanfront_xr.fields import Reading
+from oceanfront_xr.networks.architectures.composites import Days, measure
+from oceanfront_xr.networks.architectures.nowcast_net import NowcastNet
+from oceanfront_xr.networks.checkpoint import Checkpoint
+from oceanfront_xr.networks.days import WINDOW
+from oceanfront_xr.networks.inference import choose_device, running, shared_model
+
+# In lattice cells. A tile answers for several days, as it must read a week before them anyway.
+_TILE_SIDE, _LARGEST_TILE_SIDE, _TILE_DAYS = 512, 2048, 12
+_CPU_BATCH, _GPU_BATCH = 2**15, 2**21
+# Within this many cells of a gap, one scene is too little to go by.
+_BESIDE = 2
+
+
+@dataclass(frozen=True)
+class _Tiles:
+    """Fills the days since each cell was seen, and then the probability at each of the ``leads``.
+
+    Without any, it fills today's probability, field and gradient, and whether a gap is near.
+    """
+
+    reading: Reading
+    checkpoint: Checkpoint
+    units: Units
+    device: str
+    leads: int
+
+    def __call__(self, tile: Tile) -> None:
+        grid, screen, _ = self.reading
+        days = len(tile.outputs[0])
+        ages = _days_since_seen(np.isfinite(tile.own_input()))[-days:]
+        if np.isnan(ages).all():
+            for index, output in enumerate(tile.outputs):
+                tile.output(index)[...] = False if output.dtype == bool else np.nan
+            return
+        frame = Frame.of(tile, grid, self.units.steps, NowcastNet.reach, stride=NowcastNet.stride)
+        seen = frame.to_lattice(tile.values, screen).astype(np.float32, copy=False)
+        values, strength, *logits = self._estimates(seen, frame, days)
+        known = np.isfinite(_days_since_seen(np.isfinite(seen))[-days:])
+
+        def on_grid(maps: np.ndarray) -> np.ndarray:
+            maps = frame.to_grid(np.where(known, maps, np.nan))
+            return np.where(np.isnan(ages), np.nan, maps)
+
+        tile.output(0)[...] = ages
+        for index, each in enumerate(logits[1 : self.leads + 1] or logits[:1], 1):
+            tile.output(index)[...] = special.expit(on_grid(each))
+        if self.leads:
+            return
+        hidden = known & np.isnan(seen[-days:])
+        filled = np.where(hidden, values * self.units.step, seen[-days:])
+        gradient = scene_gradients(filled, frame.metrics())
+        # A best guess is smoother than the sea, so its own gradient would be too weak.
+        chance, threshold = special.expit(logits[0]), np.float32(self.units.threshold)
+        expected = chance * strength * threshold + (1 - chance) * np.minimum(gradient, threshold)
+        tile.output(2)[...] = on_grid(filled)
+        tile.output(3)[...] = on_grid(np.where(hidden, expected, gradient))
+        near = ndimage.maximum_filter(hidden, 2 * _BESIDE + 1, axes=(1, 2))
+        tile.output(4)[...] = frame.to_grid(near) > 0
+
+    def _estimates(self, seen: np.ndarray, frame: Frame, count: int) -> np.ndarray:
+        """The channels of an ``Estimate`` x the last ``count`` days x rows x columns."""
+        device = choose_device(self.device)
+        network = shared_model(self.checkpoint, device).network
+        before = np.full((WINDOW - 1 + count - len(seen), *seen.shape[1:]), np.nan, np.float32)
+        record = np.concatenate([before, seen / self.units.step])
+        batch = math.ceil((_CPU_BATCH if device == "cpu" else _GPU_BATCH) / seen[0].size)
+        found = []
+        with running(device, reduced=False):
+            metric = torch.from_numpy(self.units.metric(frame, seen.shape[1:])).to(device)
+            parts = [
+                measure(part.to(device), metric) for part in torch.from_numpy(record).split(batch)
+            ]
+            windows = [
+                torch.cat(each).unfold(0, WINDOW, 1).movedim(-1, 1).split(batch)
+                for each in zip(*parts, strict=True)
+            ]
+            del parts
+            coarseness = metric.new_tensor(self.units.coarseness)
+            for days in zip(*windows, strict=True):
+                found.append(torch.cat(network(Days(*days), metric, coarseness), 1).cpu().numpy())
+        return np.concatenate(found).swapaxes(0, 1)
+
+
+def estimate_in_tiles(
+    daily: Daily, checkpoint: Checkpoint, units: Units, device: str, leads: int
+) -> list[xr.DataArray]:
+    """What ``_Tiles`` fills."""
+    field = daily.field
+    rows, columns = (min(round(_TILE_SIDE * step), _LARGEST_TILE_SIDE) for step in units.steps)
+    tiling = Tiling(
+        _Tiles(field.reading, checkpoint, units, device, leads),
+        dtypes=(np.float32,) * (1 + leads) if leads else (*(np.float32,) * 4, np.bool_),
+        halo=halo(units.steps, NowcastNet.reach + _BESIDE, NowcastNet.stride),
+        tile_shape=(rows, columns),
+        cells_per_tile=_TILE_DAYS * rows * columns,
+        earlier=WINDOW - 1,
+    )
+    values = field.values.transpose(..., daily.dim, *field.grid.dims)
+    return [each.transpose(*field.values.dims) for each in map_tiles(tiling, field.grid, values)]
+
+
+def _days_since_seen(seen: np.ndarray) -> np.ndarray:
+    """NaN beyond the window."""
+    ages, age = np.empty(seen.shape, np.float32), np.full(seen.shape[1:], WINDOW, np.float32)
+    for day, is_seen in enumerate(seen):
+        ages[day] = age = (age + 1) * ~is_seen
+    ages[ages >= WINDOW] = np.nan
+    return ages

@@ -1,0 +1,189 @@
+"""Daily records, simulated or real, and samples of them with more hidden than clouds hid."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import xarray as xr
+from scipy import ndimage
+from torch.nn import functional
+
+from oceanfront_xr._core.scale import BEST_THRESHOLD, REFERENCE_KM, smallest_front
+from oceanfront_xr._core.tiles import Tile
+from oceanfront_xr._kernels.screen import as_floats
+from oceanfront_xr.detectors.lattice import Frame
+from oceanfront_xr.detectors.nowcasting.days import read_daily
+from oceanfront_xr.detectors.nowcasting.units import COARSEST, Units
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.networks.days import LEADS, WINDOW
+from oceanfront_xr.simulation.instrument import Instrument
+from oceanfront_xr.simulation.ocean import run_ocean
+from oceanfront_xr.simulation.patterns import fractal, log_uniform
+
+_SEA_SIDE, _SEA_DAYS, _VIEWS_A_SEA, _VIEW_DAYS = 144, 44, 14, 17
+_VEIL_DAYS = 20
+# How much larger than a sample a view or a veil is, in cells.
+_SPARE = 24
+_MOST_CELLS = 2**29
+_KELVIN = 100 / (BEST_THRESHOLD * REFERENCE_KM)
+
+
+class Record(NamedTuple):
+    """Days x rows x columns, and what else the network is told, in the units of ``Units``."""
+
+    values: np.ndarray
+    metric: np.ndarray
+    coarseness: float
+
+
+class Batch(NamedTuple):
+    """``shown`` is the window. ``truth`` is its last day and the leads, as the record has them."""
+
+    shown: np.ndarray
+    truth: np.ndarray
+    metric: np.ndarray
+    coarseness: np.ndarray
+
+    @property
+    def smallest_fronts(self) -> list[int]:
+        return [smallest_front(REFERENCE_KM * math.exp(each)) for each in self.coarseness.ravel()]
+
+
+def real_record(data: xr.Dataset, variable: str | None, side: int) -> Record:
+    """A user's daily field on the network's cells, padded to at least a sample's ``side``."""
+    field, _, _ = read_daily(data, variable, "Training a nowcast-net")
+    units, grid = Units.of(field), field.grid
+    cells = field.values.size / math.prod(units.steps)
+    if cells > _MOST_CELLS:
+        raise InputError(
+            f"The record has {cells:.1e} cells at the scale of detection, and at most "
+            f"{_MOST_CELLS:.1e} are held in memory. Give a smaller region or fewer days."
+        )
+    cube = grid.arrange(field.values.variable).data.reshape(-1, grid.y.size, grid.x.size)
+    whole = Tile([cube], (0, 0), range(grid.y.size), range(grid.x.size), [], (0, 0))
+    frame = Frame.of(whole, grid, units.steps, 0)
+    scenes = [frame.to_lattice(as_floats(np.asarray(day)[None]), field.screen)[0] for day in cube]
+    values = np.array(scenes, np.float32) / units.step
+    short = [(0, 0), *((0, max(side - size, 0)) for size in values.shape[1:])]
+    metric = np.pad(units.metric(frame, values.shape[1:]), short, "edge")
+    return Record(np.pad(values, short, constant_values=np.nan), metric, units.coarseness)
+
+
+def simulated_records(seed: int, number: int, side: int) -> list[Record]:
+    """Views of one simulated sea, each as some product would show it on days without cloud."""
+    random = np.random.default_rng([seed, number, 1])
+    sst, land = run_ocean(random, _SEA_DAYS, _SEA_SIDE)
+    sea = torch.from_numpy(np.concatenate([sst - sst.mean(), land[None]], dtype=np.float32))
+    return [_as_product(sea, side + _SPARE, random) for _ in range(_VIEWS_A_SEA)]
+
+
+def veil(random: np.random.Generator, side: int, is_noisy: bool) -> np.ndarray:
+    """What an instrument adds to any sea: NaN for a cloud, and its errors elsewhere."""
+    noise = log_uniform(random, 0.03, 0.3) if is_noisy else 0.0
+    instrument = Instrument(
+        noise=noise,
+        stripes=noise * max(random.uniform(-1, 0.5), 0),
+        rim=max(random.uniform(-0.4, 1), 0) if is_noisy else 0,
+        clouds=random.uniform(0.3, 0.75),
+        raggedness=random.uniform(0.3, 0.8),
+    )
+    shape = _VEIL_DAYS, side + _SPARE, side + _SPARE
+    return instrument.see(np.zeros(shape, np.float32), random) * np.float32(_KELVIN)
+
+
+def draw_batch(
+    records: list[Record], veils: list[np.ndarray], side: int, random: np.random.Generator
+) -> Batch:
+    """A sample from each of these records."""
+    samples = [_draw_sample(record, veils, side, random) for record in records]
+    shown, truth, metric, coarseness = map(np.stack, zip(*samples, strict=True))
+    return Batch(shown, truth, metric.swapaxes(0, 1)[:, :, None], coarseness[:, None, None, None])
+
+
+def _draw_sample(
+    record: Record, veils: list[np.ndarray], side: int, random: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    count = len(record.values)
+    # A record's first days have a short past, as they do in use.
+    first = min(count // 2, WINDOW - 1) if random.random() < 0.93 else 0
+    for _ in range(20):
+        today = random.integers(first, max(count - LEADS, first + 1))
+        place = _place(record.values, side, random)
+        if np.isfinite(record.values[today][place]).mean() > 0.3:
+            break
+    days = np.arange(today + 1 - WINDOW, today + 1 + LEADS)
+    values = record.values[days.clip(0, count - 1), *place]
+    values[(days < 0) | (days >= count)] = np.nan
+    values = (values - np.nan_to_num(np.fmax.reduce(values, None))) * random.choice([-1, 1])
+    metric = record.metric[:, *place]
+    for axis in 1, 2:
+        if random.random() < 0.5:
+            values, metric = np.flip(values, axis), np.flip(metric, axis) * [[[1]], [[-1]], [[1]]]
+    shown = values[:WINDOW].copy()
+    if random.random() < 0.85:
+        chosen = veils[random.integers(len(veils))]
+        start = random.integers(len(chosen) - WINDOW + 1)
+        shown += chosen[start : start + WINDOW, *_place(chosen, side, random)]
+    shown[random.random(WINDOW) < 0.03] = np.nan
+    parts = shown, values[WINDOW - 1 :], metric, record.coarseness
+    return tuple(np.asarray(each, np.float32) for each in parts)
+
+
+def _place(maps: np.ndarray, side: int, random: np.random.Generator) -> tuple[slice, slice]:
+    top, left = (random.integers(size - side + 1) for size in maps.shape[1:])
+    return np.s_[top : top + side, left : left + side]
+
+
+def _as_product(sea: torch.Tensor, side: int, random: np.random.Generator) -> Record:
+    """Turned, zoomed, slowed and scaled, with a product's own smoothness and unrest."""
+    coarser = 1.0 if random.random() < 0.85 else log_uniform(random, 1, COARSEST)
+    narrowing = log_uniform(random, 1, 1.6)
+    pace = log_uniform(random, 0.35, 2.2) / coarser**0.7
+    sst, land = _view(sea, side, narrowing, pace, random)
+    if random.random() < 0.4:
+        # Coasts, shelves and jets hold their fronts in place.
+        still = _view(sea, side, narrowing, 0.0, random)[0][:1]
+        sst = sst + np.float32(log_uniform(random, 0.3, 1.5)) * still
+    is_analysis = random.random() < 0.5 or coarser > 1
+    if is_analysis:
+        sst = ndimage.gaussian_filter(sst, log_uniform(random, 0.4, 1.8), axes=(1, 2))
+        # An analysis keeps yesterday's values where it has no new ones.
+        news = fractal(random, sst.shape, 2.5, 60) + random.uniform(0, 2.5)
+        for day, share in enumerate((0.3 + 0.6 * news[1:]).clip(0.15, 1), 1):
+            sst[day] = sst[day - 1] + share * (sst[day] - sst[day - 1])
+    dy, dx = np.gradient(sst[0])
+    strength = np.hypot(narrowing * dx, dy).mean() + 1e-6
+    sst = sst * np.float32(log_uniform(random, 0.25, 1.4) / strength)
+
+    # Each day has errors of its own, and some that last.
+    errors = fractal(random, sst.shape, 3, 100) * log_uniform(random, 0.15, 1.8)
+    slope, size = ((2, 3), (0.05, 0.6)) if is_analysis else ((0.8, 2), (0.1, 0.9))
+    fine = fractal(random, sst.shape, random.uniform(*slope), log_uniform(random, 10, 50))
+    memory = random.uniform(0, 0.8 if is_analysis else 0.4)
+    errors += fine * log_uniform(random, *size)
+    errors += random.normal(0, log_uniform(random, 0.1, 1.2), (len(sst), 1, 1))
+    for day in range(1, len(errors)):
+        errors[day] = memory * errors[day - 1] + math.sqrt(1 - memory**2) * errors[day]
+    sst += errors
+    sst[:, land] = np.nan
+    metric = np.array([narrowing, 0, 1], np.float32)[:, None, None]
+    return Record(sst, np.broadcast_to(metric, (3, side, side)), math.log(coarser))
+
+
+def _view(
+    sea: torch.Tensor, side: int, narrowing: float, pace: float, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Days that are ``pace`` of the sea's own apart, and the land."""
+    times = pace * np.arange(_VIEW_DAYS)
+    times += random.uniform(0, len(sea) - 2.001 - times[-1])
+    before, share = times.astype(int), torch.from_numpy(times % 1).float()[:, None, None]
+    maps = torch.cat([sea[before].lerp(sea[before + 1], share), sea[-1:]])
+    angle, span = random.uniform(0, 2 * math.pi), log_uniform(random, 0.55, 1.4) * side / _SEA_SIDE
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    axes = turn * [span / narrowing, span]
+    centre = random.uniform(-1, 1, 2) * (1 - np.abs(axes).sum(1)).clip(0)
+    view = torch.from_numpy(np.column_stack([axes, centre])).float()[None]
+    grid = functional.affine_grid(view, [1, 1, side, side], align_corners=False)
+    cut = functional.grid_sample(maps[None], grid, "bicubic", "reflection", False)[0].numpy()
+    return cut[:-1], cut[-1] > 0.5

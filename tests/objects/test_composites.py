@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from seas import sea
+
+from oceanfront_xr import InputError
+
+
+@pytest.fixture(scope="module")
+def sst():
+    """A front that moves two cells a day, under specks of cloud, with ten days absent."""
+    days = np.r_[0:9, 19:23]
+    rows = np.arange(40)[:, None] - 8 - 2 * np.arange(len(days))[:, None, None]
+    values = 18 + np.tanh(rows / 2) + np.zeros(12)
+    values[np.random.default_rng(0).random(values.shape) < 0.1] = np.nan
+    scenes = xr.concat([sea(day) for day in values], "time")
+    return scenes.assign_coords(time=pd.Timestamp("2020-01-27") + pd.to_timedelta(days, "D"))
+
+
+@pytest.fixture(scope="module")
+def fronts(sst):
+    return sst.front.detect("threshold")
+
+
+@pytest.mark.parametrize("period", ["7D", "W", "MS"])
+def test_periods_agree_with_xarray_over_observed_days(fronts, period):
+    found, seen = fronts.front.composite(period), fronts.gradient.notnull()
+
+    def mean(maps):
+        return maps.resample(time=period).mean().dropna("time", how="all")
+
+    frequency = mean(fronts.front_mask.where(seen))
+    xr.testing.assert_allclose(found.frequency, frequency)
+    xr.testing.assert_equal(found.front_mask, frequency >= 0.5)
+    assert found.observed_days.sum() == seen.sum()
+    on_fronts = mean(fronts.gradient.where(fronts.front_mask))
+    xr.testing.assert_allclose(
+        found.gradient, on_fronts.where(found.front_mask, mean(fronts.gradient))
+    )
+
+
+def test_a_rolling_period_counts_days_and_looks_back(fronts):
+    found = fronts.front.composite("3D", rolling=True)
+    every_day = fronts.front_mask.where(fronts.gradient.notnull()).resample(time="1D").asfreq()
+    expected = every_day.rolling(time=3, min_periods=1).mean().sel(time=fronts.time)
+    xr.testing.assert_allclose(found.frequency, expected)
+
+
+@pytest.mark.parametrize("rolling", [False, True])
+def test_chunks_change_nothing(fronts, rolling, small_chunks, no_compute):
+    with no_compute():
+        lazy = fronts.chunk(time=3, lat=15).front.composite("5D", rolling)
+    xr.testing.assert_allclose(lazy.compute(), fronts.front.composite("5D", rolling))
+
+
+def test_a_moving_front_keeps_the_gradient_that_a_mean_loses(sst, fronts):
+    week = fronts.front.composite("7D", min_frequency=0.2).isel(time=0).front.intensity()
+    daily = fronts.front.intensity()[:7].mean()
+    assert week == pytest.approx(float(daily), rel=0.1)
+    assert sst[:7].mean("time").front.gradient().max() < 0.7 * daily
+
+
+def test_strength_grows_with_gradient_persistence_and_nearness():
+    mask = np.zeros((2, 20, 100), bool)
+    mask[:, :, :20] = mask[0, :, 40:60] = mask[:, 10, 85] = True
+    gradient = xr.concat([sea(np.full((20, 100), 6.0), units="K/(100 km)")] * 2, "time")
+    gradient["time"] = pd.date_range("2020", periods=2)
+    own = xr.Dataset({"gradient": gradient, "front_mask": (gradient.dims, mask)})
+    lasting, brief, none, lone = own.front.composite("MS").strength[0, 10, [5, 50, 30, 85]].values
+    assert (lasting, brief, none) == pytest.approx((6, 6 / 4, 0), abs=1e-4)
+    assert lone == pytest.approx(6 / (2 * np.pi * 2**2), rel=0.01)
+
+
+def test_other_methods_accept_it(fronts, tmp_path):
+    weekly = fronts.front.composite("7D", min_frequency=0.3, min_days=2)
+    assert (weekly.gradient.isnull() == (weekly.observed_days < 2)).all()
+    weekly.front.export(tmp_path / "weekly.nc")
+    with xr.open_dataset(tmp_path / "weekly.nc") as read:
+        assert read.front.intensity().notnull().all()
+        assert read.front.frequency().max() > 0
+        assert len(read.front.track()) >= read.sizes["time"]
+        assert read.front.distance().min() == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(("weekly",), "not understood"), ((7,), "not understood"), (("MS", True), "number of days")],
+)
+def test_refusals(fronts, arguments, message):
+    with pytest.raises(InputError, match=message):
+        fronts.front.composite(*arguments)

@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from manual import run_command
+
+from oceanfront_xr import InputError
+from oceanfront_xr.simulation import Instrument, observe, simulate_coastal_sea
+from oceanfront_xr.training import Recipe, train
+from oceanfront_xr.training.sampling.records import Record, draw_batch
+
+
+@pytest.fixture
+def sst(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return observe(simulate_coastal_sea(days=55)[:, 40:80, 30:70], Instrument(clouds=0.3))
+
+
+@pytest.mark.slow
+def test_it_learns_from_a_record_without_labels(sst):
+    sst.to_netcdf("own.nc")
+    recipe = "data: {files: own.nc}\nstart_from: nowcast\nsteps: 30\ncrop: 32\nbatch_size: 4\n"
+    Path("own.yaml").write_text(recipe)
+    run_command("oceanfront train own.yaml")
+    front = sst.front.detect().front_mask.where(sst.notnull())[-11:].values
+
+    def brier(method):
+        chance = sst[-19:-1].front.forecast(1, method).front_probability.values[0, -11:]
+        return np.nanmean((chance - front) ** 2)
+
+    assert brier("own.safetensors") < brier("nowcast")
+
+
+def test_a_single_days_file_is_refused(sst):
+    sst[:1].to_netcdf("day.nc")
+    with pytest.raises(InputError, match="as a folder or a pattern"):
+        train(Recipe(data={"files": "day.nc"}, start_from="nowcast"), "own.safetensors")
+
+
+def test_keys_for_labels_are_refused():
+    with pytest.raises(ValueError, match="label cannot be used with a nowcast-net"):
+        Recipe(data={"files": "a.nc", "label": "drawn"}, network={"architecture": "nowcast-net"})
+
+
+def test_a_sample_shows_no_day_after_the_first_that_it_is_judged_on():
+    days = np.arange(30.0)[:, None, None] + np.zeros((32, 32))
+    record, clear = Record(days, np.ones((3, 32, 32)), 0), np.zeros((9, 32, 32), np.float32)
+    batch = draw_batch([record] * 20, [clear], 32, np.random.default_rng(0))
+    for shown, truth in zip(batch.shown[..., 0, 0], batch.truth[..., 0, 0], strict=True):
+        later = (np.r_[shown, truth] - truth[0]) * (truth[1] - truth[0])
+        known = np.isfinite(later)
+        assert (later == np.r_[-7:1, 0:4])[known].all()
