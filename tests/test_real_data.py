@@ -3,6 +3,7 @@
 import accuracy
 import numpy as np
 import pytest
+import truth
 import xarray as xr
 
 import oceanfront_xr
