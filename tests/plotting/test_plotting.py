@@ -22,7 +22,7 @@ def test_the_outline_lies_on_the_front_and_not_along_the_coast(fronts):
     assert ax.get_title() == "Fronts, 2020-01-03"
     assert ax.get_xlim() == pytest.approx((178, 182))
     distance = np.abs(ax.collections[-1].get_paths()[0].vertices[:, 1] - 32.025)
-    assert 0.1 < distance.min() < distance.max() < 0.4
+    assert ((distance > 0.1) & (distance < 0.4)).all()
 
 
 def test_a_series_is_drawn_with_its_companions_in_any_calendar(fronts):
