@@ -32,7 +32,7 @@ Daily = Annotated[list[Path], Argument(help="Daily SST: files, a folder or a sto
 Network = Annotated[str, Option(help="nowcast, or the checkpoint of a nowcast-net.")]
 Output = Annotated[Path, Option("--output", "-o", help=".nc, .zarr, .tif, .csv or a figure.")]
 Date = Annotated[
-    str | None, Option(help="Write this date only.", show_default="all; the latest in a .png")
+    str | None, Option(help="Write this date only.", show_default="all; the latest in a figure")
 ]
 Settings = Annotated[
     list[str] | None,
@@ -66,7 +66,10 @@ def forecast(
     files: Daily,
     output: Output,
     days: Annotated[int, Option(help="The longest lead, from 1 to 3.")] = 3,
-    time: Date = None,
+    time: Annotated[
+        str | None,
+        Option(help="The day of issue.", show_default="all; the latest in a figure or .tif"),
+    ] = None,
     method: Network = "nowcast",
     variable: Variable = None,
     sensitivity: Sensitivity = 1.0,
@@ -75,12 +78,16 @@ def forecast(
     overwrite: Overwrite = False,
 ) -> None:
     """Give the probability of a front, one to three days after each day."""
+    from oceanfront_xr._core.time import at_time
+
     is_raster = output.suffix.lower() in (".tif", ".tiff")
     target = OutputFile(output, "maps", overwrite, "front_probability" if is_raster else None)
     target.check(files)
     field, scale = _open_days(files, variable, option)
     result = field.front.forecast(days, method, scale=scale, sensitivity=sensitivity, device=device)
-    target.write(on_date(result, time), f"the forecast of fronts in {field.name}")
+    # A GeoTIFF's bands are the leads of one day.
+    result = at_time(result, time) if is_raster else on_date(result, time)
+    target.write(result, f"the forecast of fronts in {field.name}")
 
 
 @app.command()

@@ -59,7 +59,7 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
         raise InputError(f"min_observed is a share from 0 to 1, not {min_observed}.")
     result = read_result(fronts, "position()")
     grid, corners = result.grid, transect_corners(transect)
-    points, km = _samples(corners, grid.spacing_km / _SAMPLES_PER_CELL)
+    points, km = points_along(corners, grid.spacing_km / _SAMPLES_PER_CELL)
     index = locate(grid, *points.T)
     on_grid = np.flatnonzero(np.isfinite(index[0]))
     if len(on_grid) < 2:
@@ -79,16 +79,24 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     )
     used, which = np.unique(cells, return_inverse=True)
     rows, columns = (xr.Variable("cell", each) for each in np.divmod(used, grid.x.size))
-    found = xr.apply_ufunc(
-        _crossings,
-        *(xr.Variable(result.dims, cube)[:, rows, columns] for cube in result.layers()),
-        kwargs={"line": (which, weights, np.c_[km, points]), "min_observed": min_observed},
-        input_core_dims=[["cell"]] * 2,
-        output_core_dims=[["part"]],
-        dask="parallelized",
-        output_dtypes=[float],
-        dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": {"part": 5}},
-    )
+
+    def crossings(cubes: list[Any]) -> xr.Variable:
+        return xr.apply_ufunc(
+            _crossings,
+            *(xr.Variable(result.dims, cube)[:, rows, columns] for cube in cubes),
+            kwargs={"line": (which, weights, np.c_[km, points]), "min_observed": min_observed},
+            input_core_dims=[["cell"]] * 2,
+            output_core_dims=[["part"]],
+            dask="parallelized",
+            output_dtypes=[float],
+            dask_gufunc_kwargs={"allow_rechunk": True, "output_sizes": {"part": 5}},
+        )
+
+    found = crossings(result.layers())
+    if result.observed is not None:
+        # Estimated cells may place the front, but the last part is the share that was observed.
+        seen = crossings(result.without_estimates().layers())
+        found = xr.Variable.concat([found[:, :-1], seen[:, -1:]], "part")
     found = found if result.dim else found[0]
     attrs = {
         "long_name": "position of the strongest front along the transect",
@@ -166,7 +174,7 @@ def _line_of(source: Any) -> np.ndarray:
     return shapely.get_coordinates(parts)
 
 
-def _samples(corners: np.ndarray, spacing_km: float) -> tuple[np.ndarray, np.ndarray]:
+def points_along(corners: np.ndarray, spacing_km: float) -> tuple[np.ndarray, np.ndarray]:
     """Points along the line that are at most this far apart, and their km from its start."""
     degrees = np.r_[0, np.hypot(*np.diff(corners, axis=0).T).cumsum()]
     count = int(degrees[-1] * KM_PER_DEGREE / spacing_km) + 2

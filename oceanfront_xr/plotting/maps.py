@@ -88,7 +88,11 @@ def _draw_forecast(
     scene, when = one_scene(chance.drop_vars("lead").to_dataset(), grid, time)
     shown, on_map = scene["front_probability"].compute(), map_axes(grid, ax, colours)
     on_map.shade(shown, on_map.cells(shown), cmap="magma", vmin=0, vmax=1)
-    return on_map, scene, [f"Forecast for day +{int(chance['lead'])}", *when]
+    return (
+        on_map,
+        scene,
+        [f"Forecast for day +{int(chance['lead'])}", *(f"issued {each}" for each in when)],
+    )
 
 
 def _draw_field(

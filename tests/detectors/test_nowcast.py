@@ -1,20 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import xarray as xr
+from feeds import Feed
 from manual import run_commands, run_python
 from scipy import ndimage
 from seas import sea
 
 from oceanfront_xr import InputError
+from oceanfront_xr.networks.architectures.composites import measure
+from oceanfront_xr.networks.architectures.nowcast_net import NowcastNet
 from oceanfront_xr.simulation import Instrument, observe, simulate_ocean
 
 CLOUD = np.s_[-1, 12:36, 10:38]
-
-
-def daily(values, **options):
-    scenes = xr.concat([sea(day.astype(np.float32), **options) for day in values], "time")
-    return scenes.assign_coords(time=pd.date_range("2020-01-01", periods=len(values)))
 
 
 def wall(days=4, rows=48, columns=48):
@@ -37,6 +36,10 @@ def now(cloudy):
     return cloudy.front.nowcast()
 
 
+def last_observed(maps):
+    return pd.DataFrame(maps.values.reshape(len(maps), -1)).ffill().values.reshape(maps.shape)
+
+
 def assert_alike(found, expected):
     names = [name for name in expected if name != "front_mask"]
     xr.testing.assert_allclose(found[names], expected[names], rtol=1e-3, atol=2e-3)
@@ -56,8 +59,7 @@ def test_observed_cells_are_kept_and_the_others_marked_with_their_age(cloudy, no
 
 
 def test_it_beats_persistence(truth, cloudy, now):
-    last = pd.DataFrame(cloudy.values.reshape(len(cloudy), -1)).ffill().values.reshape(cloudy.shape)
-    hidden = (now.days_since_seen > 0).values
+    last, hidden = last_observed(cloudy), (now.days_since_seen > 0).values
     ours, theirs = (np.std((each - truth.values)[hidden]) for each in (now.sst.values, last))
     assert ours < 0.9 * theirs
 
@@ -77,7 +79,7 @@ def test_a_day_hangs_on_itself_and_the_seven_before(cloudy, now):
 def test_a_front_goes_on_under_a_cloud():
     values = wall()
     values[CLOUD] = np.nan
-    today = daily(values).front.nowcast().isel(time=-1)
+    today = sea(values).front.nowcast().isel(time=-1)
     assert today.front_mask[22:27].all() and not today.front_mask[:16].any()
     assert abs(today.sst - wall()[0]).max() < 0.4
 
@@ -86,7 +88,7 @@ def test_a_warmer_day_leaves_no_seam_at_a_clouds_edge():
     """The last value seen would leave steps of 1 K and more."""
     values = 18 + np.arange(5.0)[:, None, None] + np.zeros((48, 48))
     values[CLOUD] = values[-2, 20:, 24:] = values[-3, :30, :15] = np.nan
-    today = daily(values).front.nowcast().isel(time=-1)
+    today = sea(values).front.nowcast().isel(time=-1)
     assert today.front_probability.max() < 0.3
     assert abs(today.sst - 22).max() < 0.2
 
@@ -120,14 +122,14 @@ def test_chlorophyll_is_filled_in_its_own_units():
     values = 10 ** ((wall() - 18) / 4)
     hidden = values.copy()
     hidden[CLOUD] = np.nan
-    found = daily(hidden, name="chlor_a", units="mg m-3").front.nowcast()
+    found = sea(hidden, name="chlor_a", units="mg m-3").front.nowcast()
     np.testing.assert_allclose(found.chlor_a, values, rtol=0.25)
 
 
 def test_a_fine_grid_is_filled_cell_by_cell():
     values = wall(3, 60, 60)
     values[CLOUD] = values[-1, 40::3, ::2] = np.nan
-    found = daily(values, step=0.02).front.nowcast()
+    found = sea(values, step=0.02).front.nowcast()
     assert found.sst.notnull().all() and found.gradient.notnull().all()
     assert found.front_mask[-1, 23:26].all() and float(found.scale_km) == pytest.approx(5.56, 0.01)
 
@@ -138,7 +140,7 @@ def test_chunks_change_nothing(step, columns, small_chunks, no_compute):
     random = np.random.default_rng(0)
     noise = ndimage.gaussian_filter(random.normal(size=(2, 16, 16, columns)), (0, 1, 3, 3))
     values = np.where(noise[0] > 0, np.nan, 18 + 40 * noise[1])
-    sst = daily(values, step=step, south=0.5 * step, west=0.5 * step)
+    sst = sea(values, step=step, south=0.5 * step, west=0.5 * step)
     with no_compute():
         lazy = sst.chunk(time=8, lon=170).front.nowcast()
     assert len(lazy.chunks["time"]) > 1 and len(lazy.chunks["lon"]) > 1
@@ -146,7 +148,7 @@ def test_chunks_change_nothing(step, columns, small_chunks, no_compute):
 
 
 def test_a_forecast_keeps_a_standing_front_and_grows_less_sure():
-    ahead = daily(wall(8)).front.forecast().front_probability.isel(time=-1)
+    ahead = sea(wall(8)).front.forecast().front_probability.isel(time=-1)
     assert ahead.lead.values.tolist() == [1, 2, 3]
     assert ahead[:, 24].min() > 0.7 and ahead[:, :10].max() < 0.1
     doubt = (ahead * (1 - ahead)).mean(["lat", "lon"])
@@ -156,7 +158,7 @@ def test_a_forecast_keeps_a_standing_front_and_grows_less_sure():
 def test_what_is_made_from_it_says_how_much_was_estimated():
     values = wall()
     values[-1, :, :12] = np.nan
-    found = daily(values).front.nowcast()
+    found = sea(values).front.nowcast()
     series = found.front.intensity({"all": (120, 30, 123, 33), "east": (121, 30, 123, 33)})
     np.testing.assert_allclose(series.observed_share[-1], [0.75, 1])
     np.testing.assert_allclose(series.estimated_share[-2:], [[0, 0], [0.25, 0]], atol=0.04)
@@ -164,6 +166,8 @@ def test_what_is_made_from_it_says_how_much_was_estimated():
     tracks = found.front.track()
     assert tracks.track_id.nunique() == 1 and tracks.warm_side.notna().all()
     np.testing.assert_allclose(tracks.estimated_share, [0, 0, 0, 0.25], atol=0.04)
+    across = found.front.position([(120.2, 30.5), (120.2, 32)])
+    assert across.notnull().all() and across.observed_share.values.tolist() == [1, 1, 1, 0]
     assert found.front.composite("7D").observed_days[0, 24, [0, -1]].values.tolist() == [3, 4]
 
 
@@ -188,6 +192,39 @@ def test_what_is_made_from_it_says_how_much_was_estimated():
 def test_refusals(cloudy, call, message):
     with pytest.raises(InputError, match=message):
         call(cloudy)
+
+
+@pytest.mark.slow
+def test_a_store_gives_what_its_source_does(cloudy, tmp_path):
+    feed, source = Feed(tmp_path), cloudy[[0, 1, 3, 4]]
+    feed.publish(source)
+    feed.run()
+    assert_alike(feed.open().front.nowcast().compute(), source.front.nowcast())
+    assert feed.open().front.composite("7D").observed_days.max() == 4
+
+
+def test_the_network_makes_nothing_on_another_device_than_its_inputs():
+    with torch.device("meta"):
+        network, values, metric = NowcastNet(), torch.ones(1, 8, 32, 32), torch.ones(3, 32, 32)
+    assert network(measure(values, metric), metric, metric[0, 0, 0]).front.shape == (1, 4, 32, 32)
+
+
+@pytest.mark.slow
+def test_real_clouds_over_a_real_sea(data):
+    clear, cloudy = (
+        xr.open_dataset(data / "series" / f"gulf_stream_{name}.nc").sst[-20:].load()
+        for name in ("geopolar", "cloudy")
+    )
+    shown = clear.where(cloudy.notnull().sel(lat=clear.lat, lon=clear.lon, method="nearest").values)
+    found, front = shown.front.nowcast(), clear.front.gradient() >= 4.425
+    hidden = (found.days_since_seen > 0).values
+
+    def squared_error(estimate, truth):
+        return np.mean((np.asarray(estimate) - truth.values)[hidden] ** 2)
+
+    last_front = last_observed(front.where(shown.notnull()))
+    assert squared_error(found.front_probability, front) < 0.65 * squared_error(last_front, front)
+    assert squared_error(found.sst, clear) < 0.75**2 * squared_error(last_observed(shown), clear)
 
 
 @pytest.mark.slow

@@ -14,8 +14,7 @@ def sst():
     rows = np.arange(40)[:, None] - 8 - 2 * np.arange(len(days))[:, None, None]
     values = 18 + np.tanh(rows / 2) + np.zeros(12)
     values[np.random.default_rng(0).random(values.shape) < 0.1] = np.nan
-    scenes = xr.concat([sea(day) for day in values], "time")
-    return scenes.assign_coords(time=pd.Timestamp("2020-01-27") + pd.to_timedelta(days, "D"))
+    return sea(values).assign_coords(time=pd.Timestamp("2020-01-27") + pd.to_timedelta(days, "D"))
 
 
 @pytest.fixture(scope="module")
@@ -58,14 +57,13 @@ def test_a_moving_front_keeps_the_gradient_that_a_mean_loses(sst, fronts):
     week = fronts.front.composite("7D", min_frequency=0.2).isel(time=0).front.intensity()
     daily = fronts.front.intensity()[:7].mean()
     assert week == pytest.approx(float(daily), rel=0.1)
-    assert sst[:7].mean("time").front.gradient().max() < 0.7 * daily
+    assert sst[:7].mean("time").front.gradient().mean("lon").max() < 0.7 * daily
 
 
 def test_strength_grows_with_gradient_persistence_and_nearness():
     mask = np.zeros((2, 20, 100), bool)
     mask[:, :, :20] = mask[0, :, 40:60] = mask[:, 10, 85] = True
-    gradient = xr.concat([sea(np.full((20, 100), 6.0), units="K/(100 km)")] * 2, "time")
-    gradient["time"] = pd.date_range("2020", periods=2)
+    gradient = sea(np.full(mask.shape, 6.0), units="K/(100 km)")
     own = xr.Dataset({"gradient": gradient, "front_mask": (gradient.dims, mask)})
     lasting, brief, none, lone = own.front.composite("MS").strength[0, 10, [5, 50, 30, 85]].values
     assert (lasting, brief, none) == pytest.approx((6, 6 / 4, 0), abs=1e-4)

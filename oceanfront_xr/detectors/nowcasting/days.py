@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -49,7 +49,7 @@ def read_daily(data: xr.DataArray | xr.Dataset, variable: Hashable | None, purpo
         shown = shown.isel({steps.dim: steps.order[latest]})
     if later.any():
         dates = steps.dates.variable[latest].to_base_variable()
-        day = np.timedelta64(1, "D") if dates.dtype.kind == "M" else datetime.timedelta(1)
+        day: Any = np.timedelta64(1, "D") if dates.dtype.kind == "M" else datetime.timedelta(1)
         dates = dates.copy(data=dates.values + later * day)
         shown = shown.copy(data=shown.variable.where(xr.Variable(steps.dim, later == 0)).data)
         shown = shown.assign_coords({steps.dates.name: dates})

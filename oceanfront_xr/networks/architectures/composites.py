@@ -93,7 +93,7 @@ def gather(days: Days, metric: torch.Tensor, coarseness: torch.Tensor) -> Eviden
     corrections += [*steps, *(east * dx + north * dy for east, north in moves)]
 
     slopes = differences(torch.cat([filled, near, slow], 1), known)
-    slopes_now = magnitude(*slopes[:2], metric)
+    slopes_now = magnitude(slopes[0], slopes[1], metric)
     # What the shift that today's clear cells show would do to the gradient.
     rise_x, rise_y, _ = differences(strength[:, 1:2], known)
     tendency = moves[0][0] * rise_x + moves[0][1] * rise_y
