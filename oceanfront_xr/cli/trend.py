@@ -1,4 +1,4 @@
-"""Commands that follow fronts through the years: intensity, climatology and trend."""
+"""Commands that follow fronts through the years: intensity, climatology, trend and regress."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,6 +31,23 @@ Regions = Annotated[
     ),
 ]
 Alpha = Annotated[float, Option(help="The level of tests; 0.05 gives 95% intervals.")]
+Records = Annotated[
+    list[Path],
+    Argument(help="A CSV of dates and values, an intensity series, detected fronts, or SST."),
+]
+Outputs = Annotated[
+    list[Path] | None,
+    Option(
+        "--output",
+        "-o",
+        help=".nc, .zarr, .csv, .png, .pdf, .svg, or with --map .tif. Repeat for several.",
+    ),
+]
+Column = Annotated[str | None, Option(help="The variable or column to use.")]
+PerPixel = Annotated[
+    bool, Option("--map", help="Map the gradient's slope; with --variable front_mask, frequency's.")
+]
+Decimal = Annotated[str | None, Option(help="A CSV's decimal mark, if unclear.")]
 MinCoverage = Annotated[float, Option(help="The share of its days a month needs.")]
 
 
@@ -40,6 +57,7 @@ def intensity(
     output: SeriesOutput,
     regions: Regions = None,
     min_observed: Annotated[float, Option(help="The share of the sea that must be seen.")] = 0.25,
+    anomalies: Annotated[bool, Option("--anomalies", help="Take out the seasonal cycle.")] = False,
     method: Method = "default",
     variable: Variable = None,
     sensitivity: Sensitivity = 1.0,
@@ -50,7 +68,7 @@ def intensity(
 
     def compute(fronts: Any, field: Any) -> tuple[Any, str]:
         series = fronts.front.intensity(_region(regions), min_observed=min_observed)
-        return series.compute(), "the intensity"
+        return (series.front.anomalies() if anomalies else series).compute(), "the intensity"
 
     detection = Detection(method, variable, sensitivity, option)
     write_from_fronts(files, detection, compute, OutputFile(output, "series", overwrite))
@@ -81,24 +99,12 @@ def climatology(
 
 @app.command()
 def trend(
-    files: Annotated[
-        list[Path],
-        Argument(help="A CSV of dates and values, an intensity series, detected fronts, or SST."),
-    ],
-    output: Annotated[
-        list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            help=".nc, .zarr, .csv, .png, .pdf, .svg, or with --map .tif. Repeat for several.",
-        ),
-    ] = None,
-    variable: Annotated[str | None, Option(help="The variable or column to use.")] = None,
+    files: Records,
+    output: Outputs = None,
+    variable: Column = None,
     regions: Regions = None,
-    per_pixel: Annotated[
-        bool,
-        Option("--map", help="Map the gradient's trend; with --variable front_mask, frequency's."),
-    ] = False,
+    per_pixel: PerPixel = False,
+    by: Annotated[str | None, Option(help="season, for a trend in each.")] = None,
     breaks: Annotated[
         list[str] | None,
         Option("--break", help="A date when the sensor or product changed. Repeat for several."),
@@ -107,36 +113,25 @@ def trend(
     alpha: Alpha = 0.05,
     min_coverage: MinCoverage = 0.5,
     day_first: DayFirst = None,
-    decimal: Annotated[str | None, Option(help="A CSV's decimal mark, if unclear.")] = None,
+    decimal: Decimal = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find the decadal trend and the change point, and print them in words.
 
     SST gets the default detector. For another, give the output of `detect` or `intensity`.
     """
-    from oceanfront_xr import tables
-
     if method not in ("default", "paper"):
         raise InputError(
             f"--method is default or paper here, not {method}. To choose a detector, run "
             "oceanfront intensity --method NAME first, and give its output."
         )
-    outputs = [
-        OutputFile(path, "maps" if per_pixel else "series", overwrite) for path in output or []
-    ]
-    for each in outputs:
-        each.check(files)
+    outputs = _outputs(output, files, per_pixel, overwrite)
     with progress():
-        if any(file.suffix.lower() in tables.SUFFIXES for file in files):
-            if len(files) > 1:
-                raise InputError("Give one CSV file at a time, with the whole series in it.")
-            data = tables.read_series(files[0], variable, day_first=day_first, decimal=decimal)
-            variable = None
-        else:
-            data = _open(files)
-        series = _series(data, variable, _region(regions), per_pixel)
+        data, variable = _read(files, variable, day_first, decimal)
+        series = _series(data, variable, _region(regions), per_pixel, is_decadal=True)
         result = series.front.decadal_trend(
             method,
+            by=by,
             breaks=";".join(breaks) if breaks else None,
             alpha=alpha,
             min_coverage=min_coverage,
@@ -144,6 +139,65 @@ def trend(
     typer.echo(result.front.summary())
     for each in outputs:
         each.write(result, "the trend")
+
+
+@app.command()
+def regress(
+    files: Records,
+    output: Outputs = None,
+    on: Annotated[
+        Path | None, Option(help="An index, such as ENSO's: CSV or NetCDF.", show_default="time")
+    ] = None,
+    on_variable: Annotated[str | None, Option(help="The index's variable or column.")] = None,
+    per: Annotated[str | None, Option(help="day, year or decade.", show_default="day")] = None,
+    variable: Column = None,
+    regions: Regions = None,
+    per_pixel: PerPixel = False,
+    alpha: Alpha = 0.05,
+    day_first: DayFirst = None,
+    decimal: Decimal = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the slope against time or an index, on a record of any length."""
+    from oceanfront_xr.trends.inputs import choose_series
+
+    if on_variable and not on:
+        raise InputError("--on-variable chooses from the file of --on. Give that too.")
+    outputs = _outputs(output, [*files, on] if on else files, per_pixel, overwrite)
+    with progress():
+        try:
+            index = choose_series(*_read([on], on_variable, day_first, decimal)) if on else None
+        except InputError as error:
+            raise InputError(str(error).replace("--variable", "--on-variable")) from None
+        data, variable = _read(files, variable, day_first, decimal)
+        series = _series(data, variable, _region(regions), per_pixel, is_decadal=False)
+        result = series.front.regress(index, per=per, alpha=alpha).compute()
+    typer.echo(result.front.summary())
+    for each in outputs:
+        each.write(result, "the regression")
+
+
+def _outputs(
+    paths: list[Path] | None, inputs: list[Path], per_pixel: bool, overwrite: bool
+) -> list[OutputFile]:
+    kind = "maps" if per_pixel else "series"
+    outputs = [OutputFile(path, kind, overwrite) for path in paths or []]
+    for each in outputs:
+        each.check(inputs)
+    return outputs
+
+
+def _read(
+    files: list[Path], variable: str | None, day_first: bool | None, decimal: str | None
+) -> tuple[Any, str | None]:
+    """The data, and the variable if it is still to be chosen from them."""
+    from oceanfront_xr import tables
+
+    if not any(file.suffix.lower() in tables.SUFFIXES for file in files):
+        return _open(files), variable
+    if len(files) > 1:
+        raise InputError("Give one CSV file at a time, with the whole series in it.")
+    return tables.read_series(files[0], variable, day_first=day_first, decimal=decimal), None
 
 
 def _open(files: list[Path]) -> Any:
@@ -158,7 +212,7 @@ def _open(files: list[Path]) -> Any:
     return with_positions_as_coordinates(dataset)
 
 
-def _series(data: Any, variable: str | None, region: Any, per_pixel: bool) -> Any:
+def _series(data: Any, variable: str | None, region: Any, per_pixel: bool, is_decadal: bool) -> Any:
     """A file's series, or for maps their fronts' intensity, or ``per_pixel`` their gradient."""
     from oceanfront_xr._core.result import has_fronts
     from oceanfront_xr._grid.coordinates import spans_map
@@ -171,13 +225,17 @@ def _series(data: Any, variable: str | None, region: Any, per_pixel: bool) -> An
         if region is not None or per_pixel:
             raise InputError("This is a series, not a map. Leave out --region and --map.")
         return series
-    # Before the network is loaded for nothing.
-    record_months(series)
+    is_yearly = "year" in series.dims
+    if is_yearly and not per_pixel:
+        raise InputError("These are yearly maps, not fronts or SST. Add --map.")
+    if is_decadal and not is_yearly:
+        # Before the network is loaded for nothing.
+        record_months(series)
     if not per_pixel:
         return (data if has_fronts(data) else series.front.detect()).front.intensity(region)
     if isinstance(region, dict):
         raise InputError("--map takes one --region, without a name.")
-    maps = series if has_fronts(data) else series.front.gradient()
+    maps = series if has_fronts(data) or is_yearly else series.front.gradient()
     return maps if region is None else cut_to_region(maps, region)
 
 

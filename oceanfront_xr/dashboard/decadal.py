@@ -13,7 +13,7 @@ from oceanfront_xr.dashboard.markup import html, with_units
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS
 from oceanfront_xr.trends.inputs import units_in_a_decade
-from oceanfront_xr.trends.summary import cautions, change_month, p_text
+from oceanfront_xr.trends.summary import cautions, change_month, p_text, verdicts
 
 _QUANTITIES = {"": "Intensity", "front_area_": "Front area", "mean_gradient_": "Mean gradient"}
 
@@ -44,8 +44,7 @@ def decadal_html(result: xr.Dataset) -> str:
     alpha, change = result.attrs["alpha"], None
     if result["change_p_value"] < alpha:
         change = f"{change_month(result)} ({p_text(result['change_p_value'])})"
-    model = result["best_model"].item()
-    return html("decadal", result.attrs, model, rows, change, list(cautions(result)))
+    return html("decadal", result.attrs, verdicts(result), rows, change, list(cautions(result)))
 
 
 def decadal_chart(result: xr.Dataset, height: int = 270) -> Any:

@@ -4,6 +4,7 @@ import calendar
 import math
 from typing import Any, cast
 
+import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -22,9 +23,18 @@ from oceanfront_xr.plotting.style import (
     stacked_axes,
 )
 from oceanfront_xr.trends.decadal import check_enough_months
-from oceanfront_xr.trends.summary import change_month, each_series, p_text, slope_texts, subject
+from oceanfront_xr.trends.summary import (
+    change_month,
+    each_series,
+    p_text,
+    quantities,
+    slope_texts,
+    subject,
+    verdicts,
+)
 
 _MOST_PANELS = 8
+_MOST_BARS = 50
 _DOTS_PER_SIDE = 60
 
 
@@ -33,16 +43,43 @@ def plot_decadal(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> 
     result = result.compute()
     check_enough_months(result["slope"].values, result["months"].values)
     if spans_map(result["slope"]):
-        return _plot_slope_map(result.squeeze(), ax, colours)
+        title = f"Trend of {subject(result)}"
+        return _plot_slope_map(result.squeeze(), title, ax, colours)
     if "monthly" not in result:
         raise InputError(
             "A map's result holds no series. Select first, then analyse: "
             "data.sel(lat=..., lon=..., method='nearest').front.decadal_trend()."
         )
-    axes = _panels(result["slope"].size, 4.6, ax)
-    for each, (name, series) in zip(axes, each_series(result, result["slope"].dims), strict=True):
-        _draw_series(each, series, name)
+    count, kinds = result["slope"].size, 1 if ax else len(quantities(result))
+    if 1 < count <= _MOST_PANELS and kinds > 1:
+        figure = plt.figure(figsize=(8 * kinds, 4.6 * count), layout="constrained")
+        axes = list(figure.subplots(count, kinds).flat)
+    else:
+        axes = _panels(count if count > 1 else kinds, 4.6 if kinds == 1 else 3.8, ax)
+    panels = iter(axes)
+    for name, series in each_series(result, result["slope"].dims):
+        for each in quantities(series)[:kinds]:
+            _draw_series(next(panels), each, name, verdicts(series)[each.attrs["quantity"]])
     return cast(Figure, axes[0].figure)
+
+
+def plot_regression(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> Figure:
+    """Each series' slope within its interval, or a stippled map of the slope."""
+    result = result.compute()
+    title = f"Regression of {result.attrs['quantity']} on {result.attrs['regressed_on']}"
+    if spans_map(result["slope"]):
+        return _plot_slope_map(result.squeeze(), title, ax, colours)
+    if (count := result["slope"].size) > _MOST_BARS:
+        raise InputError(f"Select at most {_MOST_BARS} of the {count} series to plot, with .sel().")
+    (ax,) = _panels(1, 1.5 + 0.3 * count, ax)
+    names = [name for name, _ in each_series(result, result["slope"].dims)]
+    slope, low, high = (result[f"slope{end}"].values.ravel() for end in ("", "_low", "_high"))
+    ax.errorbar(slope, range(count), xerr=(slope - low, high - slope), fmt="o", capsize=4)
+    ax.axvline(0, color="0.4", linewidth=0.8)
+    ax.set_yticks(range(count), names)
+    ax.set_xlabel(axis_label(result["slope"]))
+    ax.set_title(f"{title}, with the {100 * (1 - result.attrs['alpha']):g}% interval")
+    return cast(Figure, ax.figure)
 
 
 def plot_climatology(result: xr.Dataset, ax: Axes | None) -> Figure:
@@ -76,7 +113,7 @@ def _panels(count: int, height: float, ax: Axes | None) -> list[Axes]:
     return [ax] if ax else stacked_axes(count, height * count)
 
 
-def _draw_series(ax: Axes, result: xr.Dataset, name: str) -> None:
+def _draw_series(ax: Axes, result: xr.Dataset, name: str, verdict: str) -> None:
     time, paper = result["time"].values, result.attrs["method"] == "paper"
     decades = time.astype("datetime64[M]").astype(float) / 120
     shown = "monthly" if paper else "deseasonalised"
@@ -102,44 +139,51 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str) -> None:
     line(result, "", "whole record", [np.ones(len(time), bool)], "C2--")
     if result["change_point"].notnull():
         point = result["change_point"].values
-        line(result.sel(segment="before"), "segment_", "before", [time < point], "C0-")
-        line(result.sel(segment="after"), "segment_", "after", [time >= point], "C3-")
+        if is_step := result["best_model"] == "step":
+            before, after = result["segment_mean"].values
+            levels, label = np.where(time < point, before, after), f"step of {after - before:+.3g}"
+            ax.step(time, levels, "C4-", where="post", linewidth=2, label=label)
+        style = ":" if is_step else "-"
+        line(result.sel(segment="before"), "segment_", "before", [time < point], f"C0{style}")
+        line(result.sel(segment="after"), "segment_", "after", [time >= point], f"C3{style}")
         label = f"change point {change_month(result)}, {p_text(result['change_p_value'])}"
         found = result["change_p_value"] < result.attrs["alpha"]
-        ax.axvline(date2num(point), color="C4", linestyle="-" if found else ":", label=label)
+        style = "-" if found else ":"
+        ax.axvline(date2num(point), color="C4", linestyle=style, linewidth=0.8, label=label)
     if breaks.size:
         part = np.searchsorted(breaks, time, side="right")
         line(result, "adjusted_", "between breaks", [part == n for n in np.unique(part)], "C1-")
     for index, date in enumerate(breaks):
         label = "" if index else "known break"
         ax.axvline(date2num(date), color="C1", linestyle="-.", linewidth=1, label=label)
-    verdict = f"best model: {result['best_model'].item() or 'too little to judge'}"
     recipe = "the paper's recipe" if paper else ""
     ax.set_title(", ".join(filter(None, [name, recipe, verdict])))
     quantity = result["monthly"].assign_attrs(long_name=result.attrs["quantity"])
     ax.set_ylabel(axis_label(quantity))
     ax.grid(alpha=0.3)
-    key = f"Slopes per decade [{100 * (1 - result.attrs['alpha']):g}% interval]"
+    slopes = f"{result['estimator'].item()} slopes" if "estimator" in result else "Slopes"
+    key = f"{slopes} per decade [{100 * (1 - result.attrs['alpha']):g}% interval]"
     below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.1), "ncols": 2}
     ax.legend(title=key, fontsize="small", title_fontsize="small", **cast(Any, below))
     format_dates(ax, time)
 
 
-def _plot_slope_map(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> Figure:
+def _plot_slope_map(
+    result: xr.Dataset, title: str, ax: Axes | None, colours: ColourChoice
+) -> Figure:
     slope = result["slope"]
     if slope.ndim != 2:
         raise InputError(f"The slope has dimensions {slope.dims}. Select one map with .sel().")
     on_map = map_axes(find_grid(slope), ax, colours)
     values = on_map.cells(slope)
-    on_map.shade(slope.assign_attrs(long_name="slope per decade"), values, **diverging(values))
+    on_map.shade(slope, values, **diverging(values))
     every = slice(None, None, math.ceil(max(values.shape) / _DOTS_PER_SIDE))
     dotted = on_map.cells(result["significant"])[every, every]
     x, y = (axis[every, every][dotted] for axis in (on_map.x, on_map.y))
     on_map.ax.scatter(x, y, s=11, c="black", edgecolors="white", linewidths=0.6)
     dots = "Dots:" if result["significant"].any() else "No cell is"
     on_map.ax.set_title(
-        f"Trend of {subject(result)}\n"
-        f"{dots} significant at a false discovery rate of {result.attrs['alpha']:g}",
+        f"{title}\n{dots} significant at a false discovery rate of {result.attrs['alpha']:g}",
         fontsize="medium",
     )
     return cast(Figure, on_map.ax.figure)

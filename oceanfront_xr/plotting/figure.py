@@ -13,10 +13,11 @@ from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.plotting.charts import plot_series
-from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal
+from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal, plot_regression
 from oceanfront_xr.plotting.fronts import plot_objects
 from oceanfront_xr.plotting.maps import plot_map
 from oceanfront_xr.plotting.style import ColourChoice
+from oceanfront_xr.trends.regression import is_regression
 from oceanfront_xr.trends.summary import is_decadal
 
 
@@ -62,6 +63,8 @@ def plot(
             return plot_objects(data, time, ax)
         if isinstance(data, xr.Dataset) and is_decadal(data):
             return plot_decadal(data, ax, colours)
+        if isinstance(data, xr.Dataset) and is_regression(data):
+            return plot_regression(data, ax, colours)
         if isinstance(data, xr.Dataset) and "strengthening_share" in data:
             return plot_climatology(data, ax)
         if isinstance(data, xr.Dataset) and "count" in data and "quantity" in data.attrs:

@@ -12,10 +12,10 @@ import xarray as xr
 
 from oceanfront_xr._core.metadata import history
 from oceanfront_xr._core.time import parse_date, time_steps
-from oceanfront_xr._grid.coordinates import spans_map
+from oceanfront_xr._grid.coordinates import map_axes, spans_map
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.trends._stats import estimates
-from oceanfront_xr.trends._stats.estimates import LEAST_MONTHS, MODELS, Analysis, column
+from oceanfront_xr.trends._stats.estimates import ESTIMATORS, LEAST_MONTHS, MODELS, Analysis, column
 from oceanfront_xr.trends._stats.noise import Fit
 from oceanfront_xr.trends._stats.null import LEAST_VALUES
 from oceanfront_xr.trends.inputs import (
@@ -26,6 +26,7 @@ from oceanfront_xr.trends.inputs import (
     rate_units,
     take,
     timeless_coordinates,
+    with_years_as_dates,
 )
 from oceanfront_xr.trends.monthly import Months
 
@@ -34,6 +35,9 @@ COMPANIONS = {
     "mean_gradient": "mean gradient of the sea",
     "observed_share": "observed share of the sea",
 }
+# The companions that are judged like the series itself.
+JUDGED = "front_area", "mean_gradient"
+SEASONS = "DJF", "MAM", "JJA", "SON"
 NEAR_MONTHS = 12
 _MOST_BREAKS = 100
 _ADJUSTED = ", allowing for a step at each known break"
@@ -44,6 +48,7 @@ def decadal_trend(
     data: xr.DataArray | xr.Dataset,
     method: Literal["default", "paper"] = "default",
     *,
+    by: Literal["season"] | None = None,
     breaks: Any = None,
     alpha: float = 0.05,
     min_coverage: float = 0.5,
@@ -60,6 +65,8 @@ def decadal_trend(
     method
         ``"paper"`` is the published recipe: textbook tests on a 12-month running mean. Its
         p-values call most pure noise significant, so use it only to compare.
+    by
+        ``"season"`` analyses the months of each season apart, along a dimension ``season``.
     breaks
         Dates on which the sensor or the product changed. By default the attribute ``breaks``,
         dates between commas. Adds ``near_break`` and ``adjusted_slope`` with its kin.
@@ -78,9 +85,10 @@ def decadal_trend(
         ``slope`` per decade between ``slope_low`` and ``slope_high``, ``relative_slope`` (percent
         of the mean), ``p_value``, ``change_point`` (the first month after the change),
         ``change_p_value``, ``best_model`` ("none", "trend" or "step"), and ``segment_slope`` with
-        its kin. An intensity adds the trends of front area and mean gradient. A map adds
-        ``significant``, which controls the false discovery rate. A series with fewer than 30
-        monthly values, or that spans less than five years, is NaN, with an empty ``best_model``.
+        its kin. ``estimator`` names the kind of slope. An intensity adds all this for front area
+        and mean gradient. A map adds ``significant``, which controls the false discovery rate, and
+        ``whole_map_slope`` with its kin. A series with fewer than 30 monthly values, or that spans
+        less than five years, is NaN, with an empty ``best_model``.
         ``result.front.summary()`` puts it in words and ``result.front.plot()`` draws it.
 
     References
@@ -105,44 +113,64 @@ def decadal_trend(
     """
     if method not in ("default", "paper"):
         raise InputError(f"method must be 'default' or 'paper', not {method!r}.")
+    if by not in (None, "season"):
+        raise InputError(f"by is 'season' or None, not {by!r}.")
+    if by and method == "paper":
+        raise InputError("The paper's 12-month mean has no seasons. Leave out by or method.")
     check_alpha(alpha)
-    series = _under_clouds(choose_series(data, variable))
+    series = under_clouds(with_years_as_dates(choose_series(data, variable)))
     months = record_months(series, min_coverage)
     known = _break_months(series.attrs.get("breaks") if breaks is None else breaks, months)
-    is_frequency = series.dtype == bool or series.name == "front_mask"
+    is_frequency = series.dtype == bool or series.name in ("front_mask", "frequency")
     analysis = Analysis(int(months.numbers[0]), known, method == "paper", alpha, is_frequency)
 
-    def analysed(array: xr.DataArray, function: Any, width: int) -> tuple[xr.Variable, Any]:
+    def monthly_means(array: xr.DataArray) -> xr.Variable:
         monthly = months.means(array)
-        counted = months.counted(array) if analysis.paper else monthly.notnull()
-        return monthly, map_series(partial(function, analysis=analysis), [monthly, counted], width)
+        if by is None:
+            return monthly
+        inside = (months.numbers + 1) % 12 // 3 == np.arange(len(SEASONS))[:, None]
+        return monthly.where(xr.Variable(("season", months.dim), inside)).transpose("season", ...)
 
-    monthly, table = analysed(series, estimates.analyse, estimates.WIDTH)
-    dims, names = monthly.dims[:-1], naming(series)
-    if isinstance(table, np.ndarray) and not dims:
-        check_enough_months(table[column("slope")], table[column("months")])
-    figures = _Figures(table, dims, names["quantity_units"], alpha)
-    result = figures.of_whole_record(months) | figures.of_segments()
-    if known:
-        result |= figures.of_breaks(known)
-    for name, companion in _companions(series).items():
-        its_table = analysed(companion, estimates.analyse, estimates.WIDTH)[1]
-        its_figures = _Figures(its_table, dims, companion.attrs.get("units", "1"), alpha)
-        suffix = f", of the {COMPANIONS[name]}"
-        result |= its_figures.of_line(Fit.WHOLE, f"{name}_", suffix)
+    def analysed(
+        array: xr.DataArray, monthly: xr.Variable, in_full: bool
+    ) -> dict[str, xr.Variable]:
+        """The slope of these monthly means of the array and, ``in_full``, all else."""
+        is_own = analysis.paper and monthly.ndim == array.ndim
+        inputs = [monthly, months.counted(array) if is_own else monthly.notnull()]
+        table = map_series(partial(estimates.analyse, analysis=analysis), inputs, estimates.WIDTH)
+        if array is series and isinstance(table, np.ndarray) and series.ndim == 1:
+            check_enough_months(table[..., column("slope")], table[..., column("months")])
+        figures = _Figures(table, monthly.dims[:-1], naming(array)["quantity_units"], alpha)
+        found = figures.of_line(Fit.WHOLE, "", "") | {"estimator": figures.estimator()}
+        if in_full:
+            found |= figures.of_whole_record(months) | figures.of_segments()
         if known:
-            result |= its_figures.of_line(Fit.ADJUSTED, f"{name}_adjusted_", suffix + _ADJUSTED)
+            found |= figures.of_breaks(known)
+        if in_full and not spans_map(array):
+            function = partial(estimates.curves, analysis=analysis)
+            curves = map_series(function, inputs, 3 * len(months.numbers))
+            found |= _curves(monthly, curves, naming(array))
+        return found
+
+    monthly, names = monthly_means(series), naming(series)
+    result = analysed(series, monthly, True)
+    for name, companion in _companions(series).items():
+        found = analysed(companion, monthly_means(companion), name in JUDGED)
+        result |= _prefixed(found, name, COMPANIONS[name])
 
     coordinates = timeless_coordinates(series, months.dim)
     coordinates["segment"] = xr.Variable(
         "segment", np.array(["before", "after"], object), {"long_name": "side of the change point"}
     )
-    if dims:
-        result["significant"] = _discoveries(result["p_value"], alpha, "trend")
-        result["change_significant"] = _discoveries(result["change_p_value"], alpha, "change")
-    if not spans_map(series):
-        curves = analysed(series, estimates.curves, 3 * len(months.numbers))[1]
-        result |= _curves(monthly, curves, names)
+    if by:
+        coordinates[by] = xr.Variable(by, np.array(SEASONS, object), {"long_name": "season"})
+    if monthly.ndim > 1:
+        result["significant"] = discoveries(result["p_value"], alpha, "trend")
+        result["change_significant"] = discoveries(result["change_p_value"], alpha, "change")
+    if spans_map(series):
+        found = analysed(series, _map_mean(monthly, series), False)
+        result |= _prefixed(found, "whole_map", "whole map's mean")
+    else:
         coordinates["time"] = xr.Variable("time", months.dates, {"long_name": "start of the month"})
     attrs = {
         **names,
@@ -177,7 +205,7 @@ def _refuse(fact: str, other_fix: str = "") -> None:
     raise InputError(
         f"The record {fact}, too few to judge a decadal trend. It needs {LEAST_MONTHS} months "
         f"({LEAST_MONTHS // 12} years) from first to last, and values in {LEAST_VALUES} of them. "
-        f"Give a longer record{other_fix}."
+        f"Give a longer record{other_fix}, or use regress(), which takes any length."
     )
 
 
@@ -206,7 +234,7 @@ def _break_months(breaks: Any, months: Months) -> tuple[int, ...]:
     return inside
 
 
-def _under_clouds(series: xr.DataArray) -> xr.DataArray:
+def under_clouds(series: xr.DataArray) -> xr.DataArray:
     """Front area is scaled up for the sea that clouds hid. Other series stay as they are."""
     if series.name != "front_area" or "observed_share" not in series.coords:
         return series
@@ -217,10 +245,16 @@ def _under_clouds(series: xr.DataArray) -> xr.DataArray:
 def _companions(series: xr.DataArray) -> dict[str, xr.DataArray]:
     """What a mean inside a mask hides."""
     return {
-        name: _under_clouds(series[name]).drop_vars(COMPANIONS, errors="ignore")
+        name: under_clouds(series[name]).drop_vars(COMPANIONS, errors="ignore")
         for name in COMPANIONS
         if name in series.coords and series[name].dims == series.dims and name != series.name
     }
+
+
+def _prefixed(found: dict[str, xr.Variable], name: str, words: str) -> dict[str, xr.Variable]:
+    for variable in found.values():
+        variable.attrs["long_name"] += f", of the {words}"
+    return {f"{name}_{key}": variable for key, variable in found.items()}
 
 
 class _Figures:
@@ -252,6 +286,12 @@ class _Figures:
     def of_line(self, line: Fit, prefix: str, suffix: str) -> dict[str, xr.Variable]:
         return {prefix + name: self._get(name, line, suffix) for name in _SLOPE}
 
+    def estimator(self) -> xr.Variable:
+        names = take(np.array(ESTIMATORS), self._get("estimator"), "")
+        names.attrs = {"long_name": "how the slopes were estimated"}
+        names.encoding = {"dtype": "T"}
+        return names
+
     def of_whole_record(self, months: Months) -> dict[str, xr.Variable]:
         point = take(months.dates, self._get("change_index"), "NaT")
         point.attrs = {"long_name": "first month after the change"}
@@ -261,7 +301,6 @@ class _Figures:
         model.encoding = {"dtype": "T"}
         rest = "change_k", "mean", "months", "autocorrelation"
         return {
-            **self.of_line(Fit.WHOLE, "", ""),
             "change_point": point,
             "change_p_value": self._get("change_p_value"),
             "best_model": model,
@@ -284,6 +323,37 @@ class _Figures:
         return {"near_break": near, **self.of_line(Fit.ADJUSTED, "adjusted_", _ADJUSTED)}
 
 
+def _map_mean(monthly: xr.Variable, series: xr.DataArray) -> xr.Variable:
+    """The map's monthly mean, by the cosine of latitude.
+
+    Each cell enters as a departure from its own mean for that calendar month, so that the mean
+    does not move when a cloud covers the cells that are always high.
+    """
+    dims, latitude = map_axes(series)
+    if latitude is None:
+        dims, weight = monthly.dims[-3:-1], xr.Variable((), 1.0)
+    else:
+        weight = np.cos(np.radians(latitude.to_base_variable())).fillna(0).clip(0)
+    departures = monthly.copy(data=map_series(_departures, [monthly], monthly.shape[-1]))
+
+    def mean(values: xr.Variable) -> xr.Variable:
+        total = (values.notnull() * weight).sum(dims)
+        return (values * weight).sum(dims) / total.where(total > 0)
+
+    usual = monthly - departures
+    count = usual.count(monthly.dims[-1])
+    level = usual.sum(monthly.dims[-1]) / count.where(count > 0)
+    return mean(departures) + mean(level)
+
+
+def _departures(rows: np.ndarray) -> np.ndarray:
+    for month in range(12):
+        years = rows[:, month::12]
+        count = np.isfinite(years).sum(axis=1, keepdims=True)
+        years -= np.nansum(years, axis=1, keepdims=True) / np.maximum(count, 1)
+    return rows
+
+
 def _curves(monthly: xr.Variable, curves: Any, names: dict[str, str]) -> dict[str, xr.Variable]:
     count = monthly.shape[-1]
     parts = {
@@ -301,7 +371,7 @@ def _curves(monthly: xr.Variable, curves: Any, names: dict[str, str]) -> dict[st
     }
 
 
-def _discoveries(p_values: xr.Variable, alpha: float, what: str) -> xr.Variable:
+def discoveries(p_values: xr.Variable, alpha: float, what: str) -> xr.Variable:
     """Benjamini and Hochberg's rule over all the series that have a p-value.
 
     References

@@ -16,6 +16,7 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
 from oceanfront_xr.fields.variable import choose_variable
 
+_USUAL = "intensity", "gradient", "frequency"
 _LONGEST_NAME = 60
 _DECADE = "(10 year)"
 
@@ -25,7 +26,7 @@ def choose_series(data: xr.DataArray | xr.Dataset, variable: Hashable | None) ->
     if isinstance(data, xr.Dataset):
         dataset = data
         if variable is None:
-            variable = next((name for name in ("intensity", "gradient") if name in dataset), None)
+            variable = next((name for name in _USUAL if name in dataset), None)
         # An intensity's companions, such as front_area, are coordinates.
         data = (
             dataset[variable] if variable in dataset.coords else choose_variable(dataset, variable)
@@ -34,7 +35,7 @@ def choose_series(data: xr.DataArray | xr.Dataset, variable: Hashable | None) ->
             mask = chunked_if_large(data) > 0
             data = mask.astype(np.float32).where(answered(dataset))
             data.attrs = {"long_name": "front frequency"}
-        elif spans_map(data):
+        elif spans_map(data) and data.name != "frequency":
             data = field(dataset, data.name)
         data = data.assign_attrs(inherited(dataset) | data.attrs)
     elif variable not in (None, data.name):
@@ -103,3 +104,18 @@ def units_in_a_decade(rate: xr.DataArray) -> str:
 def check_alpha(alpha: float) -> None:
     if not 0 < alpha <= 0.5:
         raise InputError(f"alpha is the chance of a false alarm, such as 0.05, not {alpha}.")
+
+
+def with_years_as_dates(data: xr.DataArray) -> xr.DataArray:
+    """Yearly values, such as ``frequency("year")``, dated 1 January.
+
+    A first or last year that lacks a whole month is left out, since the seasons would bias it.
+    """
+    if "year" not in data.indexes or data["year"].dtype.kind not in "iu" or "time" in data.dims:
+        return data
+    years = data["year"].values
+    start, end = (str(data.attrs.get(f"time_coverage_{side}", "")) for side in ("start", "end"))
+    lacking = [date[:4] for date, month in ((start, "01"), (end, "12")) if date[5:7] != month]
+    whole = ~np.isin(np.char.zfill(years.astype(str), 4), lacking)
+    dates = (years - 1970).astype("datetime64[Y]").astype("datetime64[s]")
+    return data.assign_coords(time=("year", dates)).swap_dims(year="time").isel(time=whole)

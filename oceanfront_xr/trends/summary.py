@@ -5,11 +5,13 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
+import scipy
 import xarray as xr
 
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.trends.decadal import COMPANIONS, NEAR_MONTHS, check_enough_months
+from oceanfront_xr.trends.decadal import COMPANIONS, JUDGED, NEAR_MONTHS, check_enough_months
 from oceanfront_xr.trends.inputs import units_in_a_decade
+from oceanfront_xr.trends.regression import is_regression
 
 _MOST_SERIES = 20
 _LONG_MEMORY = 0.7
@@ -21,10 +23,11 @@ _VERDICTS = {
 
 
 def summary(result: xr.Dataset) -> str:
-    """The result of ``decadal_trend`` as text to print.
+    """The result of ``decadal_trend`` or ``regress`` as text to print.
 
     An intensity is set beside front area and the sea's mean gradient, because a mean inside a mask
-    understates change. A map, or more than 20 series, is summed up in shares.
+    understates change. Each gets a verdict, which allows for there being three. A map, or more
+    than 20 series, is summed up in shares.
 
     Examples
     --------
@@ -33,8 +36,10 @@ def summary(result: xr.Dataset) -> str:
     >>> print(result.front.summary().splitlines()[0])
     Decadal trend of area, 2000-01 to 2009-12
     """
+    if is_regression(result):
+        return "\n".join(_of_regression(result.compute()))
     if not is_decadal(result):
-        raise InputError("summary() takes a decadal result: series.front.decadal_trend().")
+        raise InputError("summary() takes a decadal result, or that of regress().")
     result = result.compute()
     check_enough_months(result["slope"].values, result["months"].values)
     lines = [f"Decadal trend of {subject(result)}"]
@@ -89,7 +94,7 @@ def subject(result: xr.Dataset) -> str:
     return f"{name}, {result.attrs['first_month']} to {result.attrs['last_month']}"
 
 
-def p_text(p_value: xr.DataArray) -> str:
+def p_text(p_value: xr.DataArray | float) -> str:
     """Smaller p-values than these depend on the far tail of a model of the noise."""
     return "p < 0.001" if p_value < 0.001 else f"p = {float(p_value):.3f}"
 
@@ -122,11 +127,55 @@ def _of_one(result: xr.Dataset) -> Iterator[str]:
         yield f"{found} {change_month(result)} ({p_text(result['change_p_value'])}). On each side:"
         sides = result["segment"].values
         yield from _aligned([_row(side, result.sel(segment=side), "segment_") for side in sides])
-    yield f"Best description: {_VERDICTS[result['best_model'].item()]}."
+    found = verdicts(result)
+    if len(found) == 1:
+        yield f"Best description: {found[result.attrs['quantity']]}."
+    else:
+        yield f"Best description, allowing for {len(found)} quantities being tested:"
+        yield from _aligned([[name, words] for name, words in found.items()])
     if "adjusted_slope" in result:
         yield f"Allowing for steps at the known breaks ({result.attrs['breaks']}):"
         yield from _with_companions(result, "adjusted_")
     yield from cautions(result)
+
+
+def quantities(result: xr.Dataset) -> list[xr.Dataset]:
+    """The result, and that of each companion that was judged, under the same plain names."""
+    found = [result]
+    for name in JUDGED:
+        if f"{name}_best_model" in result:
+            own = {key: str(key)[len(name) + 1 :] for key in result if str(key).startswith(name)}
+            found.append(result[list(own)].rename(own).assign_attrs(quantity=COMPANIONS[name]))
+    return found
+
+
+def verdicts(result: xr.Dataset) -> dict[str, str]:
+    """For one series, each quantity's verdict in words.
+
+    The p-values of the trends are adjusted together by Benjamini and Hochberg's rule, and so are
+    those of the changes. What is significant only without that is called a hint.
+    """
+    parts = quantities(result)
+    alone = np.array([[each["p_value"], each["change_p_value"]] for each in parts], float)
+    jointly = scipy.stats.false_discovery_control(np.nan_to_num(alone, nan=1.0), axis=0)
+    found = {}
+    for each, own, joint in zip(parts, np.fmin(*alone.T), jointly.min(axis=1), strict=True):
+        model = each["best_model"].item()
+        words = _VERDICTS.get(model, "too little to judge")
+        if model in ("trend", "step") and len(parts) > 1:
+            relative = float(each["relative_slope"])
+            if model == "step":
+                way = "up" if each["segment_mean"].diff("segment").item() > 0 else "down"
+                words = f"a step {way} in {change_month(each)}"
+            else:
+                words = "a steady rise" if each["slope"] > 0 else "a steady fall"
+                words += "" if math.isnan(relative) else f" of {abs(relative):.1f}% a decade"
+            if joint < result.attrs["alpha"]:
+                words += f" ({p_text(joint)})"
+            else:
+                words = f"a hint of {words} ({p_text(joint)}; alone, {p_text(own)})"
+        found[each.attrs["quantity"]] = words
+    return found
 
 
 def cautions(result: xr.Dataset) -> Iterator[str]:
@@ -159,7 +208,7 @@ def _with_companions(result: xr.Dataset, prefix: str) -> Iterator[str]:
 
 def _row(name: str, result: xr.Dataset, prefix: str) -> list[str]:
     if result[prefix + "slope"].isnull():
-        return [name, "too short to judge", "", "", ""]
+        return [name, "too short to judge", "", "", "", ""]
     slope, interval = slope_texts(result, prefix)
     relative = float(result[prefix + "relative_slope"])
     units = units_in_a_decade(result[prefix + "slope"])
@@ -169,6 +218,8 @@ def _row(name: str, result: xr.Dataset, prefix: str) -> list[str]:
         interval,
         "" if math.isnan(relative) else f"{relative:+.1f}%",
         p_text(result[prefix + "p_value"]),
+        # The sides and the adjusted slope have the estimator of their whole record.
+        str(result[estimator].item()) if (estimator := prefix + "estimator") in result else "",
     ]
 
 
@@ -192,8 +243,13 @@ def _of_many(result: xr.Dataset) -> Iterator[str]:
         f"  The median slope is {middle:+.3g}{'' if units == '1' else ' ' + units} per decade; "
         f"nine in ten lie from {low:+.3g} to {high:+.3g}."
     )
+    if "estimator" in result:
+        names = [name for name in np.unique(result["estimator"]) if name]
+        shares = (f"{name} in {share(result['estimator'] == name)}" for name in names)
+        yield f"  The slope is by {' and by '.join(shares)}."
+    yield f"  It is above zero in {share(slope > 0)} and below in {share(slope < 0)}."
     yield (
-        f"  At a false discovery rate of {result.attrs['alpha']:g}, "
+        f"  Cell by cell, at a false discovery rate of {result.attrs['alpha']:g}, "
         f"{share(significant & (slope > 0))} rise, {share(significant & (slope < 0))} fall and "
         f"{share(result['change_significant'])} have a change point."
     )
@@ -205,3 +261,37 @@ def _of_many(result: xr.Dataset) -> Iterator[str]:
         yield f"  In {share(near)} it is within {NEAR_MONTHS} months of a known break."
         adjusted = float(result["adjusted_slope"].median())
         yield f"  Allowing for steps at the breaks, the median slope is {adjusted:+.3g}."
+    whole = result.get("whole_map_slope")
+    if whole is not None and whole.size <= _MOST_SERIES:
+        yield f"The map as a whole, per decade [{100 * (1 - result.attrs['alpha']):g}% interval]:"
+        means = each_series(result, whole.dims)
+        yield from _aligned([_row(name or "mean", each, "whole_map_") for name, each in means])
+
+
+def _of_regression(result: xr.Dataset) -> Iterator[str]:
+    slope, alpha = result["slope"], result.attrs["alpha"]
+    yield f"Regression of {result.attrs['quantity']} on {result.attrs['regressed_on']}"
+    yield ""
+    yield f"The {slope.attrs['long_name']}, in {slope.attrs['units']}:"
+    if slope.size > _MOST_SERIES:
+        count, significant = int(result["p_value"].count()), result["significant"]
+        yield f"  {count} of {slope.size} cells have enough data."
+        if count:
+            up, down = (int((significant & way).sum()) / count for way in (slope > 0, slope < 0))
+            yield f"  The median slope is {float(slope.median()):+.3g}."
+            yield (
+                f"  At a false discovery rate of {alpha:g}, it is above zero in {up:.1%} and below "
+                f"in {down:.1%}."
+            )
+    else:
+        for name, each in each_series(result, slope.dims):
+            words = "too little to judge"
+            if each["p_value"].notnull():
+                words = "  ".join([*slope_texts(each, ""), p_text(each["p_value"])])
+            yield f"  {name}{': ' if name else ''}{words}, from {int(each['count'])} values"
+    yield ""
+    if result.attrs["seasons"] == "removed":
+        yield "Seasons are removed."
+    else:
+        yield "No seasons are removed: under two years, their change is part of the slope."
+    yield f"P-values and the {100 * (1 - alpha):g}% intervals allow for autocorrelation."

@@ -35,7 +35,7 @@ def mann_kendall(
 ) -> xr.Dataset:
     """The Mann-Kendall test for a monotonic trend, allowing for ties and skipping gaps.
 
-    Seasons and autocorrelation make its p-value far too small: ``decadal_trend`` allows for both.
+    Seasons and autocorrelation make its p-value far too small: ``regress`` allows for both.
 
     Returns
     -------
@@ -64,7 +64,7 @@ def mann_kendall(
         **_P_VALUE,
     }
     steps = time_steps(series, "mann_kendall()")
-    return _table(series, steps, _mann_kendall, columns, history(series, "mann_kendall"))
+    return table_of(series, steps, _mann_kendall, columns, history(series, "mann_kendall"))
 
 
 def theil_sen(
@@ -107,15 +107,7 @@ def theil_sen(
     series = choose_series(data, variable)
     steps = time_steps(series, "theil_sen()", dated=per is not None)
     units = naming(series)["quantity_units"]
-    if steps.dates is None:
-        length, period = 1.0, str(series[steps.dim].attrs.get("units", "step"))
-    else:
-        calendar = getattr(steps.dates.values[0], "calendar", "standard")
-        year, period = _YEAR_DAYS.get(calendar, 365.25), per or "day"
-        lengths = {"day": 1, "year": year, "decade": 10 * year}
-        if period not in lengths:
-            raise InputError(f"per must be 'day', 'year' or 'decade', not {per!r}.")
-        length = lengths[period]
+    times, period = elapsed(series, steps, per)
     rate = rate_units(units, period)
     columns = {
         "slope": (f"Theil-Sen slope per {period}", rate),
@@ -124,9 +116,8 @@ def theil_sen(
         "intercept": ("value of the line at the first time step", units),
         **_COUNT,
     }
-    times = (steps.days - steps.days[0]) / length
     function = partial(_theil_sen, times=times, z=-special.ndtri(alpha / 2))
-    return _table(series, steps, function, columns, history(series, "theil_sen", alpha=alpha))
+    return table_of(series, steps, function, columns, history(series, "theil_sen", alpha=alpha))
 
 
 def pettitt(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = None) -> xr.Dataset:
@@ -160,7 +151,7 @@ def pettitt(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = None
         **_COUNT,
         **_P_VALUE,
     }
-    result = _table(series, steps, _pettitt, columns, history(series, "pettitt"))
+    result = table_of(series, steps, _pettitt, columns, history(series, "pettitt"))
     index = result["change_index"].variable
     if steps.dates is None:
         point = take(steps.days, index, np.nan)
@@ -171,7 +162,20 @@ def pettitt(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = None
     return result.assign(change_point=point, change_index=unsorted)
 
 
-def _table(
+def elapsed(series: xr.DataArray, steps: Steps, per: str | None) -> tuple[np.ndarray, str]:
+    """The time since the first step in days, years or decades of its calendar, and that unit."""
+    since = steps.days - steps.days[0]
+    if steps.dates is None:
+        return since, str(series[steps.dim].attrs.get("units", "step"))
+    calendar = getattr(steps.dates.values[0], "calendar", "standard")
+    year, period = _YEAR_DAYS.get(calendar, 365.25), per or "day"
+    lengths = {"day": 1, "year": year, "decade": 10 * year}
+    if period not in lengths:
+        raise InputError(f"per must be 'day', 'year' or 'decade', not {per!r}.")
+    return since / lengths[period], period
+
+
+def table_of(
     series: xr.DataArray,
     steps: Steps,
     function: Callable[[np.ndarray], np.ndarray],

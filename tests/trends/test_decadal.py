@@ -264,7 +264,7 @@ def test_lazy_results_are_equal_and_can_be_written(chunks, dims, random, no_comp
     names = dict(zip(("lat", "lon"), dims, strict=True))
     with no_compute():
         lazy = cube[:, ::-1].chunk(chunks).rename(names).front.decadal_trend(breaks="2005-01-01")
-    assert all(each.chunks for each in lazy.values())
+    assert all(each.chunks is not None for each in lazy.values())
     expected = cube.rename(names).front.decadal_trend(breaks="2005-01-01")
     lazy.to_netcdf(tmp_path / "a.nc")
     lazy.to_zarr(tmp_path / "a.zarr", consolidated=False)
@@ -345,3 +345,70 @@ def test_monthly_files_off_california_give_a_map(data):
     result = gradient.front.decadal_trend()
     assert_array_equal(result.slope.notnull(), gradient.notnull().all("time"))
     assert result.months.max() == 384
+
+
+def with_companions(intensity, area, gradient):
+    return monthly(intensity).assign_coords(
+        front_area=("time", 20 + area), mean_gradient=("time", 20 + gradient)
+    )
+
+
+def test_all_three_quantities_are_judged_and_drawn(random):
+    flat, area, gradient = random.normal(0, 0.1, (3, 240))
+    series = with_companions(flat, area - MONTHS / 120, gradient + (MONTHS >= 100))
+    result = series.front.decadal_trend()
+    words = " ".join(result.front.summary().split())
+    assert "index no trend or step" in words and "front area a steady fall of 5." in words
+    assert "sea a step up in 2010-05" in words and "Theil-Sen" in words
+    alone = series.front_area.front.decadal_trend()
+    assert_allclose(result.front_area_change_p_value, alone.change_p_value)
+    _, _, panel = result.front.plot().axes
+    (step,) = (line for line in panel.lines if line.get_label().startswith("step"))
+    assert "step" in panel.get_title()
+    assert_allclose(step.get_ydata(), 20 + (MONTHS >= 100), atol=0.03)
+
+
+def test_one_of_three_that_is_barely_significant_is_a_hint(random):
+    result = with_companions(*random.normal(size=(3, 240))).front.decadal_trend()
+    for name in result:
+        if name.endswith("p_value"):
+            result[name] = xr.full_like(result[name], 0.02 if name == "front_area_p_value" else 0.9)
+    result["front_area_best_model"] = "trend"
+    assert "a hint of a steady" in result.front.summary()
+    assert "(p = 0.060; alone, p = 0.020)" in result.front.summary()
+
+
+def test_each_season_has_its_own_trend(random):
+    in_winter = np.isin(MONTHS % 12, (11, 0, 1))
+    series = monthly(random.normal(0, 0.05, 240) + in_winter * MONTHS / 120)
+    result = series.front.decadal_trend(by="season")
+    assert_allclose(result.slope.sel(season=["DJF", "MAM", "JJA", "SON"]), [1, 0, 0, 0], atol=0.04)
+    assert "JJA:" in result.front.summary()
+    lazy = series.chunk(50).front.decadal_trend(by="season")
+    xr.testing.assert_allclose(lazy.slope.compute(), result.slope)
+
+
+def test_a_map_as_a_whole_shows_what_no_cell_can(cube, random):
+    weak = cube.copy(data=random.normal(size=cube.shape) + 0.08 * MONTHS / 120)
+    result = weak.front.decadal_trend()
+    assert result.significant.mean() < 0.05 and result.whole_map_p_value < 0.01
+    assert result.whole_map_slope_low < 0.08 < result.whole_map_slope_high
+    assert "The map as a whole" in result.front.summary()
+    # Clouds that come to cover the cells that are always high are no trend.
+    hidden = (weak - 0.08 * MONTHS / 120 + 10 * cube.lat).where(
+        (cube.lat < 4) | (cube.time.dt.year < 2015)
+    )
+    assert abs(hidden.front.decadal_trend().whole_map_slope) < 0.05
+
+
+def test_yearly_frequency_is_taken_without_its_partial_years(random):
+    time = pd.date_range("1980-07", "2013-03", freq="MS")
+    coordinates = {"time": time, "lat": np.arange(3.0), "lon": np.arange(3.0)}
+    mask = xr.DataArray(random.random((len(time), 3, 3)) < 0.3, coordinates)
+    gradient = xr.ones_like(mask, float).assign_attrs(units="K/(100 km)")
+    yearly = xr.Dataset({"front_mask": mask, "gradient": gradient}).front.frequency("year")
+    result = yearly.front.decadal_trend()
+    assert (result.months == 32).all() and (result.estimator == "least squares").all()
+    expected = 10 * np.polyfit(np.arange(32), yearly[1:-1, 0, 0], 1)[0]
+    assert_allclose(result.slope[0, 0], expected, rtol=1e-4)
+    assert_allclose(yearly.front.regress(per="decade").slope[0, 0], expected, rtol=1e-2)

@@ -22,9 +22,10 @@ from oceanfront_xr.trends.monthly import yearly_smoothing
 
 LEAST_MONTHS = 60
 MODELS = "none", "trend", "step"
+ESTIMATORS = "Theil-Sen", "least squares"
 # Columns with a value for each of the four lines of ``Fit``, then those with one a series.
 PER_LINE = "slope", "slope_low", "slope_high", "relative_slope", "p_value", "mean", "months"
-PER_SERIES = "change_index", "change_k", "change_p_value", "model", "autocorrelation"
+PER_SERIES = "change_index", "change_k", "change_p_value", "model", "autocorrelation", "estimator"
 LINES = Fit.WHOLE, Fit.BEFORE, Fit.AFTER, Fit.ADJUSTED
 # A step is also free to choose its date, so it must fit better by this much: about Schwarz's price
 # for one more parameter, and where simulated steps and trends are mistaken equally often.
@@ -161,6 +162,7 @@ def _judge(
         "change_p_value": p_values[:, Fit.CHANGE],
         "model": np.select([step, trend], [MODELS.index("step"), MODELS.index("trend")]),
         "autocorrelation": table[:, Fit.WHOLE, Measure.PERSISTENCE],
+        "estimator": np.isfinite(error[:, Fit.WHOLE]),
     }
     return np.column_stack([figures[name] for name in PER_LINE + PER_SERIES])
 

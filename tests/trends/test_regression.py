@@ -1,0 +1,107 @@
+"""regress and anomalies: estimates against scipy, and p-values against simulated noise."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from manual import run_command
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from oceanfront_xr import InputError
+
+_CALIBRATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
+noise, daily = _CALIBRATION["noise"], _CALIBRATION["daily"]
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(11)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_a_season_of_persistent_noise_raises_few_false_alarms(missing, random):
+    series = daily(noise(random, (1000, 115), 0.85)).where(random.random((1000, 115)) >= missing)
+    for on in (None, noise(random, (115,), 0.85)):
+        assert (series.front.regress(on).p_value < 0.05).mean() <= 0.08
+    result = (series + 5 * np.arange(115) / 115).front.regress()
+    assert (result.p_value < 0.05).mean() > 0.7
+    assert ((result.slope_low > 0) == (result.p_value < 0.05)).all()
+
+
+def test_the_slope_is_scipys_over_the_values_that_both_have(random):
+    values, index = random.normal(size=(2, 60))
+    values[5:9] = index[30] = np.nan
+    both = np.isfinite(values + index)
+    for on, x, used in ((None, np.arange(60), np.isfinite(values)), (index[::-1], index, both)):
+        result = daily(values[None])[0, ::-1].front.regress(on)
+        peer = stats.linregress(x[used], values[used])
+        assert_allclose([result.slope, result.correlation], [peer.slope, peer.rvalue])
+        assert result["count"] == used.sum()
+
+
+def test_a_monthly_index_meets_daily_values_and_shared_seasons_are_no_relation(random):
+    months = pd.period_range("2001-01", "2008-12", freq="M")
+    index = pd.Series(random.normal(size=96) + 3 * np.cos(np.arange(96) * np.pi / 6), months)
+    days = pd.date_range("2002-01-01", "2007-12-31")
+    cycle = xr.DataArray(3 * np.cos((days.month.values - 1) * np.pi / 6), {"time": days})
+    cycle += random.normal(size=len(days))
+    assert abs(cycle.front.regress(index).slope) < 0.1
+    result = (cycle + 2 * index[days.to_period("M")].to_numpy()).front.regress(index)
+    assert_allclose(result.slope, 2, atol=0.1)
+
+
+def test_a_map_is_lazy_leaves_land_undefined_and_is_drawn(random, no_compute, tmp_path):
+    values = random.normal(size=(40, 5, 6)) + np.arange(40)[:, None, None]
+    values[:, 0, 0], values[:, 0, 1], values[5:, 0, 2] = np.nan, 7, np.nan
+    time = xr.date_range("2020-01-01", periods=40, calendar="360_day", use_cftime=True)
+    cube = xr.DataArray(values, {"time": time, "lat": np.arange(5.0), "lon": np.arange(6.0)})
+    with no_compute():
+        lazy = cube.chunk(time=7, lat=2).front.regress(per="year")
+    result = cube.front.regress(per="year")
+    xr.testing.assert_allclose(lazy.compute(), result)
+    assert_allclose(result.p_value[0, :3], [np.nan, 1, np.nan])
+    assert_allclose(result.slope[1:], 360, rtol=0.06)
+    assert "28 of 30 cells" in result.front.summary()
+    assert len(result.front.plot().axes[0].collections[-1].get_offsets()) == 27
+    result.front.export(tmp_path / "slope.tif")
+
+
+def test_anomalies_lose_the_cycle_and_keep_the_trend(random, no_compute):
+    time = pd.date_range("2001-04", periods=55, freq="MS")
+    line = (time - time[0]).days.values / 100
+    series = xr.DataArray(line + 4 * np.sin(time.month.values * np.pi / 6), {"time": time})
+    series[7] = line[7] = np.nan
+    with no_compute():
+        lazy = series[::-1].chunk(10).front.anomalies()
+    assert_allclose(lazy, line - np.nanmean(line), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda series: series[:7].front.regress(), "7 time steps.* needs 8"),
+        (lambda series: series.front.regress([1, 2]), "30 values"),
+        (lambda series: series[:15].front.regress(series[15:]), "0 time steps for which"),
+        (lambda series: series.front.regress(0 * series), "one value"),
+        (lambda series: series.front.regress(series, per="year"), "leave it out"),
+        (lambda series: series.front.anomalies(), "needs two years"),
+    ],
+)
+def test_mistakes_are_named(call, words):
+    with pytest.raises(InputError, match=words):
+        call(daily(np.arange(30.0)[None])[0])
+
+
+@pytest.mark.slow
+def test_the_command_reads_the_index_from_a_file(random, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    index = daily(random.normal(size=(1, 50)))[0].rename("wind")
+    index.to_series().to_csv("wind.csv")
+    (3 * index + random.normal(0, 0.01, 50)).rename("area").to_series().to_csv("area.csv")
+    printed = run_command("oceanfront regress area.csv --on wind.csv -o out.csv -o out.png")
+    assert "Regression of area on wind" in printed and "+3.00" in printed
+    assert_allclose(pd.read_csv("out.csv").slope, 3, atol=0.01)
