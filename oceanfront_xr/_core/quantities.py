@@ -138,8 +138,9 @@ def quantity_of(variable: xr.DataArray) -> Quantity:
 
 def _fits(units: str, quantity: Quantity) -> bool:
     """Whether the units leave it possible that a name means this quantity."""
-    wanted = "kg m-3" if quantity is CHLOROPHYLL else quantity.units
-    return not has_dimension(units) or conversion(units, wanted) is not None
+    # The gradient of a logarithm is the same in any of these.
+    wanted = ("kg m-3", "kg m-2", "mol m-3") if quantity is CHLOROPHYLL else (quantity.units,)
+    return not has_dimension(units) or any(conversion(units, each) for each in wanted)
 
 
 def _factor(units: str, quantity: Quantity) -> float:

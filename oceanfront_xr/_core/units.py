@@ -7,11 +7,14 @@ from typing import Any
 import xarray as xr
 
 # To UDUNITS, "C" is a coulomb and "degrees F" an angle times a farad.
-_DEGREES = r"(°|º|deg(ree)?s?)?[ _.]*"
+_DEGREES = r"[- _.]*(°|º|deg(ree)?s?)?[- _.]*"
 _EVERYDAY = {
-    "K": re.compile(_DEGREES + r"(k|kelvins?)", re.IGNORECASE),
-    "degC": re.compile(_DEGREES + r"(c|cel[sc]ius([ _]scale)?|centigrade)|℃", re.IGNORECASE),
-    "degF": re.compile(_DEGREES + r"(f|fah?renheit([ _]scale)?)|℉", re.IGNORECASE),
+    name: re.compile(f"{_DEGREES}({spellings}){_DEGREES}", re.IGNORECASE)
+    for name, spellings in {
+        "K": "k|kelvins?",
+        "degC": "c|cel[sc]ius([ _]scale)?|centigrade|℃",
+        "degF": "f|fah?renheit([ _]scale)?|℉",
+    }.items()
 }
 _LENGTH = r"\(?\s*(?P<count>\d+(\.\d+)?)?[ _]*(?P<length>km|m|kilomet(er|re)s?|met(er|re)s?)\s*\)?"
 _PER_LENGTH = (
@@ -77,7 +80,8 @@ def _parsed(units: str) -> Any:
                 unit = cf_units.Unit(spelling)
         except ValueError:
             continue
-        return unit if unit.is_udunits() else None
+        # Beside a temperature, the word "degrees" is no angle, which would multiply it by 0.017.
+        return unit if unit.is_udunits() and "K.rad" not in unit.definition else None
     return None
 
 

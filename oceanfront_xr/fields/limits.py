@@ -24,6 +24,8 @@ from oceanfront_xr.fields.plausibility import FREEZING, Expected
 from oceanfront_xr.fields.variable import is_anomaly
 
 _KELVIN_ABOVE = 150.0
+# No sea is this cold or hot: such values are undeclared fills, and such limits are counts.
+_WIDEST = (-98.0, 150.0)
 # In Celsius: the least that a retrieval through cloud is let keep, and the most of a sea's median.
 _COLDEST, _WARMEST = -5.01, 40.0
 # Nearer the equator than this, no sea freezes.
@@ -130,14 +132,16 @@ def expected_values(
         low, high = (limit * 1.8 + 32 if in_fahrenheit else limit for limit in FREEZING)
         screen = screen._replace(freezing_low=low, freezing_high=high)
         rules.append("ice: sea at freezing")
-    may_be_anomaly = not (settings.freezing or in_fahrenheit)
+    # Arithmetic, which drops the encoding, leaves the temperature's valid range on its anomaly.
+    for_anomaly = expected.lenient
+    if not values.encoding:
+        for_anomaly = for_anomaly._replace(low=_WIDEST[0], high=_WIDEST[1])
     if named and settings.valid_range and settings.check_values:
         screen = screen._replace(low=max(screen.low, _COLDEST))
     is_warm = bool(lowest_latitude < _ICE_FREE_LATITUDE)
-    expected = replace(
-        expected, screen=screen, may_be_anomaly=may_be_anomaly, never_freezes=is_warm
-    )
-    return expected, rules
+    expected = replace(expected, screen=screen, never_freezes=is_warm)
+    may_be_anomaly = not (settings.freezing or in_fahrenheit)
+    return replace(expected, for_anomaly=for_anomaly) if may_be_anomaly else expected, rules
 
 
 def _of_temperature(expected: Expected, values: xr.DataArray, lowest_latitude: float) -> Expected:
@@ -147,8 +151,8 @@ def _of_temperature(expected: Expected, values: xr.DataArray, lowest_latitude: f
     if scale != "degF" and 0 < low < 40 and values.encoding.get("scale_factor", 1) != 1:
         # No product rules out cool water: these are the counts of an earlier packing.
         low, high = -LARGEST, LARGEST
-    # No sea is this cold or hot: such values are undeclared fills, and such limits are counts.
-    low, high = (low if -98 < low < 40 else -98.0), (high if 10 < high < 150 else 150.0)
+    coldest, hottest = _WIDEST
+    low, high = (low if coldest < low < 40 else coldest), (high if 10 < high < hottest else hottest)
     screen = Screen(low - 1e-4, high + 1e-4, land, _KELVIN_ABOVE)
     # Ice and cloud tops are far colder than the sea, but bytes are no kelvins.
     kelvins = (260.0 if holds_counts(values) else 200.0, 340.0)

@@ -19,21 +19,22 @@ from oceanfront_xr.fields.scenes import require_whole, sample_of
 FREEZING = (-2.3, -1.675)
 # A map of temperatures with a median below this may be of a polar sea, or of anomalies.
 _NEAR_ZERO = 5.0
-# Raised by this, anomalies pass the screen for temperatures, and have the same gradient.
-_LIFT = 50.0
 _FEWEST_VALUES = 5
 # A fill lies this many times further from its neighbours than they do from theirs.
 _JUMP = 5.0
 _STEPS_SAMPLED = 2048
+# Temperatures in Celsius and salinities that nobody chooses for a fill.
+_ORDINARY = (0.01, 45.0)
 
 
 @dataclass(frozen=True)
 class Expected:
     """What a variable's values should be like.
 
-    ``screen`` is for the quantity itself, and ``lenient`` for an anomaly too. The median lies in
-    one of the ``levels``, or else ``otherwise`` says what to do. ``never_freezes`` says that the
-    map reaches latitudes where the sea is warm all year.
+    ``screen`` is for the quantity itself, and ``lenient`` is that without the rules for ice. If
+    the values may be anomalies, ``for_anomaly`` is the screen for those. The median lies in one
+    of the ``levels``, or else ``otherwise`` says what to do. ``never_freezes`` says that the map
+    reaches latitudes where the sea is warm all year.
     """
 
     name: str
@@ -42,7 +43,7 @@ class Expected:
     levels: tuple[tuple[float, float], ...] = ((-np.inf, np.inf),)
     otherwise: str = ""
     most_negative: float = 1.0
-    may_be_anomaly: bool = False
+    for_anomaly: Screen | None = None
     never_freezes: bool = False
 
     def is_level(self, median: np.ndarray) -> np.ndarray:
@@ -50,24 +51,31 @@ class Expected:
 
     def is_ice(self, values: np.ndarray) -> np.ndarray:
         """Sea ice is a plateau too, but has its own rule."""
-        celsius = np.where(values > self.screen.kelvin_above, values - ZERO_CELSIUS, values)
         is_temperature = self.screen.kelvin_above < np.inf
-        return is_temperature & (FREEZING[0] <= celsius) & (celsius <= FREEZING[1])
+        return is_temperature & self.lies_in(values, FREEZING)
+
+    def lies_in(self, values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+        """For a temperature, the limits are in Celsius."""
+        level = np.where(values > self.screen.kelvin_above, values - ZERO_CELSIUS, values)
+        return (limits[0] <= level) & (level <= limits[1])
 
 
 class Finding(NamedTuple):
-    """What is the matter with one map."""
+    """What is the matter with one map. If it is of anomalies, ``anomalies`` are those."""
 
     fills: list[float]
-    is_anomaly: bool
+    anomalies: np.ndarray | None
 
 
 def screened_scenes(scenes: np.ndarray, expected: Expected, whole: bool) -> np.ndarray:
     """The maps with NaN for all that is no observation."""
     result = expected.screen.apply(as_floats(scenes))
-    for index, finding in findings(scenes, expected, whole).items():
-        screen = expected.lenient if finding.is_anomaly else expected.screen
-        result[index] = screen.apply(_without(scenes[index], finding.fills))
+    for index, (fills, anomalies) in findings(scenes, expected, whole).items():
+        result[index] = (
+            expected.screen.apply(_without(scenes[index], fills))
+            if anomalies is None
+            else anomalies
+        )
     return result
 
 
@@ -75,10 +83,22 @@ def scenes_for_screen(scenes: np.ndarray, expected: Expected, whole: bool) -> np
     """Maps that give the same gradients once the screen is applied; if all is well, no copy."""
     found = findings(scenes, expected, whole)
     result: np.ndarray = scenes.astype(float_type(scenes.dtype), copy=bool(found))
-    for index, finding in found.items():
-        scene = _without(scenes[index], finding.fills)
-        result[index] = expected.lenient.apply(scene) + _LIFT if finding.is_anomaly else scene
+    for index, (fills, anomalies) in found.items():
+        result[index] = (
+            _without(scenes[index], fills) if anomalies is None else _raised(anomalies, expected)
+        )
     return result
+
+
+def _raised(anomalies: np.ndarray, expected: Expected) -> np.ndarray:
+    """Anomalies plus a constant, so that they pass the screen for temperatures."""
+    raised = anomalies + np.ceil(max(expected.screen.low, 0) + 0.5 - np.nanmin(anomalies))
+    if np.nanmax(raised) > expected.screen.high:
+        raise InputError(
+            f"{expected.name} seems to be an anomaly, and spans more than its valid range. Call "
+            "field(valid_range=False) first (--option valid_range=false)."
+        )
+    return raised
 
 
 def findings(
@@ -91,9 +111,9 @@ def findings(
         finding = _examine(as_floats(scenes[index]), expected)
         if finding.fills:
             require_whole(whole, f"{expected.name} seems to be filled with {finding.fills[0]:g}")
-        elif finding.is_anomaly and not whole:
+        elif finding.anomalies is not None:
             require_whole(whole, f"{expected.name} seems to be an anomaly")
-        if finding.fills or finding.is_anomaly:
+        if finding.fills or finding.anomalies is not None:
             found[index] = finding
     return found
 
@@ -129,7 +149,7 @@ def _are_doubtful(scenes: np.ndarray, expected: Expected) -> np.ndarray:
         doubtful |= 2 * _count(kept == 0) > _count(np.abs(kept) <= gap[:, None] / 4)
     if expected.most_negative < 1:
         doubtful |= _count(sample < 0) > expected.most_negative * _count(sample == sample)
-    if expected.may_be_anomaly and (is_cold := median < _NEAR_ZERO).any():
+    if expected.for_anomaly is not None and (is_cold := median < _NEAR_ZERO).any():
         coldest = np.fmin.reduce(scenes, axis=(-2, -1)).ravel()
         doubtful |= is_cold & (coldest < FREEZING[1 if expected.never_freezes else 0])
     return doubtful
@@ -145,7 +165,8 @@ def _examine(scene: np.ndarray, expected: Expected) -> Finding:
     while len(fills) < 3 and (fill := _fill_value(kept, expected)) is not None:
         fills.append(fill)
         kept[kept == fill] = np.nan
-    values, sample = kept[kept == kept], sample_of(_without(scene, fills))
+    scene = _without(scene, fills)
+    sample = sample_of(scene)
     # Each value counts once, so that no fill outvotes the sea.
     distinct = np.unique(sample[sample == sample])
     if len(distinct) >= _FEWEST_VALUES:
@@ -157,13 +178,16 @@ def _examine(scene: np.ndarray, expected: Expected) -> Finding:
                 f"{expected.name} has values of about {low:.4g} to {high:.4g}, which "
                 f"{expected.otherwise}"
             )
-        if not values.size and len(distinct) > 4 * _FEWEST_VALUES:
+        if np.isnan(kept).all() and len(distinct) > 4 * _FEWEST_VALUES:
             raise InputError(
                 f"{expected.name} has values of {distinct[0]:.4g} to {distinct[-1]:.4g}, but all "
                 "lie outside its valid range, so nothing is left. If the range is wrong, call "
                 "field(valid_range=False) first (--option valid_range=false)."
             )
-    return Finding(fills, expected.may_be_anomaly and _is_anomaly(values, expected))
+    if expected.for_anomaly is None:
+        return Finding(fills, None)
+    kept = expected.for_anomaly.apply(scene)
+    return Finding(fills, kept if _is_anomaly(kept[kept == kept], expected) else None)
 
 
 def _without(scene: np.ndarray, fills: list[float]) -> np.ndarray:
@@ -180,12 +204,12 @@ def _fill_value(scene: np.ndarray, expected: Expected) -> float | None:
         held = scene == value
         if np.count_nonzero(held) < 3 or expected.is_ice(np.asarray(value)):
             continue
-        if _lies_behind_a_jump(scene, held):
+        if _lies_behind_a_jump(scene, held, bool(expected.lies_in(np.asarray(value), _ORDINARY))):
             return float(value)
     return None
 
 
-def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray) -> bool:
+def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray, is_ordinary: bool) -> bool:
     cells, inside, width = scene.ravel(), held.ravel(), scene.shape[1]
     at_edge: list[np.ndarray] = []
     elsewhere: list[np.ndarray] = []
@@ -202,7 +226,12 @@ def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray) -> bool:
     # A drawn front between two constant waters is no fill.
     if not jumps.size or varying.size <= 0.1 * steps.size:
         return False
-    return bool((jumps > _JUMP * varying[3 * varying.size // 4]).mean() > 0.5)
+    usual = varying[3 * varying.size // 4]
+    # Nor is an ordinary value in a drawn sea, which has even slopes or varies along one axis.
+    is_drawn = np.unique((varying / usual).round(1)).size < _FEWEST_VALUES
+    if is_ordinary and (is_drawn or not all(map(np.any, elsewhere))):
+        return False
+    return bool((jumps > _JUMP * usual).mean() > 0.5)
 
 
 def _is_anomaly(values: np.ndarray, expected: Expected) -> bool:

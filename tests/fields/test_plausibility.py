@@ -108,3 +108,48 @@ def test_chunks_too_large_to_join_are_refused_if_they_would_need_it(monkeypatch)
     assert COAST.chunk(lon=40).front.field().equals(COAST)
     with pytest.raises(InputError, match=r"filled with 0.*Rechunk"):
         COAST.fillna(0).chunk(lon=40).front.field().compute()
+
+
+@pytest.mark.parametrize("limits", [[-2.0, 40.0], [270.0, 320.0], [-5.0, 45.0]])
+def test_an_anomaly_is_whole_under_the_valid_range_of_its_temperature(limits):
+    anomaly = sea((SST.values - 20) * 3)
+    expected = anomaly.rename("sst_anomaly").front.gradient()
+    anomaly.attrs["valid_range"] = limits
+    assert anomaly.front.field().equals(anomaly)
+    np.testing.assert_allclose(anomaly.front.gradient(), expected, atol=1e-3)
+
+
+def test_a_noisy_polar_sea_with_a_valid_range_has_a_gradient(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.4, SST.shape)
+    polar = sea(SST.values - 20.5 + noise, south=70).assign_attrs(valid_range=[-3.0, 45.0])
+    polar.to_netcdf(tmp_path / "polar.nc")
+    read = xr.load_dataset(tmp_path / "polar.nc").front
+    assert read.gradient().count() > polar.size / 2
+    np.testing.assert_allclose(read.gradient(), read.field().front.gradient(), atol=1e-3)
+
+
+@pytest.mark.parametrize(("units", "offset"), [("degC", 0), ("K", 273.15)])
+def test_a_constant_water_in_a_drawn_sea_is_no_fill(units, offset):
+    y, x = np.mgrid[:64, :80]
+    for inside, outside in (
+        (x < 40, 20 + 0.02 * y + 0.01 * x),
+        (np.hypot(x - 40, y - 30) < 10, 20 + np.cos(y / 20)),
+        (x > 75, x // 4 + 1),
+    ):
+        drawn = sea(np.where(inside, 30, outside) + offset, units=units)
+        assert drawn.front.field().notnull().all()
+    coast = sea(np.where(x < 40, 0, 20 + 0.02 * y) + offset, units=units)
+    np.testing.assert_array_equal(coast.front.field().isnull(), x < 40)
+
+
+@pytest.mark.parametrize("units", ["Celsius degrees", "degree-Celsius", "degrees-C", "deg. C."])
+def test_degrees_are_no_angle(units):
+    gradient = SST.assign_attrs(units=units).front.gradient()
+    np.testing.assert_array_equal(gradient, SST.front.gradient())
+    assert gradient.units == "K/(100 km)"
+
+
+@pytest.mark.parametrize("units", ["mg m-2", "mmol m-3"])
+def test_chlorophyll_may_be_in_any_amount(units):
+    usual = sea(10 ** (SST.values - 20), name="chl", units="mg m-3")
+    assert usual.assign_attrs(units=units).front.gradient().equals(usual.front.gradient())
