@@ -9,6 +9,7 @@ import pandas as pd
 import peers
 
 TRANSECT = [(-73.5, 38.5), (-72.5, 35)]
+GATES = [(-77.4, 32), (-77.4, 33.3)], [(-69.6, 36), (-69.6, 38)]
 
 
 class Feature(NamedTuple):
@@ -73,11 +74,29 @@ FEATURES = {
         method("position", TRANSECT),
         command=_to("position", "out.csv", "--transect=-73.5,38.5 -72.5,35"),
     ),
+    "path": Feature(
+        "fronts",
+        method("path", *GATES),
+        command=_to("path", "out.gpkg", "--start=-77.4,32 -77.4,33.3", "--end=-69.6,36 -69.6,38"),
+    ),
     "sample": Feature(
         "fronts",
         lambda fronts: fronts.front.sample(points(fronts)),
         lambda fronts: peers.scipy_sample(fronts, points(fronts)),
         _to("sample", "out.csv", "--points=points.csv"),
+    ),
+    "sample-nearest": Feature(
+        "fronts",
+        lambda fronts: fronts.front.sample(points(fronts), nearest=True),
+        command=_to("sample", "out.csv", "--points=points.csv", "--nearest"),
+    ),
+    "association": Feature(
+        "fronts",
+        lambda fronts: fronts.front.association(points(fronts)),
+        command=_to("association", "out.csv", "--points=points.csv"),
+    ),
+    "coincidence": Feature(
+        "fronts", lambda fronts: fronts.front.coincidence(fronts.thin(lat=2, lon=2))
     ),
     "objects": Feature(
         "fronts", method("objects"), peers.fronttracker, _to("objects", "out.gpkg"), 2**18
@@ -94,5 +113,8 @@ FEATURES = {
     "decadal-trend": Feature(
         "series", method("decadal_trend"), peers.mann_kendall, _to("trend", "out.csv")
     ),
+    "regress": Feature("series", method("regress"), peers.mann_kendall, _to("regress", "out.csv")),
+    "regress-map": Feature("cube", method("regress"), peers.mann_kendall, (), 2**21),
+    "anomalies": Feature("cube", method("anomalies")),
     "trend-map": Feature("cube", method("decadal_trend"), peers.mann_kendall, (), 2**21),
 }

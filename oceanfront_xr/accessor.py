@@ -45,6 +45,7 @@ class FrontAccessor:
     intensity = _method("intensity", "intensity")
     objects = _method("objects", "objects")
     track = _method("objects", "track")
+    path = _method("objects", "path")
     position = _method("objects", "position")
     frequency = _method("objects", "frequency")
     persistence = _method("objects", "persistence")

@@ -16,6 +16,7 @@ from oceanfront_xr.cli import (
     monitor,
     objects,
     operations,
+    paths,
     training,
     trend,
 )
@@ -28,7 +29,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (demo, inspect, detect, clouds, objects, trend, operations, monitor, training):
+for commands in (
+    demo,
+    inspect,
+    detect,
+    clouds,
+    objects,
+    paths,
+    trend,
+    operations,
+    monitor,
+    training,
+):
     app.add_typer(commands.app)
 
 

@@ -1,6 +1,5 @@
 """Commands that describe fronts: objects, tracks, positions, maps and samples."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +7,7 @@ import typer
 from typer import Option
 
 from oceanfront_xr.cli.options import (
+    SHAPES,
     DayFirst,
     Files,
     Geometry,
@@ -21,14 +21,21 @@ from oceanfront_xr.cli.options import (
     SeriesOutput,
     TableOutput,
     Variable,
+    points_or_file,
 )
 from oceanfront_xr.cli.steps import Detection, OutputFile, on_date, write_from_fronts
-from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
 
 By = Annotated[str | None, Option(help="month, season or year.", show_default="the whole record")]
 Date = Annotated[str | None, Option(help="Write this date only.", show_default="all")]
+Points = Annotated[Path, Option(help="A CSV file of dates and positions.")]
+Tolerance = Annotated[
+    str | None, Option(help="How far a scene may be: days, or such as 6h.", show_default="1")
+]
+Longitude = Annotated[str | None, Option(help="The column of longitudes.")]
+Latitude = Annotated[str | None, Option(help="The column of latitudes.")]
+Time = Annotated[str | None, Option(help="The column of dates.")]
 
 
 @app.command()
@@ -109,11 +116,13 @@ def position(
     """Find where the strongest front crosses a line, in km along it, for each day."""
 
     def compute(fronts: Any, field: Any) -> tuple[Any, str]:
-        series = fronts.front.position(_transect(transect), min_observed=min_observed).compute()
+        series = fronts.front.position(
+            points_or_file(transect), min_observed=min_observed
+        ).compute()
         return series, f"the position on {int(series.count())} of {series.size} days"
 
     detection = Detection(method, variable, sensitivity, option)
-    write_from_fronts(files, detection, compute, OutputFile(output, "series", overwrite))
+    write_from_fronts(files, detection, compute, OutputFile(output, "positions", overwrite))
 
 
 @app.command()
@@ -183,15 +192,15 @@ def distance(
 @app.command()
 def sample(
     files: Files,
-    points: Annotated[Path, Option(help="A CSV file of dates and positions.")],
-    output: Annotated[Path, Option("--output", "-o", help="A .csv file.")],
-    tolerance: Annotated[
-        str | None, Option(help="How far a scene may be: days, or such as 6h.", show_default="1")
-    ] = None,
+    points: Points,
+    output: Annotated[Path, Option("--output", "-o", help=f"{SHAPES}.")],
+    tolerance: Tolerance = None,
     by: By = None,
-    longitude: Annotated[str | None, Option(help="The column of longitudes.")] = None,
-    latitude: Annotated[str | None, Option(help="The column of latitudes.")] = None,
-    time: Annotated[str | None, Option(help="The column of dates.")] = None,
+    nearest: Annotated[bool, Option("--nearest", help="Describe the nearest front.")] = False,
+    add: Annotated[list[str] | None, Option(help="Another variable to take. Repeatable.")] = None,
+    longitude: Longitude = None,
+    latitude: Latitude = None,
+    time: Time = None,
     day_first: DayFirst = None,
     method: Method = "default",
     variable: Variable = None,
@@ -203,8 +212,11 @@ def sample(
     columns = {"longitude": longitude, "latitude": latitude, "time": time}
 
     def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        if field is not None and field.name in (add or []):
+            fronts = fronts.assign({field.name: field})
+        more = {"nearest": nearest, "field": field if nearest else None, "variables": add}
         table = fronts.front.sample(
-            points, tolerance=tolerance, by=by, day_first=day_first, **columns
+            points, tolerance=tolerance, by=by, day_first=day_first, **more, **columns
         )
         counts = table["front_status"].value_counts()
         statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
@@ -216,12 +228,65 @@ def sample(
     write_from_fronts(files, Detection(method, variable, sensitivity, option), compute, rows)
 
 
-def _transect(text: str) -> Any:
-    """Points if the text is numbers, else the name of a file."""
-    try:
-        numbers = [float(part) for part in re.findall(r"[^\s,;()[\]]+", text)]
-    except ValueError:
-        return text
-    if len(numbers) % 2:
-        raise InputError(f'{text!r} is not pairs of numbers. Write it as "-72,39 -70,36".')
-    return list(zip(numbers[::2], numbers[1::2], strict=True))
+@app.command()
+def association(
+    files: Files,
+    points: Points,
+    output: Annotated[Path, Option("--output", "-o", help="A .csv file.")],
+    by: Annotated[
+        str | None, Option(help="The column that tells tracks apart.", show_default="one track")
+    ] = None,
+    sea: Annotated[Path | None, Option(help="A GeoJSON file of the sea open to them.")] = None,
+    alpha: Annotated[float, Option(help="0.05 gives 95% intervals.")] = 0.05,
+    tolerance: Tolerance = None,
+    longitude: Longitude = None,
+    latitude: Latitude = None,
+    time: Time = None,
+    day_first: DayFirst = None,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Test whether tracks of animals or vessels keep nearer to fronts than by chance."""
+    columns = {"longitude": longitude, "latitude": latitude, "time": time, "day_first": day_first}
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        table = fronts.front.association(
+            points, by, alpha=alpha, tolerance=tolerance, sea=sea, **columns
+        )
+        typer.echo(
+            "The mean distance to a front is {observed_km:.1f} km, and by chance "
+            "{expected_km:.1f} km (p = {p_value:.3f}).".format(**table.loc["all"])
+        )
+        return table, "the test"
+
+    rows = OutputFile(output, "table", overwrite)
+    if points.exists():
+        rows.check([points])
+    write_from_fronts(files, Detection(method, variable, sensitivity, option), compute, rows)
+
+
+@app.command()
+def coincidence(
+    files: Files,
+    other: Annotated[Path, Option("--with", help="More detected fronts, on any grid.")],
+    output: MapOutput,
+    tolerance: Tolerance = None,
+    layer: Layer = None,
+    method: Method = "default",
+    variable: Variable = None,
+    sensitivity: Sensitivity = 1.0,
+    option: Options = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Put two sets of fronts, such as those of SST and chlorophyll, on one grid."""
+    from oceanfront_xr._io.datasets import open_dataset
+
+    def compute(fronts: Any, field: Any) -> tuple[Any, str]:
+        return fronts.front.coincidence(open_dataset(other), tolerance=tolerance), "the coincidence"
+
+    maps = OutputFile(output, "maps", overwrite, layer)
+    maps.check([other])
+    write_from_fronts(files, Detection(method, variable, sensitivity, option), compute, maps)

@@ -7,20 +7,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from oceanfront_xr._core.result import answered, has_fronts
 from oceanfront_xr._grid.coordinates import spans_map
+from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr._io.atomic import check_output
 from oceanfront_xr._io.csv import write_table
 from oceanfront_xr._io.geotiff import NO_DATA, write_geotiff
+from oceanfront_xr._io.gis import CHARTS, SHAPEFILE, check_shapefile_is_new
+from oceanfront_xr._io.points import find_positions
 from oceanfront_xr._io.vectors import write_objects
 from oceanfront_xr._io.writing import write_dataset
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.paths.daily import as_centre_lines
 from oceanfront_xr.objects.table import objects
+from oceanfront_xr.trends.regression import is_regression
 from oceanfront_xr.trends.summary import as_table, is_decadal
 
-VECTORS = ".geojson", ".gpkg", ".csv"
+VECTORS = ".geojson", ".gpkg", ".csv", SHAPEFILE, *CHARTS
 RASTERS = ".tif", ".tiff"
 _DATASETS = ".nc", ".zarr"
 _FIGURES = ".png", ".pdf", ".svg"
@@ -29,7 +35,9 @@ FORMATS_OF = {
     "objects": (*VECTORS, *_FIGURES),
     "maps": (*RASTERS, *_DATASETS, ".csv", *_FIGURES),
     "series": (".csv", *_DATASETS, *_FIGURES),
-    "rows": (".csv",),
+    "rows": VECTORS,
+    "table": (".csv",),
+    "positions": (*VECTORS, *_DATASETS, *_FIGURES),
 }
 _MOST_CSV_ROWS = 20_000_000
 
@@ -51,8 +59,11 @@ def export(
     ``objects``, ``track``        .geojson, .gpkg, .csv
     A map, such as ``frequency``  .tif; .csv (a row for each cell with a value); .nc, .zarr
     A series, or its trend        .csv; .nc, .zarr
-    ``sample``                    .csv; from a GeoDataFrame also .geojson, .gpkg; no figure
+    A table with positions        .geojson, .gpkg, .csv; no figure
     ============================  ==============================================================
+
+    Whatever goes to a .gpkg goes to .shp, .gpx and .kml too. The last two take the centre lines,
+    simplified for a chart plotter.
 
     Parameters
     ----------
@@ -79,6 +90,7 @@ def export(
     check_output(path, [], overwrite, FORMATS_OF["fronts"])
     suffix = path.suffix.lower()
     check_layer(path, layer)
+    check_parts(path, overwrite)
     if isinstance(data, pd.DataFrame | pd.Series):
         data = _with_index(data.to_frame() if isinstance(data, pd.Series) else data)
     elif not isinstance(data, xr.Dataset | xr.DataArray):
@@ -92,11 +104,13 @@ def export(
 
         save_figure(plot(data), path)
     elif isinstance(data, pd.DataFrame):
-        _write_rows(data, path, geometry)
+        _write_rows(as_centre_lines(data), path, geometry)
     elif suffix in RASTERS:
         write_geotiff(_layers(data, layer), path)
     elif suffix == ".csv":
         write_table(_as_table(data), path)
+    elif suffix in VECTORS and not any(map(spans_map, _as_dataset(data).values())):
+        _write_rows(_as_table(data), path, geometry)
     elif suffix in VECTORS:
         raise InputError(f"Only fronts have shapes for a {suffix} file. Write .tif, .csv or .nc.")
     else:
@@ -111,6 +125,11 @@ def check_layer(path: Path, layer: Hashable | None) -> None:
         raise InputError("A layer is chosen only for a .tif. Other formats hold them all.")
 
 
+def check_parts(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() == SHAPEFILE and not overwrite:
+        check_shapefile_is_new(path)
+
+
 def _with_index(table: pd.DataFrame) -> pd.DataFrame:
     """An index that is more than row numbers, such as the time, becomes columns."""
     if table.index.names == [None]:
@@ -120,13 +139,29 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
 
 def _write_rows(table: pd.DataFrame, path: Path, geometry: Any) -> None:
     has_shapes = any(table[n].dtype == "geometry" for n in {"geometry", "centre_line"} & set(table))
-    formats = VECTORS if has_shapes else (".csv",)
-    if path.suffix.lower() not in formats:
-        raise InputError(f"This table cannot be a {path.suffix} file. Write one of {formats}.")
+    suffix = path.suffix.lower()
+    if suffix not in VECTORS:
+        raise InputError(f"This table cannot be a {path.suffix} file. Write one of {VECTORS}.")
     if has_shapes:
         write_objects(table, path, geometry)
-    else:
+    elif suffix == ".csv":
         write_table(table, path)
+    else:
+        write_objects(_with_points(table, suffix), path, geometry)
+
+
+def _with_points(table: pd.DataFrame, suffix: str) -> Any:
+    """The table with a point for each row that has a position."""
+    import geopandas
+
+    if (positions := find_positions(table)) is None or "geometry" in table:
+        raise InputError(
+            f"A {suffix} file needs one column of longitudes, one of latitudes and none named "
+            f"geometry, but there are {list(table)}. Rename them to lon and lat, or write .csv."
+        )
+    lon, lat = positions
+    points = np.where(np.isfinite(lon + lat), shapely.points(wrapped(lon), lat), None)
+    return geopandas.GeoDataFrame(table, geometry=points, crs=4326)
 
 
 def _as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -148,7 +183,9 @@ def _layers(data: xr.Dataset | xr.DataArray, layer: Hashable | None) -> list[xr.
         raise InputError("A GeoTIFF holds maps, and this result has none. Write .csv or .nc.")
     if layer is None and "front_mask" in maps:
         layer = "front_mask"
-    elif layer is None and (isinstance(data, xr.DataArray) or is_decadal(dataset)):
+    elif layer is None and (
+        isinstance(data, xr.DataArray) or is_decadal(dataset) or is_regression(dataset)
+    ):
         layer = maps[0]
     if layer not in (*maps, "all", None):
         raise InputError(f"There is no layer {layer!r}. Choose one of {maps}, or 'all'.")

@@ -1,4 +1,4 @@
-"""Trace the edge of each front, and measure what lies on either side of it."""
+"""Trace the edge of each front, and measure the zone inside it."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
 
 _SOUTH = 6
 # The columns of ``measure_zones``.
-_AREA, _MEAN, _PEAK, _WARM, _COLD, _UNOBSERVED = range(6)
+_AREA, _MEAN, _PEAK, _UNOBSERVED = range(4)
 
 
 class Paths(NamedTuple):
@@ -84,13 +84,11 @@ def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, 
 
 
 @kernel(error_model="numpy")
-def measure_zones(
-    cells: Cells, gradient: np.ndarray, area: np.ndarray, field: np.ndarray | None
-) -> np.ndarray:
-    """Each front's area, mean and peak gradient, warm and cold side, and unobserved edge."""
+def measure_zones(cells: Cells, gradient: np.ndarray, area: np.ndarray) -> np.ndarray:
+    """Each front's area, mean and peak gradient, and unobserved edge."""
     height, width = gradient.shape
-    zones = np.zeros((cells.front_count, 6))
-    weights, sides = np.zeros((cells.front_count, 6)), np.zeros(cells.front_count)
+    zones = np.zeros((cells.front_count, 4))
+    weights, sides = np.zeros(cells.front_count), np.zeros(cells.front_count)
     for cell, front in enumerate(cells.fronts):
         row, column = cells.rows[cell], cells.columns[cell]
         # A cell on a pole has no area, but its front still has a mean.
@@ -98,7 +96,7 @@ def measure_zones(
         zones[front, _AREA] += area[row, column]
         zones[front, _MEAN] += weight * gradient[row, column]
         zones[front, _PEAK] = max(zones[front, _PEAK], gradient[row, column])
-        weights[front, _MEAN] += weight
+        weights[front] += weight
         for k in range(0, 8, 2):
             if cells.neighbours[cell, k] >= 0:
                 continue
@@ -107,18 +105,6 @@ def measure_zones(
             sides[front] += 1
             if not (0 <= i < height and 0 <= j < width and np.isfinite(gradient[i, j])):
                 zones[front, _UNOBSERVED] += 1
-            elif field is not None:
-                # Weighted by the step across the edge, so the front's two ends hardly count.
-                step = field[i, j] - field[row, column]
-                if abs(step) > 0:
-                    side = _WARM if step > 0 else _COLD
-                    zones[front, side] += abs(step) * np.float64(field[i, j])
-                    weights[front, side] += abs(step)
-    for front in range(cells.front_count):
-        for mean in (_MEAN, _WARM, _COLD):
-            zones[front, mean] /= weights[front, mean]
-        zones[front, _UNOBSERVED] /= sides[front]
-        # A filament or a speck has no warm and cold side.
-        if zones[front, _WARM] <= zones[front, _COLD]:
-            zones[front, _WARM] = zones[front, _COLD] = np.nan
+    zones[:, _MEAN] /= weights
+    zones[:, _UNOBSERVED] /= sides
     return zones

@@ -22,10 +22,12 @@ from oceanfront_xr.objects import shapes
 from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
 from oceanfront_xr.objects.centre_lines import centre_lines
 from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
+from oceanfront_xr.objects.sides import SIDE_KM, check_side, mean_sides
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+WARM_AND_COLD, HIGH_AND_LOW = ("warm_side", "cold_side"), ("high_side", "low_side")
 _ZONE = "area_km2", "intensity", "peak_gradient", "warm_side", "cold_side", "unobserved_edge"
 _LINE = "length_km", "orientation", "longitude", "latitude"
 MEASURES = (*_LINE[2:], "length_km", "width_km", *_ZONE[:3], "orientation", *_ZONE[3:])
@@ -40,6 +42,7 @@ def objects(
     *,
     min_length: float = 0.0,
     min_area: float = 0.0,
+    side_km: float = SIDE_KM,
 ) -> "GeoDataFrame":
     """Each day's fronts as a table of outlines, centre lines and measures.
 
@@ -55,6 +58,8 @@ def objects(
         are NaN, unless ``fronts`` holds it as a variable.
     min_length, min_area
         Leave out smaller fronts, in km and km².
+    side_km
+        How far from the centre line the two sides are taken.
 
     Returns
     -------
@@ -66,7 +71,8 @@ def objects(
         - ``length_km`` of the centre line, ``area_km2``, and ``width_km``, their ratio.
         - ``intensity`` (the area-weighted mean) and ``peak_gradient``, in the gradient's units.
         - ``orientation``: 0 to 180 degrees clockwise from north; 90 runs east-west.
-        - ``warm_side``, ``cold_side``: the field just outside the outline, in its own units.
+        - ``warm_side``, ``cold_side``: the field at ``side_km`` from the centre line, in its units.
+          Unless it is a temperature, they are named ``high_side`` and ``low_side``.
         - ``unobserved_edge``: the share of the outline along land, cloud or the grid's edge.
         - ``front_class``: the name of the most frequent class, if ``fronts`` has classes.
         - ``estimated_share``: the share of its cells that were not observed, from ``nowcast``.
@@ -79,20 +85,23 @@ def objects(
     >>> bool(coastal.length_km > 800 and coastal.warm_side > coastal.cold_side + 2)
     True
     """
-    return find_objects(read_result(fronts, "objects()"), field, min_length, min_area)
+    return find_objects(read_result(fronts, "objects()"), field, min_length, min_area, side_km)
 
 
-def find_objects(result: Result, field: Any, min_length: float, min_area: float) -> "GeoDataFrame":
+def find_objects(
+    result: Result, field: Any, min_length: float, min_area: float, side_km: float
+) -> "GeoDataFrame":
     import geopandas
 
+    check_side(side_km)
     if not (min_length >= 0 and min_area >= 0):
         raise InputError(
             f"min_length (km) and min_area (km²) are 0 or more, not {min_length} and {min_area}."
         )
-    extras = {"field": _field_for(result, field), "classes": result.dataset.get("front_class")}
+    extras = {"field": field_for(result, field), "classes": result.dataset.get("front_class")}
     extras["observed"] = result.observed
     given = {name: array for name, array in extras.items() if array is not None}
-    finder = _Finder.of(result, tuple(given), min_length, min_area)
+    finder = _Finder.of(result, tuple(given), min_length, min_area, side_km)
     blocks = each_block(finder, result.layers(*given.values()), Plan(whole=2))
     found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
@@ -110,7 +119,8 @@ def find_objects(result: Result, field: Any, min_length: float, min_area: float)
         columns["estimated_share"] = found["estimated_share"]
     for name in ("centre_line", "geometry"):
         columns[name] = geopandas.array.from_shapely(found[name], crs=4326)
-    table = geopandas.GeoDataFrame(columns)
+    sides = dict(zip(WARM_AND_COLD, side_names(result), strict=True))
+    table = geopandas.GeoDataFrame({sides.get(str(n), n): each for n, each in columns.items()})
     table.attrs = {
         "gradient_units": result.quantity.gradient_units,
         "history": history(result.dataset, "objects", min_length=min_length, min_area=min_area),
@@ -118,12 +128,16 @@ def find_objects(result: Result, field: Any, min_length: float, min_area: float)
     return table
 
 
+def side_names(result: Result) -> tuple[str, str]:
+    return WARM_AND_COLD if result.quantity.name == "temperature" else HIGH_AND_LOW
+
+
 def _class_names(classes: xr.DataArray, numbers: np.ndarray) -> pd.Series:
     names = {0: ""} | class_names(classes)
     return pd.Series([names.get(number, str(number)) for number in numbers.tolist()], dtype=str)
 
 
-def _field_for(result: Result, field: Any) -> xr.DataArray | None:
+def field_for(result: Result, field: Any) -> xr.DataArray | None:
     """The field on the fronts' cells and dates."""
     fronts, grid = result.dataset, result.grid
     if field is None:
@@ -178,6 +192,7 @@ class _Finder:
     extras: tuple[str, ...]
     min_length: float
     min_area: float
+    side_km: float
 
     @classmethod
     def of(cls, result: Result, extras: tuple[str, ...], *limits: float) -> "_Finder":
@@ -232,9 +247,7 @@ class _Finder:
         if not cells.front_count:
             nothing = Paths(np.empty((0, 2)), np.zeros(1, int), np.empty(0, int))
             return np.empty((0, len(_ZONE + _LINE) + 2)), np.empty(0, bool), nothing, nothing
-        zones = measure_zones(
-            cells, gradient, self.area, None if field is None else as_floats(field)
-        )
+        zones = measure_zones(cells, gradient, self.area)
         main_class = np.zeros(cells.front_count) if classes is None else _main_class(cells, classes)
         estimated = np.zeros(cells.front_count) if observed is None else _share(cells, ~observed)
         longest_edge = max(int(_LONGEST_EDGE_KM / self.grid.x.spacing_km), 1)
@@ -245,6 +258,15 @@ class _Finder:
         )
         positions = (np.broadcast_to(each, mask.shape) for each in (self.latitude, self.longitude))
         latitude, longitude = positions
+        sides = np.full((2, cells.front_count), np.nan)
+        if field is not None:
+            # Only where the method looked, which leaves out land that has values.
+            seen = np.where(np.isfinite(gradient), as_floats(field), np.nan)
+            sides[:] = mean_sides(
+                lines, cells.front_count, seen, latitude, longitude, periodic, float(self.side_km)
+            )
+            sides[:, sides[0] == sides[1]] = np.nan
+        zones = np.insert(zones, [3, 3], sides.T, axis=1)
         rings, lines = (shapes.on_earth(p, latitude, longitude, periodic) for p in (rings, lines))
         too_wide = shapes.align(rings, lines, cells.front_count)
         measures = np.column_stack(

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.result import read_result
+from oceanfront_xr._core.time import MS_PER_DAY, milliseconds
 from oceanfront_xr._grid import KM_PER_DEGREE
 from oceanfront_xr._grid.locate import cells_at, chord_to_km, locate, unit_vectors
 from oceanfront_xr._grid.longitude import wrapped
@@ -21,13 +22,17 @@ _MOST_SAMPLES = 200_000
 # The crest of a front is where its gradient exceeds this share of the peak.
 _CREST = 0.8
 _LEAST_SEEN = 0.5
+# The furthest that a front is taken to move in a day. It wanders, so this grows as the root of time.
+_HOP_KM = 30
+HOPPED = {"long_name": "too far from the last position to be sure that it is the same front"}
 
 
 def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) -> xr.DataArray:
     """Where the strongest front crosses a line, in km along it, over time.
 
     The position is the middle of the front's crest, to a fraction of a cell. Each step's value
-    depends on that step only.
+    depends on that step only, so it may change from one front to another: ``hopped`` marks where.
+    To follow one front, shorten the line or use ``path``.
 
     Parameters
     ----------
@@ -46,7 +51,8 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
     DataArray
         In km from the first point, in order of time. NaN if no front crosses, if too little was
         observed, or if the front's peak touches a gap. Its coordinates are ``front_longitude``,
-        ``front_latitude``, ``peak_gradient`` and ``observed_share``.
+        ``front_latitude``, ``peak_gradient``, ``observed_share`` and ``hopped``: True if it is over
+        30 km from the last position, times the square root of the days between, if more than one.
 
     Examples
     --------
@@ -110,12 +116,34 @@ def position(fronts: xr.Dataset, transect: Any, *, min_observed: float = 0.9) ->
         "observed_share": ("share of the transect that was observed", "1"),
     }
     series = result.described(found[..., 0], "position", attrs, min_observed=min_observed)
-    return series.assign_coords(
+    hopped = xr.Variable(series.dims, np.zeros(series.shape, bool))
+    if result.dim:
+        days = np.arange(series.size, dtype=float)
+        days = days if result.time is None else milliseconds(result.time.values) / MS_PER_DAY
+        hopped = xr.apply_ufunc(
+            hops,
+            series.variable,
+            kwargs={"days": days},
+            input_core_dims=[[result.dim]],
+            output_core_dims=[[result.dim]],
+            dask="parallelized",
+            output_dtypes=[bool],
+            dask_gufunc_kwargs={"allow_rechunk": True},
+        )
+    return series.assign_coords(hopped=(series.dims, hopped.data, HOPPED)).assign_coords(
         {
             name: (series.dims, found[..., part].data, {"long_name": long_name, "units": units})
             for part, (name, (long_name, units)) in enumerate(companions.items(), 1)
         }
     )
+
+
+def hops(km: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Whether each position is further from the last one than a front moves in that time."""
+    hopped, seen = np.zeros(len(km), bool), np.flatnonzero(np.isfinite(km))
+    furthest = _HOP_KM * np.sqrt(np.maximum(np.diff(days[seen]), 1))
+    hopped[seen[1:]] = np.abs(np.diff(km[seen])) > furthest
+    return hopped
 
 
 def transect_corners(transect: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ from .health.seasons import seasonal_range as seasonal_range
 from .health.state import RegionState as RegionState
 from .health.state import Status as Status
 from .health.state import status as status
+from .queries import open_paths as open_paths
 from .queries import open_tracks as open_tracks
 from .queries import outlines as outlines
 from .queries import provenance as provenance

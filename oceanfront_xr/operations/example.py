@@ -19,6 +19,8 @@ sources:
     metadata:
       regions:
         coast: [0, 26, 5, 34]
+      paths:
+        coastal: {start: [[1.5, 29], [5, 29]], end: [[1.5, 31], [5, 31]]}
       transects:
         offshore: [[1.5, 30], [5, 30]]
 """

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,10 @@ from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr._io.store.layout import Unreadable
 from oceanfront_xr._io.store.manifest import read_manifest
+from oceanfront_xr._io.store.path_files import stretches
 from oceanfront_xr._io.store.snapshot import Snapshot
-from oceanfront_xr._io.store.track_files import read_tracks
+from oceanfront_xr._io.store.track_files import decode, read_tracks
+from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.runs.history import read_runs, trouble
 
 if TYPE_CHECKING:
@@ -111,10 +114,45 @@ def open_tracks(path: str | PathLike[str], start: Any = None, end: Any = None) -
     '20200101-1'
     """
     first, last = day_range(start, end)
+    return _of_one_commit(path, lambda snapshot: read_tracks(snapshot, first, last))
+
+
+def open_paths(path: str | PathLike[str], name: str) -> "GeoDataFrame":
+    """The stored result of ``path`` for one of the entry's ``paths``: a row for each day.
+
+    While a run is redoing it after a changed day, the rows of the weeks round that day are absent.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> open_paths(example_store(), "coastal").geom_type[0]
+    'LineString'
+    """
+    from oceanfront_xr.objects.paths.daily import as_table, with_displacement
+
+    def read(snapshot: Snapshot) -> "GeoDataFrame":
+        names = list(snapshot.manifest.paths.gates) if snapshot.manifest.paths else []
+        if name not in names:
+            advice = f"Use one of {names}" if names else "Add `paths` to the entry, and run it"
+            raise InputError(f"{snapshot.root} has no path named {name!r}. {advice}.")
+        keys = [each.key for each in stretches(snapshot, name)]
+        tables = [decode(snapshot.read(key)) for key in keys if key in snapshot.manifest.files]
+        tables = tables or [as_table(np.empty(0, "datetime64[ms]"), [])]
+        table = with_displacement(pd.concat(tables, ignore_index=True))
+        table.attrs["gradient_units"] = snapshot.arrays["gradient"].attrs["units"]
+        return table
+
+    return _of_one_commit(path, read)
+
+
+def _of_one_commit(
+    path: str | PathLike[str], read: Callable[[Snapshot], "GeoDataFrame"]
+) -> "GeoDataFrame":
+    """Read again if a commit replaced a file meanwhile."""
     snapshot = Snapshot(path)
     while True:
         try:
-            return read_tracks(snapshot, first, last)
+            return read(snapshot)
         except Unreadable:
             generation, snapshot = snapshot.manifest.generation, Snapshot(path)
             if snapshot.manifest.generation == generation:

@@ -50,6 +50,11 @@ class Flags(Strict):
         return self.model_dump(exclude_unset=True)
 
 
+class Gates(Strict):
+    start: Any
+    end: Any
+
+
 class Settings(Strict):
     method: str = "default"
     options: dict[str, Any] = {}
@@ -64,6 +69,7 @@ class Settings(Strict):
     breaks: Any = None
     regions: Any = None
     transects: dict[str, Any] = {}
+    paths: dict[str, Gates] = {}
     weighted: bool = True
     tracks: bool = True
     overlap: Literal["fail", "newest"] = "fail"
@@ -90,7 +96,7 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
         return model(**{str(key): value for key, value in values.items()})
     except pydantic.ValidationError as error:
         problems = []
-        parts: dict[Any, type[BaseModel]] = {"alerts": AlertRules, "flags": Flags}
+        parts: dict[Any, type[BaseModel]] = {"alerts": AlertRules, "flags": Flags, "paths": Gates}
         for each in error.errors():
             name = ".".join(map(str, each["loc"]))
             known = parts.get(each["loc"][0], model).model_fields
@@ -183,6 +189,22 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
         regions = {regions: regions}
     named = named_regions(regions) if regions else {"all": None}
     return {name: plain(each) for name, each in (named or {"region": regions}).items()}
+
+
+def plain_paths(paths: dict[str, Gates], folder: Path) -> dict[str, list[list[list[float]]]]:
+    """Paths by name, each as the points of its start and of its end."""
+    from oceanfront_xr.objects.paths.corridor import gate_corners
+
+    return {
+        name: [
+            gate_corners(
+                folder / Path(gate).expanduser() if isinstance(gate, str) else gate,
+                f"{which} of the path {name!r}",
+            ).tolist()
+            for which, gate in gates
+        ]
+        for name, gates in paths.items()
+    }
 
 
 def plain_transects(transects: dict[str, Any], folder: Path) -> dict[str, list[list[float]]]:

@@ -1,14 +1,16 @@
 """``plot``: the figure that suits a result."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from oceanfront_xr._core.path_tables import is_mean_path, is_path_table
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
@@ -16,9 +18,12 @@ from oceanfront_xr.plotting.charts import plot_series
 from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal, plot_regression
 from oceanfront_xr.plotting.fronts import plot_objects
 from oceanfront_xr.plotting.maps import plot_map
+from oceanfront_xr.plotting.paths import plot_along_path, plot_mean_path, plot_paths
 from oceanfront_xr.plotting.style import ColourChoice
 from oceanfront_xr.trends.regression import is_regression
 from oceanfront_xr.trends.summary import is_decadal
+
+_COINCIDING = ["#e8eef4", "#e69f00", "#009e73", "black"]
 
 
 def plot(
@@ -59,6 +64,12 @@ def plot(
         raise InputError("cmap, vmin and vmax are for a map of cells, and this is none.")
     # Names come from users' files, and a $ in one must not start a formula.
     with plt.rc_context({"text.parse_math": False}):
+        if is_path_table(data):
+            return plot_paths(cast(pd.DataFrame, data), time, ax)
+        if is_mean_path(data):
+            return plot_mean_path(cast(pd.DataFrame, data), ax)
+        if isinstance(data, xr.Dataset) and "path_longitude" in data.coords:
+            return plot_along_path(data, ax)
         if isinstance(data, pd.DataFrame):
             return plot_objects(data, time, ax)
         if isinstance(data, xr.Dataset) and is_decadal(data):
@@ -67,6 +78,11 @@ def plot(
             return plot_regression(data, ax, colours)
         if isinstance(data, xr.Dataset) and "strengthening_share" in data:
             return plot_climatology(data, ax)
+        if isinstance(data, xr.Dataset) and "chance_share" in data:
+            key = "fronts: 1 in the first, 2 in the second, 3 in both"
+            data = (data["first"] + 2 * data["second"]).rename("coincidence")
+            data.attrs = {"long_name": key, "units": "1"}
+            colours = ColourChoice(cmap or ListedColormap(_COINCIDING), -0.5, 3.5)
         if isinstance(data, xr.Dataset) and "count" in data and "quantity" in data.attrs:
             # A textbook test: its first variable is its statistic.
             data = next(iter(data.values()))

@@ -230,7 +230,7 @@ def test_real_files_give_valid_shapes_of_the_right_area(data, name):
     from oceanfront_xr import open_dataset
 
     dataset = open_dataset(data / "files" / name)
-    table = dataset.front.detect("threshold", sensitivity=2).front.objects(dataset)
+    table = dataset.front.detect("threshold", sensitivity=2).front.objects(dataset, side_km=10)
     assert len(table) > 3 and table.is_valid.all() and table.centre_line.is_valid.all()
     assert np.isfinite(table[["length_km", "intensity", "longitude"]]).all(axis=None)
     assert (table.warm_side > table.cold_side).mean() > 0.4

@@ -35,6 +35,14 @@ class TracksState(_Saved):
     until: int
 
 
+class PathsState(_Saved):
+    """The start and end of each path by name, and on how many earlier days a path depends."""
+
+    version: int
+    memory: int
+    gates: dict[str, Any]
+
+
 class EntryMethod(_Saved):
     """The method and options as a catalog's entry spells them."""
 
@@ -67,6 +75,7 @@ class Manifest(_Saved):
     options: dict[str, Any] | None = None
     entry_method: EntryMethod | None = None
     tracks: TracksState | None = None
+    paths: PathsState | None = None
     # By day, the maps that a recheck could not read and that are yet to be made anew.
     damaged: list[tuple[int, list[str]]] = []
     # By date, or by file where the date is unknown.

@@ -26,7 +26,7 @@ def read_tracks(snapshot: Snapshot, first: int | None, last: int | None) -> "Geo
         high = state.until - 1 if last is None else min(last, state.until - 1)
         starts = sorted(map(first_day_of, track_files(snapshot)))
         wanted = [day for day in starts if low - state.days_per_file < day <= high]
-        tables = [_decode(snapshot.read(file_of(day))) for day in wanted or starts[:1]]
+        tables = [decode(snapshot.read(file_of(day))) for day in wanted or starts[:1]]
     if not tables:
         columns = {"time": np.empty(0, "datetime64[ns]"), "track_id": np.empty(0, str)}
         return geopandas.GeoDataFrame(columns, geometry=[], crs=4326)
@@ -54,7 +54,7 @@ def encode(table: "GeoDataFrame") -> bytes:
     arrays: dict[str, Any] = {}
     for name, column in table.items():
         if column.dtype == "geometry":
-            shapes = shapely.to_wkb(np.asarray(column.values))
+            shapes = [each or b"" for each in shapely.to_wkb(np.asarray(column.values))]
             arrays[name] = np.frombuffer(b"".join(shapes), np.uint8)
             arrays[f"{name}:ends"] = np.cumsum([len(each) for each in shapes])
         else:
@@ -64,12 +64,13 @@ def encode(table: "GeoDataFrame") -> bytes:
     return blosc.compress(buffer.getvalue(), b"lz4", 5, blosc.NOSHUFFLE)
 
 
-def _decode(content: bytes) -> "GeoDataFrame":
+def decode(content: bytes) -> "GeoDataFrame":
     import geopandas
 
     columns = dict(np.load(io.BytesIO(blosc.decompress(content))))
     for name in [name for name in columns if f"{name}:ends" in columns]:
         joined, ends = columns[name].tobytes(), columns.pop(f"{name}:ends").tolist()
-        shapes = [joined[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
+        limits = zip([0, *ends], ends, strict=False)
+        shapes = [joined[start:stop] or None for start, stop in limits]
         columns[name] = geopandas.array.from_wkb(np.array(shapes, object), crs=4326)
     return geopandas.GeoDataFrame(columns)

@@ -13,6 +13,7 @@ from oceanfront_xr._core.time import MS_PER_DAY, milliseconds, parse_like
 from oceanfront_xr._grid.geometries import simplest
 from oceanfront_xr._io.vectors import read_objects
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.table import HIGH_AND_LOW, WARM_AND_COLD
 from oceanfront_xr.objects.tracking.linking import TEXT_COLUMNS
 
 if TYPE_CHECKING:
@@ -57,6 +58,9 @@ def typed_like(earlier: Any, table: "GeoDataFrame") -> "GeoDataFrame":
     """The earlier rows with the table's own types, whatever a file made of them."""
     import geopandas
 
+    if HIGH_AND_LOW[0] in table:
+        # Files of 0.2.0 call the sides of any field warm and cold.
+        earlier = earlier.rename(columns=dict(zip(WARM_AND_COLD, HIGH_AND_LOW, strict=True)))
     if lacking := [name for name in table if name not in earlier]:
         raise InputError(f"The earlier tracks lack the columns {lacking}. Keep every column.")
     columns = {}

@@ -22,13 +22,21 @@ NUMBER_COLUMNS = {
     "intensity_change": np.nan,
     "trend": np.int8(0),
 }
-# A change of intensity is in doubt if the unobserved share of the outline changes by more than the
+# A drift or a change is in doubt if the unobserved share of the outline changes by more than the
 # first, or if that share times the relative change of area exceeds the second.
 _CLOUD_CHANGE, _CLOUD_CUT = 0.1, 0.05
+# A front whose area doubles or halves has merged or split, and its line is another.
+_MOST_GROWTH = np.log(2)
 
 
 def histories(
-    table: pd.DataFrame, ids: list[str], clock: np.ndarray, known: int, follows: float, tau: float
+    table: pd.DataFrame,
+    ids: list[str],
+    clock: np.ndarray,
+    known: int,
+    follows: float,
+    tau: float,
+    reach: float,
 ) -> dict[str, np.ndarray]:
     """The ``NUMBER_COLUMNS``, filled in for all rows but the first ``known``.
 
@@ -47,24 +55,34 @@ def histories(
     columns["age_days"][known:] = ((clock - began[tracks]) / MS_PER_DAY)[known:]
 
     moved = _shifts(np.asarray(table["centre_line"].values), before, now)
+    is_clear, growth = _comparable(table, before, now)
+    widths = table["width_km"].to_numpy()
+    # The outlines overlapped, so a longer shift has matched two different parts of a line.
+    is_near = np.hypot(*moved.T) <= reach + (widths[before] + widths[now]) / 2
+    moved[~(is_clear & is_near & (growth <= _MOST_GROWTH))] = np.nan
     columns["drift_km_per_day"][now] = np.hypot(*moved.T) / (elapsed / MS_PER_DAY)
     bearings = east_of(np.degrees(np.arctan2(*moved.T)).round(6), 0)
     columns["drift_direction"][now] = np.where(moved.any(axis=1), bearings, np.nan)
 
     changes = columns["intensity_change"]
-    changes[now] = np.where(elapsed <= follows, _intensity_changes(table, before, now), np.nan)
+    intensity = table["intensity"].to_numpy()
+    changes[now] = np.where(
+        is_clear & (elapsed <= follows), intensity[now] - intensity[before], np.nan
+    )
     unsettled = _unsettled(tracks, clock, known, follows)
     columns["trend"][unsettled] = _labels(changes, tracks, order, tau)[unsettled]
     return columns
 
 
-def _intensity_changes(table: pd.DataFrame, before: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """NaN where a cloud may have hidden or bared the front's stronger or weaker part."""
-    intensity, hidden = table["intensity"].to_numpy(), table["unobserved_edge"].to_numpy()
+def _comparable(
+    table: pd.DataFrame, before: np.ndarray, now: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether no cloud hid or bared a part of the front, and the change in the log of its area."""
+    hidden = table["unobserved_edge"].to_numpy()
     areas = np.log(np.maximum(table["area_km2"].to_numpy(), 1e-9))
-    cut = np.maximum(hidden[now], hidden[before]) * np.abs(areas[now] - areas[before])
-    comparable = (np.abs(hidden[now] - hidden[before]) <= _CLOUD_CHANGE) & (cut <= _CLOUD_CUT)
-    return np.where(comparable, intensity[now] - intensity[before], np.nan)
+    growth = np.abs(areas[now] - areas[before])
+    cut = np.maximum(hidden[now], hidden[before]) * growth
+    return (np.abs(hidden[now] - hidden[before]) <= _CLOUD_CHANGE) & (cut <= _CLOUD_CUT), growth
 
 
 def _labels(changes: np.ndarray, tracks: np.ndarray, order: np.ndarray, tau: float) -> np.ndarray:

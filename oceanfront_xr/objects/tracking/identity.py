@@ -10,6 +10,7 @@ import xarray as xr
 from oceanfront_xr._core.result import read_result
 from oceanfront_xr._core.time import LONGEST_STEP, MS_PER_DAY, milliseconds, usual_step
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.sides import SIDE_KM
 from oceanfront_xr.objects.table import find_objects
 from oceanfront_xr.objects.tracking.earlier import (
     checked_tracks,
@@ -38,6 +39,7 @@ def track(
     tau: float | None = None,
     min_length: float = 0.0,
     min_area: float = 0.0,
+    side_km: float = SIDE_KM,
 ) -> "GeoDataFrame":
     """Follow every front through the record: ``objects`` with an identity over days.
 
@@ -47,7 +49,7 @@ def track(
 
     Parameters
     ----------
-    fronts, field, min_length, min_area
+    fronts, field, min_length, min_area, side_km
         As for ``objects``.
     after
         An earlier result, or its file, that ends before ``fronts`` begin. The result is its rows
@@ -76,6 +78,8 @@ def track(
         - ``age_days``: since its first scene.
         - ``drift_km_per_day``, ``drift_direction`` (towards, clockwise from north): the shift that
           lays the last centre line on this one. A straight front shows only its drift across.
+          NaN if clouds came or went, if the front's area doubled or halved, or if the shift is
+          more than its width and ``reach`` together.
         - ``intensity_change`` since the step before (NaN after a gap, or if clouds came or went),
           and ``trend``: 1 strengthening, -1 weakening or 0 unresolved, as in ``trend_labels``.
         - ``split_from``: the track that this one has just left. ``merged_from``: those that it has
@@ -114,7 +118,7 @@ def track(
             f"begin on {str(time.values[0])[:19]}. Select later fronts, or cut the tracks: "
             "tracks[tracks.time < date]."
         )
-    table = _with_track_columns(find_objects(result, field, min_length, min_area))
+    table = _with_track_columns(find_objects(result, field, min_length, min_area, side_km))
     known, attrs = len(earlier), table.attrs
     if known:
         earlier = typed_like(earlier, table)
@@ -140,7 +144,7 @@ def track(
     recent, clock, known = table.iloc[start:], clock[start:], known - start
     lattice = Lattice.of(result.grid.spacing_km, reach)
     columns: dict[str, Any] = link(recent, clock, known, memory, lattice)
-    columns |= histories(recent, columns["track_id"], clock, known, follows, tau)
+    columns |= histories(recent, columns["track_id"], clock, known, follows, tau, reach)
     for name, values in columns.items():
         table.iloc[start:, table.columns.get_loc(name)] = values
     return table

@@ -19,6 +19,7 @@ from oceanfront_xr.operations.runs.recipe import NEW_FOLDER, change_method, opti
 from oceanfront_xr.operations.runs.update import Progress
 from oceanfront_xr.operations.runs.workers import workers
 from oceanfront_xr.operations.store import journal
+from oceanfront_xr.operations.store.path_updates import update_paths
 from oceanfront_xr.operations.store.series import StoredSeries, settings_of
 from oceanfront_xr.operations.store.track_updates import update_tracks
 from oceanfront_xr.operations.store.writer import Writer
@@ -87,6 +88,7 @@ def reprocess(
         series.derive()
         writer.commit()
         update_tracks(writer, before.manifest.tracks is not None, progress)
+        update_paths(writer, None, progress)
 
 
 def forget(store: str | PathLike[str], *dates: Any) -> list[datetime.date]:
@@ -123,6 +125,7 @@ def forget(store: str | PathLike[str], *dates: Any) -> list[datetime.date]:
             series.derive()
             writer.commit()
             update_tracks(writer, writer.manifest.tracks is not None, lambda *_: None)
+            update_paths(writer, None, lambda *_: None)
     return list(map(date_of, days))
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from oceanfront_xr._core.time import parse_day, today
 from oceanfront_xr.operations.runs.log import RunLog
 from oceanfront_xr.operations.runs.work import Outcome
-from oceanfront_xr.operations.settings import plain_regions, plain_transects
+from oceanfront_xr.operations.settings import plain_paths, plain_regions, plain_transects
 from oceanfront_xr.operations.sources.drivers import Entry
 from oceanfront_xr.operations.store.series import StoredSeries
 from oceanfront_xr.operations.store.writer import Writer
@@ -25,6 +25,7 @@ class Committer:
         self.breaks = settings.break_dates()
         self.regions = plain_regions(settings.regions, entry.folder)
         self.transects = plain_transects(settings.transects, entry.folder)
+        self.paths = plain_paths(settings.paths, entry.folder)
         self.committed_at, self.has_uncommitted_days = time.monotonic(), False
 
     @cached_property

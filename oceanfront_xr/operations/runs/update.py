@@ -26,6 +26,7 @@ from oceanfront_xr.operations.sources.drivers import Entry
 from oceanfront_xr.operations.sources.files import Listing, StoredSources
 from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest
 from oceanfront_xr.operations.sources.template import FieldTemplate, Mismatch
+from oceanfront_xr.operations.store.path_updates import tracers_of, update_paths
 from oceanfront_xr.operations.store.track_updates import update_tracks
 from oceanfront_xr.operations.store.writer import SIGNATURE, Writer
 
@@ -80,6 +81,7 @@ class Update:
         if self.job is not None and not self.committer.series.is_current:
             self.committer.series.check()
             report.new_settings = True
+        self._check_paths()
         requested = [request.day for request in listing.requests]
         if listing.outage:
             report.failed["Provider"] = str(listing.outage)
@@ -93,6 +95,7 @@ class Update:
     def carry_out(self, listing: Listing, to_mend: set[int], scheduler: Any) -> RunReport:
         """Store the listed days. Days ``to_mend`` that are still damaged after that have failed."""
         writer, log, committer = self.writer, self.log, self.committer
+        self._check_paths()
         for name, reason in listing.problems.items():
             log.add_problem(name, reason)
         # Days that failed before come last, or they could keep a run from reaching the others.
@@ -117,9 +120,17 @@ class Update:
         else:
             committer.commit(has_new_settings=committer.follow_settings())
             update_tracks(writer, self.entry.settings.tracks, self.progress)
+            update_paths(writer, committer.paths, self.progress)
         for dates in log.report.new, log.report.late, log.report.revised, log.report.missing:
             dates.sort()
         return log.report
+
+    def _check_paths(self) -> None:
+        """Refuse gates that do not suit the stored days, and report new ones."""
+        state, gates = self.writer.manifest.paths, self.committer.paths
+        if len(self.writer.days) and gates != (state.gates if state else {}):
+            tracers_of(self.writer, gates)
+            self.log.report.new_settings = True
 
     def _create(self, requests: list[DayRequest], first_day: int) -> list[DayRequest]:
         """Lay the store out for the usual grid, and return the days from the first readable on."""

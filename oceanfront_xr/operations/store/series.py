@@ -20,13 +20,13 @@ from oceanfront_xr._io.store.layout import ANSWERED_DAYS, BOOKKEEPING
 from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS, Sum
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.intensity import intensity, region_means
-from oceanfront_xr.objects import position
+from oceanfront_xr.objects.transects import HOPPED, hops, position
 from oceanfront_xr.operations.store.fronts import answer_name, fronts_of, in_parts
 from oceanfront_xr.operations.store.writer import DetectedDay, Writer
 from oceanfront_xr.trends.labels import trend_labels
 
 # Raise this when the sums or the positions change their meaning: stores then make them anew.
-_VERSION = 3
+_VERSION = 4
 _SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
 _COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
 _CROSSING = "front_longitude", "front_latitude", "peak_gradient"
@@ -153,13 +153,15 @@ class StoredSeries:
             _SUMS, Array(("region", "sum"), (count, len(Sum)), "float64", DAYS_PER_TABLE_CHUNK)
         )
         writer.set_fixed("region", xr.Variable("region", np.array(list(self.regions), object)))
-        for name in "position", "transect", *_CROSSING:
+        for name in "position", "transect", "hopped", *_CROSSING:
             writer.drop(name)
         if self.transects:
             for name, array in self._positions(example)[0].items():
                 attrs = {key: array.attrs[key] for key in ("long_name", "units")}
                 shape = ("transect",), (len(self.transects),), "float64"
                 writer.define(name, Array(*shape, DAYS_PER_TABLE_CHUNK, attrs))
+            shape = ("transect",), (len(self.transects),), "bool"
+            writer.define("hopped", Array(*shape, DAYS_PER_TABLE_CHUNK, HOPPED))
             writer.set_fixed(
                 "transect", xr.Variable("transect", np.array(list(self.transects), object))
             )
@@ -169,6 +171,7 @@ class StoredSeries:
             "transect",
             *_COMPANIONS,
             *_CROSSING,
+            "hopped",
             "provisional",
         )
         coordinates = " ".join(name for name in names if name in writer.arrays)
@@ -209,6 +212,9 @@ class StoredSeries:
         writer.fill("trend_label", labels.values)
         for name in *_COMPANIONS, "provisional":
             writer.fill(name, labels[name].values)
+        for column in range(len(self.transects)):
+            hopped = hops(writer.column("position")[:, column], writer.days)
+            writer.fill("hopped", hopped, (slice(None), column))
 
     def _blank(self, looks: np.ndarray) -> xr.Dataset:
         """One or two days without a front, which observed each cell so many times."""

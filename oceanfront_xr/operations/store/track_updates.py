@@ -20,7 +20,7 @@ from oceanfront_xr.operations.store.fronts import fronts_of, in_parts
 from oceanfront_xr.operations.store.writer import Writer
 
 # Raise this when track() changes its columns or their meaning: stores then track anew.
-_VERSION = 1
+_VERSION = 3
 _STEPS_REMEMBERED = 8
 _CELLS_PER_FILE = 2**21
 _MOST_DAYS_PER_FILE = 64

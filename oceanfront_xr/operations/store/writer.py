@@ -20,7 +20,13 @@ from oceanfront_xr._io.store.layout import (
     checksums_of,
     read_file,
 )
-from oceanfront_xr._io.store.manifest import EntryMethod, Manifest, SavedFailure, TracksState
+from oceanfront_xr._io.store.manifest import (
+    EntryMethod,
+    Manifest,
+    PathsState,
+    SavedFailure,
+    TracksState,
+)
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr._io.store.track_files import track_files
 from oceanfront_xr.operations.store import journal
@@ -167,6 +173,9 @@ class Writer(Snapshot):
 
     def record_tracks(self, state: TracksState | None) -> None:
         self._amend(tracks=state)
+
+    def record_paths(self, state: PathsState | None) -> None:
+        self._amend(paths=state)
 
     def drop_tracks(self) -> None:
         self._documents |= dict.fromkeys(track_files(self))

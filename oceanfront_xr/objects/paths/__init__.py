@@ -1,0 +1,1 @@
+"""One front as one line a day between two gates."""

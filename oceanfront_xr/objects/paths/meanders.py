@@ -1,0 +1,182 @@
+"""What a record of paths has in common: the mean path, its envelope, and departures from it."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from oceanfront_xr._core.blocks import Block, Plan, each_block
+from oceanfront_xr._core.path_tables import is_path_table
+from oceanfront_xr._core.result import read_result
+from oceanfront_xr._core.time import table_times
+from oceanfront_xr._grid import KM_PER_DEGREE
+from oceanfront_xr._grid.locate import chord_to_km, locate, unit_vectors
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.sides import values_at
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_STATIONS = 100
+# The envelope holds the middle 90% of the observed crossings.
+_ENVELOPE = 5, 95
+
+
+class _Stations(NamedTuple):
+    """Places along the mean path, the degrees of one km to their left, and each row's km there."""
+
+    places: np.ndarray
+    left: np.ndarray
+    displacement: np.ndarray
+
+    def at(self, km: np.ndarray) -> np.ndarray:
+        return self.places + km[..., None] * self.left
+
+    def envelope(self) -> np.ndarray:
+        """The km of its right and left edges."""
+        return pd.DataFrame(self.displacement).quantile(np.divide(_ENVELOPE, 100)).to_numpy()
+
+
+def mean_path(paths: "GeoDataFrame") -> "GeoDataFrame":
+    """The mean of a record of paths, and the envelope that holds 90% of them.
+
+    Returns
+    -------
+    GeoDataFrame
+        Three lines, whose ``line`` is ``"mean"``, ``"left"`` and ``"right"``, looking from the
+        start to the end. Bridged parts do not count.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=3).front.detect()
+    >>> mean_path(fronts.front.path([(1.5, 28), (5, 28)], [(1.5, 32), (5, 32)])).line.tolist()
+    ['mean', 'left', 'right']
+    """
+    import geopandas
+
+    stations = _stations(paths)
+    right, left = np.nan_to_num(stations.envelope())
+    lines = shapely.linestrings(stations.at(np.array([0 * left, left, right])))
+    return geopandas.GeoDataFrame({"line": ["mean", "left", "right"]}, geometry=lines, crs=4326)
+
+
+def along_path(paths: "GeoDataFrame", fronts: xr.Dataset | None = None) -> xr.Dataset:
+    """Each day's displacement, and with ``fronts`` its strength, at 100 places along the mean path.
+
+    Returns
+    -------
+    Dataset
+        Over ``time`` and ``along``, the km from the start. ``displacement`` is the km to the left
+        of the mean path, square to it, and ``strength`` the gradient at that crossing. Both are
+        NaN where the path is bridged or does not cross.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.simulation import simulate_coastal_sea
+    >>> fronts = simulate_coastal_sea(days=3).front.detect()
+    >>> paths = fronts.front.path([(1.5, 28), (5, 28)], [(1.5, 32), (5, 32)])
+    >>> along_path(paths, fronts).strength.dims
+    ('time', 'along')
+    """
+    stations = _stations(paths)
+    chords = np.linalg.norm(np.diff(unit_vectors(*stations.places.T), axis=0), axis=1)
+    dims = "time", "along"
+    away = {"long_name": "displacement to the left of the mean path", "units": "km"}
+    variables = {"displacement": (dims, stations.displacement, away)}
+    if fronts is not None:
+        strength, units = _strength(fronts, paths, stations.at(stations.displacement))
+        variables["strength"] = dims, strength, {"long_name": "gradient", "units": units}
+    along = {"long_name": "distance along the mean path", "units": "km"}
+    coords: dict[str, Any] = {
+        "time": paths["time"].to_numpy(),
+        "along": ("along", np.r_[0, chord_to_km(chords).cumsum()], along),
+    }
+    for name, values in zip(("longitude", "latitude"), stations.places.T, strict=True):
+        attrs = {"long_name": f"{name} of the mean path", "units": "degree"}
+        coords[f"path_{name}"] = "along", values, attrs
+    return xr.Dataset(variables, coords)
+
+
+def mean_displacement(paths: "GeoDataFrame") -> np.ndarray:
+    """Each row's mean km to the left of the mean path."""
+    if paths["geometry"].isna().all():
+        return np.full(len(paths), np.nan)
+    return pd.DataFrame(_stations(paths).displacement).mean(axis=1).to_numpy()
+
+
+def _stations(paths: "GeoDataFrame") -> _Stations:
+    if not is_path_table(paths):
+        raise InputError("This needs the result of path(): fronts.front.path(start, end).")
+    lines, gaps = np.asarray(paths["geometry"]), np.asarray(paths["bridged"])
+    drawn = np.flatnonzero(~shapely.is_missing(lines))
+    if not len(drawn):
+        raise InputError("No day has a path. Put the gates on sea that was observed.")
+    points = [shapely.get_coordinates(line) for line in lines[drawn]]
+    # A first guess, whose normals the paths are measured along.
+    places = np.mean([_evenly(each) for each in points], axis=0)
+    cosine = np.cos(np.radians(places[:, 1]))
+    east, north = np.gradient(places, axis=0).T * [cosine, np.ones_like(cosine)]
+    normals = np.column_stack([-north, east]) / np.hypot(east, north)[:, None]
+    km = np.full((len(lines), _STATIONS), np.nan)
+    for row, each in zip(drawn, points, strict=True):
+        in_gap = np.isin(each.view(complex), shapely.get_coordinates(gaps[row]).view(complex))
+        km[row] = _crossings(each, in_gap.ravel(), places, normals)
+    left = normals / np.column_stack([cosine, np.ones_like(cosine)]) / KM_PER_DEGREE
+    mean = pd.DataFrame(km).mean().fillna(0).to_numpy()
+    return _Stations(places + mean[:, None] * left, left, km - mean)
+
+
+def _strength(fronts: xr.Dataset, paths: Any, places: np.ndarray) -> tuple[np.ndarray, str]:
+    result = read_result(fronts, "along_path()")
+    times = pd.Index(table_times(result.time, np.arange(result.steps)))
+    steps = times.get_indexer(paths["time"]) if times.is_unique else np.array([-1])
+    if (steps < 0).any():
+        raise InputError("fronts lacks dates of the paths. Pass those that they were traced in.")
+    crossed = np.isfinite(places[..., 0])
+    index = np.full(places.shape, np.nan)
+    index[crossed] = locate(result.grid, *places[crossed].T).T
+    periodic = bool(result.grid.x.periodic)
+
+    def sample(block: Block) -> list[np.ndarray]:
+        own = index[block.own[0].start : block.own[0].stop]
+        maps = np.ascontiguousarray(block.own_inputs()[0], np.float32)
+        return [values_at(each, at, periodic) for each, at in zip(maps, own, strict=True)]
+
+    gradient = result.cube(result.gradient)
+    gradient = gradient if np.array_equal(steps, np.arange(result.steps)) else gradient[steps]
+    strength = np.concatenate(each_block(sample, [gradient], Plan(whole=2)))
+    return strength, result.quantity.gradient_units
+
+
+def _evenly(points: np.ndarray) -> np.ndarray:
+    """Evenly spaced places on a line, half a space in from its ends."""
+    east, north = np.diff(points, axis=0).T
+    along = np.r_[0, np.hypot(east * np.cos(np.radians(points[1:, 1])), north).cumsum()]
+    wanted = (np.arange(_STATIONS) + 0.5) / _STATIONS * along[-1]
+    return np.column_stack([np.interp(wanted, along, each) for each in points.T])
+
+
+@kernel(error_model="numpy")
+def _crossings(
+    points: np.ndarray, in_gap: np.ndarray, places: np.ndarray, normals: np.ndarray
+) -> np.ndarray:
+    """The km along each normal to the line's nearest crossing; NaN if that is bridged."""
+    found = np.full(len(places), np.nan)
+    for station in range(len(places)):
+        cosine, least = math.cos(math.radians(places[station, 1])), np.inf
+        east, north = normals[station, 0], normals[station, 1]
+        was_ahead = was_left = 0.0
+        for n in range(len(points)):
+            x, y = (points[n, 0] - places[station, 0]) * cosine, points[n, 1] - places[station, 1]
+            ahead, left = x * north - y * east, x * east + y * north
+            if n and (ahead > 0) != (was_ahead > 0):
+                km = (was_left * ahead - left * was_ahead) / (ahead - was_ahead) * KM_PER_DEGREE
+                if abs(km) < least:
+                    least, found[station] = abs(km), np.nan if in_gap[n] & in_gap[n - 1] else km
+            was_ahead, was_left = ahead, left
+    return found

@@ -1,0 +1,213 @@
+"""One day's path, from that day's maps and those of the days before."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy.ndimage import gaussian_filter1d
+
+from oceanfront_xr._core.quantities import Quantity
+from oceanfront_xr._grid.geometries import DECIMALS
+from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
+from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.objects.paths.corridor import Corridor
+from oceanfront_xr.objects.paths.least_cost import cheapest_way
+from oceanfront_xr.objects.sides import normals, values_at
+
+# A path depends on at most so many earlier steps, which are at most so many days old.
+MEMORY = 10
+MEASURES = "length_km", "intensity", "step", "observed_share", "front_share", "days_since_seen"
+COLUMNS = (*MEASURES, "bridged", "geometry")
+# What is left of a day's weight one day later: under a cloud, and for where the front usually is.
+_FADING, _SLOW_FADING = 0.4, 0.8
+# What was never seen counts as a gradient of so many taus: above open water, far below a front.
+_UNSEEN = 4
+# Where the first route mixes several fronts, this percentile of its values picks the warmest.
+_PERCENTILE = 85
+# Straying from the front's value by what it changes over so many km doubles the cost.
+_TOLERANCE_KM = 5
+# In cells: the smoothing of the route's stairs, and the places across it where the crest may be.
+_SMOOTHING = 1.5
+_ACROSS = np.linspace(-2.5, 2.5, 11)
+
+
+@dataclass(frozen=True)
+class Tracer:
+    """Traces paths in a corridor. ``tau`` is in the gradient's units."""
+
+    corridor: Corridor
+    quantity: Quantity
+    tau: float
+    side_km: float
+
+    def rows(self, cubes: Sequence[np.ndarray], days: np.ndarray, first: int) -> list[tuple]:
+        """The ``COLUMNS`` of the steps from ``first`` on, from the corridor's ``maps``."""
+        gradient, mask, *field = cubes
+        rows = []
+        for step in range(first, len(days)):
+            recent = slice(max(step - MEMORY, 0), step + 1)
+            ages = days[step] - days[recent]
+            values = field[0][recent] if field else None
+            rows.append(self._row(gradient[recent], mask[step], values, ages))
+        return rows
+
+    def maps(self, cuts: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The corridor's gradient, mask and perhaps field, from the cells that it ``cut``."""
+        gradient, mask, *field = cuts
+        if field and self.quantity.logarithmic:
+            field = [np.log10(np.where(field[0] > 0, field[0], np.nan))]
+        return [self.corridor.averaged(each) for each in (gradient, mask, *field)]
+
+    def _row(
+        self, gradients: np.ndarray, mask: np.ndarray, fields: np.ndarray | None, ages: np.ndarray
+    ) -> tuple:
+        weights, slow = (np.where(ages <= MEMORY, f**ages, 0) for f in (_FADING, _SLOW_FADING))
+        latest = _latest(gradients, weights)
+        cost = _cost(latest, _mean(gradients, slow), self.corridor.progress, self.tau)
+        route = self._route(cost)
+        penalty: Any = np.float32(1)
+        if fields is not None:
+            penalty = self._straying(route, latest, _latest(fields, weights))
+            route = self._route(cost * penalty)
+        if not np.isfinite(latest.flat[route]).any():
+            return np.nan, np.nan, np.nan, 0.0, np.nan, np.nan, None, None
+        # Earlier days choose the front, but where it lies is today's matter.
+        today = _cost(latest, latest, self.corridor.progress, self.tau)
+        points = self._on_crest(route, today * penalty)
+        field = None if fields is None else fields[-1]
+        return self._measured(points, gradients, mask, field, ages)
+
+    def _route(self, cost: np.ndarray) -> np.ndarray:
+        start, end = self.corridor.gates
+        is_end = np.zeros(cost.size, bool)
+        is_end[end] = True
+        return cheapest_way(cost, self.corridor.lengths, start, is_end)
+
+    def _straying(self, route: np.ndarray, gradient: np.ndarray, field: np.ndarray) -> Any:
+        """A factor of the cost, least at the front's own value, which changes from gate to gate."""
+        seen = route[np.isfinite(field.flat[route] + gradient.flat[route])]
+        if not len(seen):
+            return np.float32(1)
+        values, progress = field.flat[seen], self.corridor.progress
+        halves = values[: len(values) // 2 + 1], values[len(values) // 2 :]
+        first, last = (
+            _value_in_gate(gradient.flat[gate], field.flat[gate], half)
+            for gate, half in zip(self.corridor.gates, halves, strict=True)
+        )
+        # On one front this is nothing. A gate's value may be that of a colder neighbour, though.
+        rise = max(_high(values - first - (last - first) * progress.flat[seen]), 0)
+        tolerance = (float(np.median(gradient.flat[seen])) + self.tau) * _TOLERANCE_KM / 100
+        off = (field - (first + rise) - (last - first) * progress) / tolerance
+        return np.where(np.isfinite(off), 1 + off * off, np.float32(2))
+
+    def _on_crest(self, route: np.ndarray, cost: np.ndarray) -> np.ndarray:
+        """The route's rows and columns, without stairs and to a fraction of a cell."""
+        corridor = self.corridor
+        cells = np.column_stack(np.divmod(route, cost.shape[1])).astype(float)
+        # The straight line between the ends is kept out of the smoothing, which would shorten it.
+        straight = np.linspace(cells[0], cells[-1], len(cells))
+        points = straight + gaussian_filter1d(cells - straight, _SMOOTHING, axis=0, mode="nearest")
+        left = corridor.cell_km * normals(points, corridor.latitude, corridor.longitude, False)
+        tried = points[:, None] + _ACROSS[:, None] * left[:, None]
+        costs = values_at(cost, tried.reshape(-1, 2), False).reshape(len(points), -1)
+        # The middle of the cheapest places across the line.
+        worth = np.nan_to_num(1 / costs)
+        worth = np.maximum(worth - 0.8 * worth.max(axis=1, keepdims=True), 0) + 1e-12
+        shift = gaussian_filter1d(worth @ _ACROSS / worth.sum(axis=1), _SMOOTHING)
+        points += np.nan_to_num(shift[:, None] * left)
+        for end, gate in zip((0, -1), corridor.gates, strict=True):
+            if len(gate) == 1:
+                points[end] = cells[end]
+        return points.clip(1, np.array(cost.shape) - 2)
+
+    def _measured(
+        self,
+        points: np.ndarray,
+        gradients: np.ndarray,
+        mask: np.ndarray,
+        field: np.ndarray | None,
+        ages: np.ndarray,
+    ) -> tuple:
+        corridor = self.corridor
+        places = [values_at(a, points, False) for a in (corridor.longitude, corridor.latitude)]
+        line = np.column_stack(places).round(DECIMALS)
+        segments = chord_to_km(np.linalg.norm(np.diff(unit_vectors(*line.T), axis=0), axis=1))
+        km = np.convolve(segments, [0.5, 0.5])
+        rows, columns = np.rint(points).astype(int).T
+        was_seen = np.isfinite(gradients[:, rows, columns]) & (ages <= MEMORY)[:, None]
+        seen, age = was_seen[-1], np.where(was_seen, ages[:, None], np.inf).min(axis=0)
+        steps = np.full(len(points), np.nan)
+        if field is not None:
+            left = self.side_km * normals(points, corridor.latitude, corridor.longitude, False)
+            steps = values_at(field, points + left, False) - values_at(field, points - left, False)
+        return (
+            segments.sum(),
+            _along(values_at(gradients[-1], points, False), km * seen),
+            abs(_along(steps, km)),
+            _along(seen, km),
+            _along(mask[rows, columns] >= 0.5, km * seen),
+            _along(age, km),
+            _gaps(line, seen),
+            shapely.LineString(line),
+        )
+
+
+def _value_in_gate(gradient: np.ndarray, field: np.ndarray, on_route: np.ndarray) -> float:
+    """The field where the front crosses a gate, or failing that, on the route's nearer half."""
+    known = np.isfinite(gradient + field)
+    weights = gradient[known].astype(float) ** 2
+    # A single point need not lie on the front, and a cloud may hide the front in a gate.
+    if known.sum() > max(len(known) / 2, 1) and weights.any():
+        return float(field[known] @ weights / weights.sum())
+    return _high(on_route)
+
+
+def _high(values: np.ndarray) -> float:
+    return float(np.sort(values)[len(values) * _PERCENTILE // 100])
+
+
+def _along(values: np.ndarray, km: np.ndarray) -> float:
+    """The mean by length of the finite values."""
+    known = np.isfinite(values) & (km > 0)
+    return float((values[known] * km[known]).sum() / km[known].sum()) if known.any() else np.nan
+
+
+def _gaps(line: np.ndarray, seen: np.ndarray) -> Any:
+    """The segments that touch a point which was not observed, joined where they follow on."""
+    is_bridged = np.r_[False, ~(seen[:-1] & seen[1:]), False]
+    ends = np.flatnonzero(np.diff(is_bridged)).reshape(-1, 2)
+    return shapely.MultiLineString([line[start : stop + 1] for start, stop in ends])
+
+
+@kernel(error_model="numpy")
+def _mean(maps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each cell's weighted mean over the maps that observed it."""
+    totals, shares = np.zeros(maps[0].size, np.float32), np.zeros(maps[0].size, np.float32)
+    for step in range(len(maps)):
+        values, weight = maps[step].ravel(), np.float32(weights[step])
+        for k in range(len(values)):
+            seen = values[k] == values[k]
+            totals[k] += weight * values[k] if seen else np.float32(0)
+            shares[k] += weight if seen else np.float32(0)
+    return (totals / shares).reshape(maps[0].shape)
+
+
+def _latest(maps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The last map, with its gaps filled from the earlier ones."""
+    return np.where(np.isnan(maps[-1]), _mean(maps, weights), maps[-1])
+
+
+@kernel(error_model="numpy")
+def _cost(latest: np.ndarray, usual: np.ndarray, progress: np.ndarray, tau: float) -> np.ndarray:
+    """A km is cheap where the gradient is strong now and has been so lately."""
+    cost = np.full(latest.shape, np.inf, np.float32)
+    for i in range(1, len(cost) - 1):
+        for j in range(1, cost.shape[1] - 1):
+            strength = math.sqrt(latest[i, j] * usual[i, j])
+            strength = strength if strength == strength else _UNSEEN * tau
+            # A cell of unknown position has no progress.
+            cost[i, j] = tau / (strength + tau) if progress[i, j] >= 0 else np.inf
+    return cost
