@@ -96,7 +96,7 @@ def daily(values):
 
 def regressions(count):
     """For each case, the percent that regress() and the textbook tests call significant."""
-    random = np.random.default_rng(2028)
+    random = np.random.default_rng(2030)
     shape, ramp = (count, 115), np.linspace(0, 1, 115)
     series = {f"AR(1) {each}": noise(random, shape, each) for each in (0, 0.5, 0.85, 0.95)}
     usual = series["AR(1) 0.85"]
@@ -108,6 +108,8 @@ def regressions(count):
         "30 days": noise(random, (count, 30), 0.85),
         "1000 days": noise(random, (count, 1000), 0.85),
     }
+    slow, fast = (noise(random, (count, 3650), each) for each in (0.995, 0.85))
+    series["10 years, a tenth of the variance AR(1) 0.995"] = 0.1**0.5 * slow + 0.9**0.5 * fast
     rows = {name: (values, 0) for name, values in series.items()}
     rows |= {f"a rise of {n}, or {n / 5} times the index": (usual, n) for n in (3, 5)}
     for name, (values, size) in rows.items():
@@ -201,6 +203,6 @@ if __name__ == "__main__":
     print(pd.DataFrame(table).T.round(1).to_string())
     print("regress(): 115 days of AR(1) 0.85 unless stated; the index is AR(1) 0.85")
     print(pd.DataFrame(dict(regressions(count))).T.round(1).to_string())
-    print(f"association(): {count} simulated animals for 60 days in a simulated sea")
+    print(f"association(): {count // 2} simulated animals for 60 days in a simulated sea")
     fronts = simulate_coastal_sea(days=60)[:, ::2, ::2].front.detect("threshold")
-    print(pd.DataFrame(dict(associations(fronts, count))).T.round(1).to_string())
+    print(pd.DataFrame(dict(associations(fronts, count // 2))).T.round(1).to_string())

@@ -96,6 +96,13 @@ def find_points(
     return longitude, latitude, None
 
 
+def find_positions(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each row's longitude and latitude, if one column each holds them."""
+    if any(len(columns_for(table.columns, role)) != 1 for role in ("longitude", "latitude")):
+        return None
+    return _degrees(table, "longitude", None), _degrees(table, "latitude", None)
+
+
 def _as_numbers(column: pd.Series, mark: str) -> pd.Series:
     """Numbers if nothing is lost by that: 007 and a number of 20 digits stay text."""
     codes, distinct = pd.factorize(column)

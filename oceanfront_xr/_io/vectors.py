@@ -13,6 +13,7 @@ from oceanfront_xr._grid.geometries import DECIMALS, cut_at_antimeridian, simple
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr._io.cells import decimal_mark, texts_of
 from oceanfront_xr._io.csv import parse_table, read_text, write_table
+from oceanfront_xr._io.gis import CHARTS, SHAPEFILE, write_chart, write_shapefile
 from oceanfront_xr.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +53,12 @@ def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outli
         return
     if geometry == "none" or not shapes:
         raise InputError(f"A {suffix} file needs a geometry. Only a .csv can go without.")
+    if suffix in CHARTS:
+        write_chart(plain, shapes.get("centre_line", next(iter(shapes.values()))), path)
+        return
+    if suffix == SHAPEFILE:
+        write_shapefile(plain, next(iter(shapes.values())), path)
+        return
     are_points = (shapely.get_dimensions(next(iter(shapes.values()))) == 0).any()
     with replacing(path) as temporary:
         if suffix == ".gpkg":

@@ -1,13 +1,11 @@
 """What the fronts were like at a table of places and dates."""
 
-import re
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from datetime import timedelta
 from os import PathLike
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -15,17 +13,18 @@ import xarray as xr
 from oceanfront_xr._core.blocks import in_batches, run_on_threads
 from oceanfront_xr._core.result import Result, read_result
 from oceanfront_xr._core.sea import looks_at
-from oceanfront_xr._core.time import as_datetime64, table_times, usual_step
+from oceanfront_xr._core.time import table_times
 from oceanfront_xr._grid import Grid
-from oceanfront_xr._grid.locate import cells_at, locate
-from oceanfront_xr._grid.regions import extent
-from oceanfront_xr._io.points import Names, find_points, read_points
+from oceanfront_xr._grid.locate import cells_at
+from oceanfront_xr._io.points import Names
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.nearest_front import nearest_fronts
 from oceanfront_xr.objects.occurrence import (
     Period,
     occurrences,
     periods,
 )
+from oceanfront_xr.objects.placing import Matcher, dated_points, located, scene_batches, values_at
 from oceanfront_xr.objects.proximity import Ruler, known_sea
 from oceanfront_xr.objects.spells import SPELL_GAP, continue_spells, longest_gap
 
@@ -38,6 +37,9 @@ def sample(
     *,
     tolerance: float | str | timedelta | None = None,
     by: Period | None = None,
+    nearest: bool = False,
+    field: xr.DataArray | xr.Dataset | None = None,
+    variables: str | Iterable[str] = (),
     longitude: Hashable | None = None,
     latitude: Hashable | None = None,
     time: Hashable | None = None,
@@ -61,6 +63,12 @@ def sample(
         same month of a monthly one.
     by
         Take frequency and mean strength from the row's own ``"month"``, ``"season"`` or ``"year"``.
+    nearest
+        Describe the front whose centre line is nearest. This tracks the whole record.
+    field
+        With ``nearest``, as for ``objects``. Without it the step and the side are NaN.
+    variables
+        Other variables of ``fronts`` to take from the same cell and scene, under their own names.
     longitude, latitude, time
         The columns, if their names do not tell.
     day_first
@@ -79,6 +87,9 @@ def sample(
         - ``front_distance_km`` and ``unobserved_nearer``, as from ``distance``.
         - ``front_persistence``, as from ``persistence``.
         - ``front_frequency`` and ``front_mean_strength``, as from ``frequency``.
+        - With ``nearest``: ``front_id``, ``front_age_days`` and ``front_intensity``, as from
+          ``track``; ``front_step``, its high side less its low side; ``front_line_km``, to its
+          centre line; and ``front_signed_km``, the same but negative on the cold or low side.
 
     Examples
     --------
@@ -89,23 +100,17 @@ def sample(
     ['ok', 'unobserved', 'off grid']
     """
     result = read_result(fronts, "sample()")
+    cubes = _variables(result, variables)
+    if field is not None and not nearest:
+        raise InputError("field gives the nearest front its sides. Add nearest=True.")
     names = Names(longitude, latitude, time)
-    table = read_points(points, names) if isinstance(points, str | PathLike) else points
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"points must be a DataFrame or a CSV file, not {type(points).__name__}.")
-    is_single = result.steps == 1
-    lon, lat, dates = find_points(table, names, day_first, needs_dates=not is_single)
-    if is_single and result.time is None:
-        steps, dates = np.zeros(1, "datetime64[s]"), None
-    else:
-        stamps = result.time if is_single and result.time is not None else result.dates("sample()")
-        steps = as_datetime64(stamps).astype("datetime64[s]")
-    dates = steps.repeat(len(table)) if dates is None else dates
+    table, lon, lat, dates, steps = dated_points(result, points, names, day_first, "sample()")
 
     on_grid, cells = _cells_of(result.grid, lon, lat)
-    matcher = _Matcher(steps, dates[on_grid], tolerance)
+    matcher = Matcher(steps, dates[on_grid], tolerance)
     has_scene, lacks_position, lacks_date = matcher.has_scene, np.isnan(lon + lat), np.isnat(dates)
     # A table may have millions of rows, so each array goes once it has been used.
+    positions = (lon, lat) if nearest else None
     del lon, lat, dates
     if not has_scene.any() and (dated := np.sort(matcher.dates[~np.isnat(matcher.dates)])).size:
         spans = np.datetime_as_string([*dated[[0, -1]], *steps[[0, -1]]], "D")
@@ -124,6 +129,7 @@ def sample(
         return whole
 
     step = spread(matcher.best, -1)
+    others = {n: spread(values_at(cube, matcher.best, cells), np.nan) for n, cube in cubes.items()}
     del matcher, cells
     reasons = {
         "no position": lacks_position,
@@ -148,6 +154,9 @@ def sample(
     ):
         column = spread(values.pop(name), np.nan)
         columns[name] = column if name.startswith("front") else pd.array(column, "boolean")
+    if positions:
+        columns |= nearest_fronts(result, field, *positions, step)
+    columns |= others
     if taken := [name for name in columns if name in table]:
         raise InputError(f"The table has the columns {taken} already. Rename or drop them.")
     return table.assign(**columns)
@@ -155,70 +164,30 @@ def sample(
 
 def _cells_of(grid: Grid, lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which points lie on the grid, and the flat index of each of those."""
-    index = locate(grid, lon, lat)
+    index = located(grid, lon, lat)
     on_grid = np.isfinite(index[0])
-    if np.isfinite(lon + lat).any() and not on_grid.any():
-        warnings.warn(
-            f"No point lies on the grid, which spans {extent(grid)}. Check the signs, and "
-            "that longitude and latitude are not swapped.",
-            stacklevel=3,
-        )
     shape = grid.y.size, grid.x.size
     return on_grid, np.ravel_multi_index(cells_at(grid, *index[:, on_grid]), shape)
 
 
-class _Matcher:
-    """Each point's steps in tolerance, ``first`` up to ``stop``, and the ``best`` so far."""
-
-    def __init__(self, steps: np.ndarray, dates: np.ndarray, tolerance: Any) -> None:
-        self.steps, self.dates = steps, dates
-        days = steps.astype("datetime64[D]")
-        gaps = np.diff(days) / _DAY if len(days) > 1 else np.ones(1)
-        step = usual_step((steps - steps[0]) / _DAY)
-        # A daily or monthly product stands for its whole period, wherever in it the stamp lies.
-        is_monthly = gaps.min() >= 28 and step <= 31
-        unit = "M" if is_monthly else "D" if gaps.min() >= 1 else "s"
-        if tolerance is None:
-            tolerance = 0 if is_monthly else max(round(step) / 2, 1)
-        reach = _duration(tolerance)
-        steps, dates = (a.astype(f"datetime64[{unit}]").astype(a.dtype) for a in (steps, dates))
-        self.periods = steps, dates
-        self.first = np.searchsorted(steps, dates - reach)
-        self.stop = np.where(np.isnat(dates), 0, np.searchsorted(steps, dates + reach, "right"))
-        self.has_scene = self.first < self.stop
-        self.best = np.full(len(dates), -1, np.int32)
-        self.misfit = np.full(len(dates), np.inf)
-
-    def offer(self, step: int, points: np.ndarray) -> np.ndarray:
-        """Those of the points, all observed at this step, for which it is the best yet."""
-        misfit = np.abs(self.periods[0][step] - self.periods[1][points]) / _DAY
-        better = misfit < self.misfit[points]
-        points = points[better]
-        self.best[points], self.misfit[points] = step, misfit[better]
-        return points
-
-
-def _duration(tolerance: Any) -> np.timedelta64:
-    try:
-        if isinstance(tolerance, timedelta | np.timedelta64):
-            days = pd.Timedelta(tolerance) / _DAY
-        elif isinstance(tolerance, str) and tolerance.strip()[-1:].isalpha():
-            text = re.sub(r"d\b", "D", tolerance.strip().lower())
-            # pandas would take "1m" for a minute, where a month may be meant.
-            days = np.nan if re.fullmatch(r"[\d. ]+m", text) else pd.Timedelta(text) / _DAY
-        else:
-            days = float(tolerance)
-    except (TypeError, ValueError):
-        days = np.nan
-    if not days >= 0:
+def _variables(result: Result, names: Any) -> dict[str, Any]:
+    """The cubes of the Dataset's other variables."""
+    names = [names] if isinstance(names, str) else list(names or ())
+    known = [
+        name
+        for name, each in result.dataset.data_vars.items()
+        if each.dtype.kind in "fiub" and set(each.dims) <= set(result.gradient.dims)
+    ]
+    if unknown := [name for name in names if name not in known]:
         raise InputError(
-            f"tolerance is a number of days, or such as '6h' or '30min'; not {tolerance!r}."
+            f"variables has {unknown}, but the numbers on the fronts' cells are {known}. Add "
+            "yours first: fronts.assign(sst=sst)."
         )
-    return np.timedelta64(round(min(days, 1e6) * 86400), "s")
+    return {name: result.cube(result.dataset[name]) for name in names}
 
 
 def _over_record(
-    result: Result, cells: np.ndarray, matcher: _Matcher, by: Period | None
+    result: Result, cells: np.ndarray, matcher: Matcher, by: Period | None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The points' values that need the whole record, and ``looks_at`` every cell."""
     used, which = np.unique(cells, return_inverse=True)
@@ -269,18 +238,13 @@ def _distances(
     result: Result, cells: np.ndarray, steps: np.ndarray, ruler: Ruler, sea: np.ndarray
 ) -> dict[str, np.ndarray]:
     found = np.full((2, len(cells)), np.nan, np.float32)
-    points = pd.Series(steps).groupby(steps).indices
-    needed = np.array(sorted(step for step in points if step >= 0), int)
 
-    def measure(scene: tuple[int, np.ndarray, np.ndarray]) -> None:
-        own, wanted = points[scene[0]], np.zeros(sea.shape, bool)
+    def measure(scene: tuple[np.ndarray, list[np.ndarray]]) -> None:
+        (own, (gradient, mask)), wanted = scene, np.zeros(sea.shape, bool)
         wanted.flat[cells[own]] = True
-        found[:, own] = [each.flat[cells[own]] for each in ruler.measure(*scene[1:], sea, wanted)]
+        measures = ruler.measure(gradient, mask, sea, wanted)
+        found[:, own] = [each.flat[cells[own]] for each in measures]
 
-    cubes = result.layers()
-    if not dask.is_dask_collection(cubes[0]):
-        run_on_threads(measure, [(step, *(cube[step] for cube in cubes)) for step in needed])
-    elif len(needed):
-        for start, maps in in_batches([cube[needed] for cube in cubes]):
-            run_on_threads(measure, list(zip(needed[start:], *maps, strict=False)))
+    for batch in scene_batches(result.layers(), steps):
+        run_on_threads(measure, batch)
     return {"front_distance_km": found[0], "unobserved_nearer": found[1]}

@@ -326,7 +326,7 @@ class _Figures:
 def _map_mean(monthly: xr.Variable, series: xr.DataArray) -> xr.Variable:
     """The map's monthly mean, by the cosine of latitude.
 
-    Each cell enters as a departure from its own mean for that calendar month, so that the mean
+    It is corrected by what the cells that were seen usually hold in that calendar month, so that it
     does not move when a cloud covers the cells that are always high.
     """
     dims, latitude = map_axes(series)
@@ -334,23 +334,20 @@ def _map_mean(monthly: xr.Variable, series: xr.DataArray) -> xr.Variable:
         dims, weight = monthly.dims[-3:-1], xr.Variable((), 1.0)
     else:
         weight = np.cos(np.radians(latitude.to_base_variable())).fillna(0).clip(0)
-    departures = monthly.copy(data=map_series(_departures, [monthly], monthly.shape[-1]))
+    usual = monthly.copy(data=map_series(_mean_year, [monthly], monthly.shape[-1]))
 
     def mean(values: xr.Variable) -> xr.Variable:
         total = (values.notnull() * weight).sum(dims)
         return (values * weight).sum(dims) / total.where(total > 0)
 
-    usual = monthly - departures
-    count = usual.count(monthly.dims[-1])
-    level = usual.sum(monthly.dims[-1]) / count.where(count > 0)
-    return mean(departures) + mean(level)
+    return mean(monthly) - (mean(usual.where(monthly.notnull())) - mean(usual))
 
 
-def _departures(rows: np.ndarray) -> np.ndarray:
+def _mean_year(rows: np.ndarray) -> np.ndarray:
     for month in range(12):
         years = rows[:, month::12]
         count = np.isfinite(years).sum(axis=1, keepdims=True)
-        years -= np.nansum(years, axis=1, keepdims=True) / np.maximum(count, 1)
+        years[:] = np.nansum(years, axis=1, keepdims=True) / np.where(count, count, np.nan)
     return rows
 
 

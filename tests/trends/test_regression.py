@@ -105,3 +105,8 @@ def test_the_command_reads_the_index_from_a_file(random, tmp_path, monkeypatch):
     printed = run_command("oceanfront regress area.csv --on wind.csv -o out.csv -o out.png")
     assert "Regression of area on wind" in printed and "+3.00" in printed
     assert_allclose(pd.read_csv("out.csv").slope, 3, atol=0.01)
+
+
+def test_a_weak_slow_swing_in_a_long_daily_record_is_no_trend(random):
+    values = noise(random, (400, 3000), 0.995) + 3 * noise(random, (400, 3000), 0.85)
+    assert (daily(values).front.regress().p_value < 0.05).mean() <= 0.09

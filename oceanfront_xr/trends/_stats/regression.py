@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import fft, special
@@ -13,6 +14,7 @@ _SHARE_PRIOR = np.array([0.4, 0.2, 0.2, 0.1, 0.1])
 _MEMORIES = 14
 # Its memory runs from so many steps to this share of the record, or in a short one so many steps.
 _SHORTEST_MEMORY, _LONGEST_MEMORY, _LEAST_LONGEST = 0.25, 0.25, 15
+_SLOWEST_WAVES, _BAND_RATIO = 96, 6
 _ROUNDING = 1e-10
 
 
@@ -100,24 +102,42 @@ def _error(
     power, weight, taken = (fft.dct(a, norm="ortho", axis=1) ** 2 for a in (residuals, unit, basis))
     # The share of each wave that the fit left in the residuals.
     left = 1 - weight - taken.sum(axis=2)
+    # Fast waves are many and say little about slow ones, so a long record has several bands.
+    count, edges = residuals.shape[1], [0]
+    while (edge := max(_SLOWEST_WAVES, _BAND_RATIO * edges[-1])) <= count - _SLOWEST_WAVES / 4:
+        edges.append(edge)
+    bands = [
+        _band(power[:, start:stop], weight[:, start:stop], left[:, start:stop], stop)
+        for start, stop in pairwise([*edges, count])
+    ]
+    variances, spreads = np.swapaxes(bands, 0, 1)
+    variance = variances.sum(axis=0)
+    spread = ((variances / variance) ** 2 * spreads).sum(axis=0)
+    # Student's t, whose log variance has this mean and this spread.
+    freedom = (1 + np.sqrt(1 + 2 * spread)) / spread
+    return np.sqrt(variance) * np.exp(-1 / (2 * freedom)), freedom
+
+
+def _band(
+    power: np.ndarray, weight: np.ndarray, left: np.ndarray, stop: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The variance that the waves up to ``stop`` give the sum, and that of its logarithm."""
     freedom = left.sum(axis=1, keepdims=True).round()
     freedom[freedom < LEAST_FREEDOM] = np.nan
-    spectra, log_spectra, prior = _candidates(residuals.shape[1])
-    scale = np.log(np.maximum(power @ (1 / spectra) / freedom, 1e-300))
+    *tables, prior = _candidates(stop)
+    spectra, log_spectra = (each[-power.shape[1] :] for each in tables)
+    scale = np.log(np.maximum(power @ (1 / spectra) / freedom, 1e-200))
     likelihood = -(freedom * scale + left @ log_spectra) / 2
     belief = prior * np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
     belief /= belief.sum(axis=1, keepdims=True)
-    log_variance = scale + np.log(np.maximum(weight @ spectra, 1e-300))
+    log_variance = scale + np.log(np.maximum(weight @ spectra, 1e-100))
     mean = (belief * log_variance).sum(axis=1)
-    # Student's t, whose log variance has this mean and this spread.
     spread = (belief * (log_variance - mean[:, None]) ** 2).sum(axis=1)
     freedom = freedom[:, 0]
-    spread += 2 / freedom + 2 / freedom**2
-    effective = (1 + np.sqrt(1 + 2 * spread)) / spread
-    return np.exp((mean + 1 / freedom - 1 / effective) / 2), effective
+    return np.exp(mean + 1 / freedom), spread + 2 / freedom + 2 / freedom**2
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _candidates(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Spectra as waves x candidates, their logarithms, and the candidates' prior weights."""
     longest = max(_LONGEST_MEMORY * count, min(count / 2, _LEAST_LONGEST))
