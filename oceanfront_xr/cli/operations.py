@@ -100,12 +100,22 @@ def reprocess(
         Option(help="As for detect.", show_default="the store's, with the newest weights"),
     ] = None,
     option: Options = None,
+    without_margin: Annotated[
+        bool, Option("--without-margin", help="Go on if the store did not keep its box's margin.")
+    ] = False,
     scheduler: Annotated[str | None, Option(help="A dask scheduler's address.")] = None,
 ) -> None:
     """Detect a store's days again from its stored field. Later runs go on with the new method."""
     options = parse_options(option or [])
     with day_progress() as progress:
-        operations.reprocess(store, method, options=options, scheduler=scheduler, progress=progress)
+        operations.reprocess(
+            store,
+            method,
+            options=options,
+            without_margin=without_margin,
+            scheduler=scheduler,
+            progress=progress,
+        )
     state = operations.status(store)
     typer.echo(f"Reprocessed {store} with {state.method}. Its catalog entry goes on with that.")
 

@@ -1,7 +1,6 @@
 """``reprocess`` and ``forget``: change a store's days without a catalog, each in one commit."""
 
 import datetime
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -33,6 +32,7 @@ def reprocess(
     method: str | PathLike[str] | None = None,
     *,
     options: dict[str, Any] | None = None,
+    without_margin: bool = False,
     scheduler: Any = None,
     progress: Progress | None = None,
 ) -> None:
@@ -48,6 +48,8 @@ def reprocess(
     options
         All of the method's options. By default the store's; another method keeps only its
         ``sensitivity``, ``scale``, ``form`` and ``input``.
+    without_margin
+        For a store of a box that 0.2.0 made: take the margin, which it lacks, as unobserved.
     scheduler, progress
         As for ``run``.
 
@@ -70,11 +72,12 @@ def reprocess(
         job = change_method(writer, _new_method(writer, method, options))
         series = StoredSeries(writer, *settings)
         series.check()
-        if job.input not in before.arrays:
-            warnings.warn(
-                "This store did not keep the margin round its box, so fronts near the edges may "
-                "differ. `oceanfront run --recheck` redoes the days whose sources are still there.",
-                stacklevel=2,
+        if job.input not in before.arrays and job.template.has_margin and not without_margin:
+            raise InputError(
+                f"{writer.root} did not keep the margin round its box, on which the fronts near "
+                "its edges depend. Nothing was written. Run into a new folder with --store. If "
+                "sources are gone, reprocess with --without-margin (without_margin=True); then "
+                "`oceanfront run --recheck` puts right the days whose sources are still there."
             )
         done = 0
         for outcome in work(job, batches_of_stored(before, job, days)):

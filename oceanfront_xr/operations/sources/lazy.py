@@ -1,7 +1,6 @@
 """A feed as a lazy Dataset."""
 
 import math
-import warnings
 from dataclasses import replace
 
 import dask
@@ -28,8 +27,9 @@ def lazy_dataset(feed: FileFeed | DailyFeed, settings: Settings) -> xr.Dataset:
     listing = replace(feed, reader=reader).listing(first, last, StoredSources(), {})
     if listing.outage:
         raise listing.outage
-    for problem in listing.problems.values():
-        warnings.warn(f"Left out: {problem}", stacklevel=3)
+    if listing.problems:
+        problem, *others = listing.problems.values()
+        raise InputError(problem + (f" {len(others)} more have a fault." if others else ""))
     template, requests, reason = None, listing.requests, ""
     while requests and template is None:
         found = next(reader.read(requests[:1]))

@@ -54,6 +54,11 @@ class FieldTemplate:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.coordinates.sizes[dim] for dim in self.dims)
 
+    @property
+    def has_margin(self) -> bool:
+        sizes = self.coordinates.sizes
+        return any(part.stop - part.start < sizes[dim] for dim, part in self.window.items())
+
     def without_margin(self) -> dict[str, xr.Variable]:
         """The coordinates of a store's maps."""
         cropped = self.coordinates.isel(self.window, missing_dims="ignore")

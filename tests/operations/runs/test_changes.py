@@ -111,13 +111,27 @@ def test_a_box_of_0_2_0_keeps_its_options_and_gets_its_margin_back_from_the_sour
     feed.publish(sst[:2])
     assert feed.run().new == [day(2)]
     as_of_0_2_0(feed.store)
-    with pytest.warns(UserWarning, match="did not keep the margin"):
+    before = contents(feed.store)
+    with pytest.raises(InputError, match=r"did not keep the margin.*--without-margin"):
         reprocess(feed.store)
+    assert contents(feed.store) == before
+    assert (
+        CliRunner().invoke(app, ["reprocess", str(feed.store), "--without-margin"]).exit_code == 0
+    )
     assert (feed.open().sensitivity, feed.open().threshold) == (1.5, 6)
     feed.publish(sst)
     assert feed.run(recheck=True).new == [day(3)]
     assert_holds(feed.open(), sst.sel(WINDOW), sst.front.detect("threshold", **options).sel(WINDOW))
     assert not provenance(feed.store).revision.any()
+
+
+def test_a_box_of_0_2_0_that_had_no_margin_is_reprocessed(feed):
+    feed.describe(box=BOX, margin=0)
+    stored_without_sources(feed, sea(2))
+    as_of_0_2_0(feed.store)
+    reprocess(feed.store, options={"threshold": 8})
+    sst = sea(2).sel(WINDOW)
+    assert_holds(feed.open(), sst, sst.front.detect("threshold", threshold=8))
 
 
 @pytest.mark.parametrize("steps", [[0], [2, 3], [5], [0, 1, 2, 3, 4]])

@@ -261,3 +261,13 @@ def test_an_address_with_no_scheme_is_refused_without_its_secret(feed, address):
                 run(catalog, "sea", feed.store)
             assert "sesame" not in str(caught.value)
     assert not feed.store.exists()
+
+
+def test_to_dask_leaves_no_file_out(feed):
+    feed.publish(sea(2))
+    feed.publish(sea(1), "_again")
+    with pytest.raises(InputError, match="in both"):
+        open_catalog(feed.catalog).sea.to_dask()
+    (feed.files / "2020-01-01_again.nc").write_bytes(b"broken")
+    with pytest.raises(InputError, match=r"2020-01-01_again\.nc"):
+        open_catalog(feed.catalog).sea.to_dask()
