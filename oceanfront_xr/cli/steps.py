@@ -56,11 +56,12 @@ class OutputFile(NamedTuple):
         """Refuse, before any work, a file that cannot or must not take the result."""
         from oceanfront_xr._io.atomic import check_output
         from oceanfront_xr._io.datasets import expand_paths
-        from oceanfront_xr.objects.exporting import FORMATS_OF, check_layer
+        from oceanfront_xr.objects.exporting import FORMATS_OF, check_layer, check_parts
 
         files = expand_paths(inputs) if self.path.exists() else []
         check_output(self.path, files, self.overwrite, FORMATS_OF[self.kind])
         check_layer(self.path, self.layer)
+        check_parts(self.path, self.overwrite)
 
     def write(self, result: Any, what: str) -> None:
         from oceanfront_xr.objects.exporting import export
