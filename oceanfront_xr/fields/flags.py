@@ -173,7 +173,10 @@ def _read(
     elif len(codes_of(sibling, "flag_masks") or codes_of(sibling, "flag_values")) > 2 or (
         (name, sort) == ("mask", "mask") and sibling.attrs.get("valid_max", 0) >= _LAND_BIT
     ):
-        yield from _by_bits(sibling, _ICE_BIT) if sort == "mask" else ()
+        if sort == "mask":
+            yield from _by_bits(sibling, _ICE_BIT)
+        else:
+            yield Flag("quality", str(name), lambda: _refuse(sibling, values))
     else:
         kind = "land" if sort == "mask" else "quality"
         yield Flag(kind, str(name), lambda: _by_zero_and_one(sibling, sort, values))

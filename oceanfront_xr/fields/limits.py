@@ -117,7 +117,7 @@ def expected_values(
     screen = Screen(low, high, land)
     expected = Expected("The array" if values.name is None else repr(values.name), screen, screen)
     if quantity is not TEMPERATURE:
-        return _of_other_quantity(expected, values, quantity), rules
+        return _of_other_quantity(expected, values, quantity, settings), rules
     if is_anomaly(values):
         return replace(expected, levels=((-_WARMEST, _WARMEST),), otherwise=_no_sea(values)), rules
 
@@ -174,13 +174,20 @@ def _no_sea(values: xr.DataArray) -> str:
     )
 
 
-def _of_other_quantity(expected: Expected, values: xr.DataArray, quantity: Quantity) -> Expected:
+def _of_other_quantity(
+    expected: Expected, values: xr.DataArray, quantity: Quantity, settings: FlagSettings
+) -> Expected:
     if not quantity.calibrated:
         return expected
     # What is left is sea level, which with the geoid spans 100 m.
     largest = _LARGEST_MEDIAN.get(quantity, 1000 / quantity.gain)
     otherwise = f"are no {quantity.name.removeprefix('log10 ')} of a sea. {_UNSCALED}"
     expected = replace(expected, levels=((-largest, largest),), otherwise=otherwise)
+    if settings.check_values:
+        # Beyond this lie only fills, also in patches too small for the check's sample.
+        low, high = expected.screen[:2]
+        screen = expected.screen._replace(low=max(low, -2 * largest), high=min(high, 2 * largest))
+        expected = replace(expected, screen=screen, lenient=screen)
     if not quantity.logarithmic:
         return expected
     if logarithm_base(values):

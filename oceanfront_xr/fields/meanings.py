@@ -23,10 +23,18 @@ _BAD_COLOUR = re.compile(
     r"atmfail|atmwarn|navfail|navwarn|chlfail|chlwarn|hilt|hisatzen|hisolzen|high?glint|higlint"
     r"|straylight|coccolith|lowlw|maxaeriter|filter|saturated"
 )
-_DENIED = re.compile(r"\b(no|non|not(?! ?processed)|without|free|clear|good|near|edge)\b")
+_DENIED = re.compile(
+    r"\b(no|non|not(?! ?processed)|without|free|clear|good|near|edge|filled|interpolated"
+    r"|corrected|locked)\b"
+)
+# These say what a cell is, whatever other words follow.
+_OUTRIGHT = {
+    "land": re.compile(r"(no[nt]?) (sea|ocean|water)$"),
+    "quality": re.compile(r"(bad|(no[nt]?) (good|usable|valid|clear))\b"),
+}
 _WORD = r"(?:open.)?(land|sea|ocean|water|wet|dry|cloud\w*|clear|ice|good|bad)"
 _IN_PROSE = (
-    re.compile(rf"\b(?P<code>\d) ?(?:[=:]|for|is|over|on) ?(?P<word>{_WORD})"),
+    re.compile(rf"\b(?P<code>\d) ?(?:[=:]|for|is|if|where|means|over|on) ?(?P<word>{_WORD})"),
     re.compile(rf"(?P<word>{_WORD}) ?[=:(] ?(?P<code>\d)\b"),
 )
 
@@ -40,6 +48,9 @@ class Meaning(NamedTuple):
 
     def kind(self, of_colour: bool) -> str | None:
         """Why such cells are left out: land, ice or quality. None if they are not."""
+        for kind, pattern in _OUTRIGHT.items():
+            if pattern.match(self.text):
+                return kind
         if _DENIED.search(self.text):
             return None
         if of_colour and _BAD_COLOUR.fullmatch(self.text):

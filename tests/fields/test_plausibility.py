@@ -153,3 +153,11 @@ def test_degrees_are_no_angle(units):
 def test_chlorophyll_may_be_in_any_amount(units):
     usual = sea(10 ** (SST.values - 20), name="chl", units="mg m-3")
     assert usual.assign_attrs(units=units).front.gradient().equals(usual.front.gradient())
+
+
+@pytest.mark.parametrize(("name", "units"), [("sss", "psu"), ("adt", "m"), ("density", "kg m-3")])
+def test_an_absurd_fill_is_missing_however_few_cells_hold_it(name, units):
+    field = sea(SST.values.copy(), name=name, units=units)
+    field[:, 1, 1] = -9999
+    assert field.front.field().count() == field.size - 3
+    assert field.front.gradient().max() < 1000
