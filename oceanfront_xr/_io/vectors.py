@@ -64,11 +64,12 @@ def write_objects(table: "GeoDataFrame", path: Path, geometry: Geometry = "outli
         if suffix == ".gpkg":
             metadata = _FORMAT | {key: str(value) for key, value in table.attrs.items()}
             for name, each in shapes.items():
+                kind = "centre_line" if (shapely.get_dimensions(each) == 1).any() else name
                 geopandas.GeoDataFrame(plain, geometry=each, crs=4326).to_file(
                     temporary,
-                    layer="points" if are_points else _LAYERS[name],
+                    layer="points" if are_points else _LAYERS[kind],
                     driver="GPKG",
-                    geometry_type="Point" if are_points else _MULTI[name],
+                    geometry_type="Point" if are_points else _MULTI[kind],
                     promote_to_multi=not are_points,
                     dataset_metadata=metadata,
                 )

@@ -75,8 +75,9 @@ def coincidence(
     both = mapped(kept * moved)
     pair = [mapped(each).where(both.notnull()) for each in (kept, moved)]
     first, second = pair if fine is results[0] else pair[::-1]
-    area = np.broadcast_to(grid.metrics.area(slice(None), slice(None)), cells.shape)
-    area = fine.on_map(area, ())
+    area = fine.on_map(
+        np.broadcast_to(grid.metrics.area(slice(None), slice(None)), cells.shape), ()
+    )
     seen, *areas = ((each * area).sum(grid.dims) for each in (both.notnull(), first, second, both))
     one, two, common = (each / seen.where(seen > 0) for each in areas)
     either = one + two - common

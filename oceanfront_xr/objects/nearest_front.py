@@ -50,8 +50,8 @@ def nearest_fronts(
         found[own], km[own] = rows[owners[nearest]], chord_to_km(chords)
         if field is not None:
             outwards = aside * (places - marks[nearest]) / np.maximum(chords, 1e-12)[:, None]
-            for side, sign in enumerate((1, -1)):
-                cells[side, own] = _cells_under(result, marks[nearest] + sign * outwards)
+            for which, sign in enumerate((1, -1)):
+                cells[which, own] = _cells_under(result, marks[nearest] + sign * outwards)
 
     side = np.full(len(steps), np.nan, np.float32)
     if field is not None:

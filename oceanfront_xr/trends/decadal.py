@@ -333,7 +333,7 @@ def _map_mean(monthly: xr.Variable, series: xr.DataArray) -> xr.Variable:
     if latitude is None:
         dims, weight = monthly.dims[-3:-1], xr.Variable((), 1.0)
     else:
-        weight = np.cos(np.radians(latitude.to_base_variable())).fillna(0).clip(0)
+        weight = xr.Variable(latitude.dims, np.cos(np.radians(latitude.data))).fillna(0).clip(0)
     usual = monthly.copy(data=map_series(_mean_year, [monthly], monthly.shape[-1]))
 
     def mean(values: xr.Variable) -> xr.Variable:

@@ -127,12 +127,12 @@ def _of_one(result: xr.Dataset) -> Iterator[str]:
         yield f"{found} {change_month(result)} ({p_text(result['change_p_value'])}). On each side:"
         sides = result["segment"].values
         yield from _aligned([_row(side, result.sel(segment=side), "segment_") for side in sides])
-    found = verdicts(result)
-    if len(found) == 1:
-        yield f"Best description: {found[result.attrs['quantity']]}."
+    judged = verdicts(result)
+    if len(judged) == 1:
+        yield f"Best description: {judged[result.attrs['quantity']]}."
     else:
-        yield f"Best description, allowing for {len(found)} quantities being tested:"
-        yield from _aligned([[name, words] for name, words in found.items()])
+        yield f"Best description, allowing for {len(judged)} quantities being tested:"
+        yield from _aligned([[name, words] for name, words in judged.items()])
     if "adjusted_slope" in result:
         yield f"Allowing for steps at the known breaks ({result.attrs['breaks']}):"
         yield from _with_companions(result, "adjusted_")

@@ -75,3 +75,9 @@ def test_a_front_s_position_becomes_points_and_a_table_without_any_is_refused(tm
     )
     with pytest.raises(InputError, match="needs one column of longitudes"):
         export(pd.DataFrame({"a": [1]}), tmp_path / "a.gpkg")
+
+
+def test_a_table_of_one_s_own_lines_is_a_layer_of_lines(tmp_path):
+    lines = geopandas.GeoDataFrame(geometry=[shapely.LineString([(0, 0), (1, 1)])], crs=4326)
+    export(lines, tmp_path / "a.gpkg")
+    assert geopandas.list_layers(tmp_path / "a.gpkg").geometry_type[0] == "MultiLineString"
