@@ -46,8 +46,10 @@ def test_a_plane_survives_the_trip_to_a_canvas_and_back(step, turn):
 
 def test_the_bundled_models_fit_their_budget_and_have_cards():
     assert sum(path.stat().st_size for path in BUNDLED.values()) <= 25e6
-    for path in BUNDLED.values():
-        assert "no licence" in path.with_suffix(".md").read_text()
+    for name, path in BUNDLED.items():
+        # The others learned from labels whose source states no licence.
+        origin = "simulation alone" if name == "default" else "no licence"
+        assert origin in path.with_suffix(".md").read_text()
 
 
 @pytest.mark.parametrize("method", REGIONAL)
