@@ -41,8 +41,8 @@ def test_the_page_on_fronts():
 
 
 def test_the_decadal_study_gives_the_same_in_python_and_by_command():
-    sst = simulate_coastal_sea(days=72 * 30, every=30)[:, ::5, ::5]
-    months = pd.date_range("2003", periods=72, freq="MS")
+    sst = simulate_coastal_sea(days=120 * 30, every=30)[:, ::5, ::5]
+    months = pd.date_range("2003", periods=120, freq="MS")
     sst.assign_coords(time=months, lon=sst.lon + 147, lat=sst.lat - 71).to_netcdf("sst.nc")
     names = run_python("docs/trends.md")
     assert names["result"].front.summary() in run_commands("docs/trends.md")[0]
