@@ -217,10 +217,15 @@ def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray, is_ordinary: bool) 
         edges = np.flatnonzero(inside[shift:] != inside[:-shift])
         spread = np.arange(0, len(cells) - shift, len(cells) // _STEPS_SAMPLED | 1)
         others = spread[~(inside[spread] | inside[spread + shift])]
-        for found, first in ((at_edge, edges), (elsewhere, others)):
-            first = first[first % width < width - 1]
-            steps = np.abs(cells[first + shift] - cells[first])
-            found.append(steps[steps == steps])
+        edges, others = (first[first % width < width - 1] for first in (edges, others))
+        jumps, steps = (np.abs(cells[first + shift] - cells[first]) for first in (edges, others))
+        # A slope that goes on outside, as at a river's mouth, is no jump however steep.
+        onward = np.where(inside[edges], edges + shift, edges - shift)
+        onward = onward.clip(0, len(cells) - shift - 1)
+        goes_on = jumps < 2 * np.abs(cells[onward + shift] - cells[onward])
+        goes_on &= ~(inside[onward] | inside[onward + shift])
+        at_edge.append(np.where(goes_on, 0, jumps)[jumps == jumps])
+        elsewhere.append(steps[steps == steps])
     jumps, steps = np.concatenate(at_edge), np.concatenate(elsewhere)
     varying = np.sort(steps[steps > 0])
     # A drawn front between two constant waters is no fill.

@@ -161,3 +161,14 @@ def test_an_absurd_fill_is_missing_however_few_cells_hold_it(name, units):
     field[:, 1, 1] = -9999
     assert field.front.field().count() == field.size - 3
     assert field.front.gradient().max() < 1000
+
+
+def test_fresh_water_at_the_foot_of_a_steep_slope_is_no_fill():
+    y, x = np.mgrid[:64, :80]
+    plume = 25 - 70 * np.exp(-np.hypot(x, y - 30) / 8) + (SST.values - 20) / 20
+    assert sea(plume.clip(0), name="sss", units="psu").front.field().notnull().all()
+
+
+def test_a_fill_may_be_scattered_over_most_of_a_map():
+    scattered = SST.where(np.random.default_rng(0).random(SST.shape) > 0.7)
+    assert scattered.fillna(0).front.field().equals(scattered)
