@@ -17,7 +17,13 @@ from oceanfront_xr.cli.options import (
     Variable,
 )
 from oceanfront_xr.cli.output import progress
-from oceanfront_xr.cli.steps import Detection, OutputFile, write_from_fronts
+from oceanfront_xr.cli.steps import (
+    Detection,
+    OutputFile,
+    parse_options,
+    take_field,
+    write_from_fronts,
+)
 from oceanfront_xr.errors import InputError
 
 app = typer.Typer()
@@ -48,6 +54,10 @@ PerPixel = Annotated[
     bool, Option("--map", help="Map the gradient's slope; with --variable front_mask, frequency's.")
 ]
 Decimal = Annotated[str | None, Option(help="A CSV's decimal mark, if unclear.")]
+FieldOptions = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUE", help="An argument of field(), such as units=degF. Repeatable."),
+]
 MinCoverage = Annotated[float, Option(help="The share of its days a month needs.")]
 
 
@@ -113,6 +123,7 @@ def trend(
     alpha: Alpha = 0.05,
     min_coverage: MinCoverage = 0.5,
     day_first: DayFirst = None,
+    option: FieldOptions = None,
     decimal: Decimal = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -128,6 +139,7 @@ def trend(
     outputs = _outputs(output, files, per_pixel, overwrite)
     with progress():
         data, variable = _read(files, variable, day_first, decimal)
+        data = _with_options(data, variable, option) if option else data
         series = _series(data, variable, _region(regions), per_pixel, is_decadal=True)
         result = series.front.decadal_trend(
             method,
@@ -155,6 +167,7 @@ def regress(
     per_pixel: PerPixel = False,
     alpha: Alpha = 0.05,
     day_first: DayFirst = None,
+    option: FieldOptions = None,
     decimal: Decimal = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -170,6 +183,7 @@ def regress(
         except InputError as error:
             raise InputError(str(error).replace("--variable", "--on-variable")) from None
         data, variable = _read(files, variable, day_first, decimal)
+        data = _with_options(data, variable, option) if option else data
         series = _series(data, variable, _region(regions), per_pixel, is_decadal=False)
         result = series.front.regress(index, per=per, alpha=alpha).compute()
     typer.echo(result.front.summary())
@@ -210,6 +224,22 @@ def _open(files: list[Path]) -> Any:
     if is_decadal(dataset):
         raise InputError("This file is a decadal result already. Give the series it came from.")
     return with_positions_as_coordinates(dataset)
+
+
+def _with_options(data: Any, variable: str | None, typed: list[str]) -> Any:
+    """A Dataset of the field alone, read with these arguments of ``field``."""
+    from oceanfront_xr._core.result import has_fronts
+    from oceanfront_xr._grid.coordinates import spans_map
+
+    options = parse_options(typed)
+    if not has_fronts(data):
+        field = take_field(data, variable, options)
+        if spans_map(field) and not options:
+            return field.to_dataset().assign_attrs(data.attrs)
+    raise InputError(
+        "Here --option takes arguments of field(), for maps of SST or another field. For "
+        "detect()'s, run oceanfront intensity --option first, and give its output."
+    )
 
 
 def _series(data: Any, variable: str | None, region: Any, per_pixel: bool, is_decadal: bool) -> Any:

@@ -109,3 +109,16 @@ def test_one_scene_is_refused_with_the_length_needed(tmp_path):
     simulate_coastal_sea(days=1).to_netcdf(tmp_path / "day.nc")
     with pytest.raises(InputError, match="needs 60 months"):
         trend(tmp_path / "day.nc")
+
+
+@pytest.mark.slow
+def test_the_option_that_a_refusal_names_settles_it(sst, tmp_path):
+    small = sst[:, :8, :8].astype(float)
+    (small * 1.8 + 32).drop_attrs(deep=False).to_netcdf(path := tmp_path / "sst.nc")
+    with pytest.raises(InputError, match="--option units=degF"):
+        trend(path, "--map")
+    trend(path, "--map", "--option", "units=degF", "-o", tmp_path / "map.nc")
+    expected = small.front.gradient().front.decadal_trend().slope
+    assert_allclose(xr.load_dataset(tmp_path / "map.nc").slope, expected, atol=1e-3)
+    with pytest.raises(InputError, match="arguments of field"):
+        trend(path, "--option", "form=lines")
