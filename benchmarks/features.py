@@ -56,7 +56,7 @@ FEATURES = {
     "canny": detector("canny", peers.canny, sigma=0),
     "belkin-oreilly": detector("belkin-oreilly", peers.belkin_oreilly, 2**19, max_passes=1),
     "cayula-cornillon": detector(
-        "cayula-cornillon", peers.cayula_cornillon, 2**20, window=32, stride=32
+        "cayula-cornillon", peers.cayula_cornillon, 2**20, window=32, stride=32, max_follow=0
     ),
     "heterogeneity": detector("heterogeneity", peers.heterogeneity, 2**19),
     "intensity": Feature(

@@ -44,8 +44,8 @@ def path(
     """Trace one front as one line a day, from a start to an end."""
     from oceanfront_xr.objects import along_path, mean_path
 
-    mean_file = mean and OutputFile(mean, "objects", overwrite)
-    along_file = along and OutputFile(along, "series", overwrite)
+    mean_file = OutputFile(mean, "objects", overwrite) if mean else None
+    along_file = OutputFile(along, "series", overwrite) if along else None
     for each in filter(None, (mean_file, along_file)):
         each.check(files)
 

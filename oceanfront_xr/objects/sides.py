@@ -31,7 +31,7 @@ def normals(
     for n in range(len(points)):
         ahead, behind = min(n + _TANGENT, len(points) - 1), max(n - _TANGENT, 0)
         down, along = points[ahead, 0] - points[behind, 0], points[ahead, 1] - points[behind, 1]
-        i, j = int(points[n, 0]), int(math.floor(points[n, 1]))
+        i, j = int(points[n, 0]), math.floor(points[n, 1])
         i, j = min(max(i, 0), height - 2), min(max(j % width if periodic else j, 0), width - 2)
         # The degrees of arc east and north of one step down and one along.
         cosine = math.cos(math.radians(latitude[i, j]))
@@ -78,16 +78,20 @@ def mean_sides(
     periodic: bool,
     km: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each front's higher and lower side: means over the points where both were observed."""
-    high, low, seen = np.zeros(count), np.zeros(count), np.zeros(count)
+    """Each front's higher and lower side: means over the points where both were observed.
+
+    They are weighted by the step, so the front's ends and weak branches hardly count.
+    """
+    high, low, weights = np.zeros(count), np.zeros(count), np.zeros(count)
     for path, front in enumerate(lines.fronts):
         points = lines.points[lines.starts[path] : lines.starts[path + 1]]
         away = km * normals(points, latitude, longitude, periodic)
         left = values_at(field, points + away, periodic)
         right = values_at(field, points - away, periodic)
         for n in range(len(points)):
-            if np.isfinite(left[n] + right[n]):
-                high[front] += max(left[n], right[n])
-                low[front] += min(left[n], right[n])
-                seen[front] += 1
-    return high / seen, low / seen
+            step = abs(left[n] - right[n])
+            if step > 0:
+                high[front] += step * max(left[n], right[n])
+                low[front] += step * min(left[n], right[n])
+                weights[front] += step
+    return high / weights, low / weights

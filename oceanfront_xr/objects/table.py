@@ -265,7 +265,6 @@ class _Finder:
             sides[:] = mean_sides(
                 lines, cells.front_count, seen, latitude, longitude, periodic, float(self.side_km)
             )
-            sides[:, sides[0] == sides[1]] = np.nan
         zones = np.insert(zones, [3, 3], sides.T, axis=1)
         rings, lines = (shapes.on_earth(p, latitude, longitude, periodic) for p in (rings, lines))
         too_wide = shapes.align(rings, lines, cells.front_count)

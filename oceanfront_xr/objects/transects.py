@@ -22,7 +22,7 @@ _MOST_SAMPLES = 200_000
 # The crest of a front is where its gradient exceeds this share of the peak.
 _CREST = 0.8
 _LEAST_SEEN = 0.5
-# The furthest that a front is taken to move in a day. It wanders, so this grows as the root of time.
+# The most that a front is taken to move in a day. It wanders, so this grows as the root of time.
 _HOP_KM = 30
 HOPPED = {"long_name": "too far from the last position to be sure that it is the same front"}
 

@@ -76,5 +76,5 @@ def _as_map(ax: Axes, title: str) -> Figure:
     aspect = map_stretch(sum(ax.get_ylim()) / 2)
     ax.set(xlabel=LONGITUDE, ylabel=LATITUDE, title=title, aspect=aspect)
     ax.grid(alpha=0.3)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
     return cast(Figure, ax.figure)

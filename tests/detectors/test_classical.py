@@ -100,7 +100,7 @@ def test_noise_in_small_chunks_equals_the_whole(method):
     ("method", "form", "reach"),
     [
         ("belkin-oreilly", "zones", 32),
-        ("cayula-cornillon", "lines", 48),
+        ("cayula-cornillon", "lines", 70),
         ("canny", "lines", 53),
         ("heterogeneity", "zones", 14),
         ("canny", "zones", 69),
@@ -250,7 +250,8 @@ def test_cayula_cornillon_takes_no_steep_ramp_for_a_step_even_across_a_cloud():
     values = ramp(8, 0)
     values[44:52, :70] = np.nan
     assert not mask(sea(values, south=-2.425), "cayula-cornillon").any()
-    assert mask(sea(values, south=-2.425), "cayula-cornillon", reject_ramps=False).any()
+    papers = {"reject_ramps": False, "max_follow": 0}
+    assert mask(sea(values, south=-2.425), "cayula-cornillon", **papers).any()
 
 
 def test_canny_reads_a_gradient_and_the_others_refuse_it(sst):

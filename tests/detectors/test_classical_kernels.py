@@ -121,7 +121,7 @@ def test_the_gaussian_is_scipys_and_keeps_a_ramp_beside_gaps():
 def test_cayula_cornillon_equals_the_papers_steps(seed):
     counts = np.rint(1000 * with_clouds(turbulence((96, 112), seed, grain=9)).astype(float))
     found = sea(counts / 1000, south=0.025, west=0.025).front.detect(
-        "cayula-cornillon", min_step=0, reject_ramps=False, min_cells=1
+        "cayula-cornillon", min_step=0, reject_ramps=False, min_cells=1, max_follow=0
     )
     expected = slow_cayula_cornillon(counts)
     assert expected.sum() > 20

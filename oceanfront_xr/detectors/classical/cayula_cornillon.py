@@ -9,6 +9,7 @@ from pydantic import Field
 
 from oceanfront_xr._grid import Axis
 from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.detectors.classical import contours
 from oceanfront_xr.detectors.classical.counts import Counts
 from oceanfront_xr.detectors.classical.detector import Answer, Detector, Scale
 from oceanfront_xr.detectors.classical.filters import median
@@ -17,6 +18,7 @@ from oceanfront_xr.errors import InputError
 
 _WINDOW, _SMALLEST_WINDOW = 32, 16
 _BIN_KELVIN, _STEP_KELVIN = 0.1, 0.4
+_FOLLOW_GRADIENT = 2.0
 # The paper's criterion, 0.76, is this much above what a plain ramp scores in a whole window.
 _LEAD_OVER_A_RAMP = 0.01
 _MOST_OVERLAP = 32
@@ -26,10 +28,12 @@ _index = numba.uintp
 
 
 class CayulaCornillon(Detector):
-    """The single-image edge detector's window level: histogram analysis, cohesion, edge location.
+    """The single-image edge detector: histogram analysis, cohesion, edges, and their contours.
 
     It asks whether a window holds two water masses, not how steep their boundary is. The paper's
-    cloud screening and contour following are left out. ``min_step`` and ``reject_ramps`` are ours.
+    cloud screening is left out. ``min_step`` and ``reject_ramps`` are ours. So is the way in which
+    contours are followed, which has the aims of CCAIM as the 3D U-Net paper states them: joined
+    lines, no doubled ones, and fronts near the shore. ``max_follow=0`` leaves the windows' lines.
 
     References
     ----------
@@ -52,6 +56,8 @@ class CayulaCornillon(Detector):
     min_cohesion: float = Field(0.92, ge=0, le=1)
     min_step: float | None = Field(None, ge=0)
     reject_ramps: bool = True
+    max_follow: int = Field(16, ge=0, le=500)
+    follow_threshold: float | None = Field(None, ge=0)
 
     def defaults(self, scale: Scale) -> dict[str, Any]:
         same_width = 2 * round(_WINDOW * scale.fineness / 2)
@@ -67,21 +73,39 @@ class CayulaCornillon(Detector):
             "stride": window // 2,
             "bin_width": _BIN_KELVIN / scale.step_gain,
             "min_step": _STEP_KELVIN / scale.step_gain,
+            "follow_threshold": _FOLLOW_GRADIENT / scale.gradient_gain,
         }
 
     def least_step(self, km: float) -> float:
         return self.bin_width or 0
 
+    def margin(self) -> int:
+        return contours.MARGIN if self.max_follow else super().margin()
+
     def reach(self) -> int:
         assert self.window is not None
-        return self.window + 1
+        if not self.max_follow:
+            return self.window + 1
+        return max(self.window + 1, contours.MARGIN + 5) + contours.FURTHEST + self.max_follow
 
     def find(self, scenes: Counts) -> Answer:
+        assert self.window is not None and self.stride is not None
         values = median(scenes.values) if self.median else scenes.values
+        lines = self._marks(scenes, values, self.window, self.stride)
+        if self.max_follow:
+            # Beside land a whole window holds too little sea, where one of half the size may not.
+            half = self.window // 2
+            ashore = contours.near(np.isnan(values), half // 2)
+            lines |= ashore & self._marks(scenes, values, half, max(self.stride // 2, 1))
+            floor = scenes.counts(self.follow_threshold)
+            lines = contours.follow(lines, values, scenes, floor, self.max_follow)
+        return Answer(lines, lambda: scenes.gradient(values))
+
+    def _marks(self, scenes: Counts, values: np.ndarray, window: int, stride: int) -> np.ndarray:
         frame = scenes.frame
-        rows, height = self._windows(frame.y, frame.grid.y, frame.margin)
-        columns, width = self._windows(frame.x, frame.grid.x, frame.margin)
-        lines = _boundaries(
+        rows, height = self._windows(frame.y, frame.grid.y, frame.margin, window, stride)
+        columns, width = self._windows(frame.x, frame.grid.x, frame.margin, window, stride)
+        return _boundaries(
             values,
             rows,
             columns,
@@ -92,17 +116,18 @@ class CayulaCornillon(Detector):
             float(scenes.counts(self.min_step)),
             self.reject_ramps,
         )
-        return Answer(lines, lambda: scenes.gradient(values))
 
-    def _windows(self, stretch: Window, axis: Axis, margin: int) -> tuple[np.ndarray, int]:
+    @staticmethod
+    def _windows(
+        stretch: Window, axis: Axis, margin: int, window: int, stride: int
+    ) -> tuple[np.ndarray, int]:
         """Their starts, fixed to the Earth, and size. One over the grid's edge is moved inside."""
-        assert self.window is not None and self.stride is not None
         cells = stretch.cells[margin:-margin]
         inside = axis.periodic | ((cells >= 0) & (cells < axis.size))
         first = margin + inside.argmax()
         end = first + max(inside.sum(), 1)
-        size = min(self.window, end - first)
-        fixed = np.arange(-stretch.start % self.stride - self.stride, end, self.stride)
+        size = min(window, end - first)
+        fixed = np.arange(-stretch.start % stride - stride, end, stride)
         return np.unique(np.append(fixed, end).clip(first, end - size)), int(size)
 
 

@@ -69,7 +69,7 @@ class Corridor:
                 for wanted, held in zip(place, (rows, columns), strict=True)
             )
             gates.append(np.unique(down * latitude.shape[1] + along))
-        if np.intersect1d(*gates).size:
+        if np.intersect1d(gates[0], gates[1]).size:
             raise InputError("The start and the end touch. Put one at each end of the front.")
         # As for objects, a line across the antimeridian runs past 180.
         west = np.nanmin(longitude.flat[np.concatenate(gates)])

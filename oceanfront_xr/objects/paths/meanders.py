@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 _STATIONS = 100
+_LEAST_CROSSED = 0.9
 # The envelope holds the middle 90% of the observed crossings.
 _ENVELOPE = 5, 95
 
@@ -66,7 +67,7 @@ def mean_path(paths: "GeoDataFrame") -> "GeoDataFrame":
 
 
 def along_path(paths: "GeoDataFrame", fronts: xr.Dataset | None = None) -> xr.Dataset:
-    """Each day's displacement, and with ``fronts`` its strength, at 100 places along the mean path.
+    """Each day's displacement, and with ``fronts`` its strength, at places along the mean path.
 
     Returns
     -------
@@ -127,6 +128,12 @@ def _stations(paths: "GeoDataFrame") -> _Stations:
         in_gap = np.isin(each.view(complex), shapely.get_coordinates(gaps[row]).view(complex))
         km[row] = _crossings(each, in_gap.ravel(), places, normals)
     left = normals / np.column_stack([cosine, np.ones_like(cosine)]) / KM_PER_DEGREE
+    # Beside a slanting gate only the paths on one side cross a normal, which would bend the mean.
+    is_crossed = np.mean(~np.isnan(km[drawn]), axis=0) >= _LEAST_CROSSED
+    if is_crossed.sum() > 1:
+        kept = slice(is_crossed.argmax(), _STATIONS - is_crossed[::-1].argmax())
+        places, left, km = places[kept], left[kept], km[:, kept]
+    km[np.isinf(km)] = np.nan
     mean = pd.DataFrame(km).mean().fillna(0).to_numpy()
     return _Stations(places + mean[:, None] * left, left, km - mean)
 
@@ -165,7 +172,7 @@ def _evenly(points: np.ndarray) -> np.ndarray:
 def _crossings(
     points: np.ndarray, in_gap: np.ndarray, places: np.ndarray, normals: np.ndarray
 ) -> np.ndarray:
-    """The km along each normal to the line's nearest crossing; NaN if that is bridged."""
+    """The km along each normal to the line's nearest crossing: inf if bridged, NaN if none."""
     found = np.full(len(places), np.nan)
     for station in range(len(places)):
         cosine, least = math.cos(math.radians(places[station, 1])), np.inf
@@ -177,6 +184,6 @@ def _crossings(
             if n and (ahead > 0) != (was_ahead > 0):
                 km = (was_left * ahead - left * was_ahead) / (ahead - was_ahead) * KM_PER_DEGREE
                 if abs(km) < least:
-                    least, found[station] = abs(km), np.nan if in_gap[n] & in_gap[n - 1] else km
+                    least, found[station] = abs(km), np.inf if in_gap[n] & in_gap[n - 1] else km
             was_ahead, was_left = ahead, left
     return found

@@ -205,7 +205,7 @@ def _cost(latest: np.ndarray, usual: np.ndarray, progress: np.ndarray, tau: floa
     """A km is cheap where the gradient is strong now and has been so lately."""
     cost = np.full(latest.shape, np.inf, np.float32)
     for i in range(1, len(cost) - 1):
-        for j in range(1, cost.shape[1] - 1):
+        for j in range(1, latest.shape[1] - 1):
             strength = math.sqrt(latest[i, j] * usual[i, j])
             strength = strength if strength == strength else _UNSEEN * tau
             # A cell of unknown position has no progress.

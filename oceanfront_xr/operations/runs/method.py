@@ -57,6 +57,9 @@ class Method:
 def method_of_store(store: Snapshot, options: dict[str, Any]) -> Method | None:
     """The method that made a store, unless its weights are nowhere to be found."""
     name, weights = store.manifest.recipe["method"], store.manifest.recipe.get(WEIGHTS)
+    if name == "cayula-cornillon" and "max_follow" not in store.manifest.recipe:
+        # Its days have the windows' own lines, and new ones must be alike.
+        options = {"max_follow": 0} | options
     if weights is None:
         return Method(name, options)
     if copy := stored_checkpoint(store):

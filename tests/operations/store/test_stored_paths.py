@@ -43,7 +43,7 @@ def test_paths_may_come_and_go_and_are_mended(feed):
     feed.publish(sea(3))
     feed.run()
     feed.describe(paths={"far": {"start": [100, 0], "end": [2, 30]}})
-    with pytest.raises(InputError, match="path 'far'.*misses the grid"):
+    with pytest.raises(InputError, match=r"path 'far'.*misses the grid"):
         feed.run(dry_run=True)
     feed.describe(paths={"coast": GATES}, transects={"a": TRANSECT})
     assert str(feed.run()) == "Applied the new settings."
