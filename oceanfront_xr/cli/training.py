@@ -72,6 +72,12 @@ def train(
         )
     best, curves = kept(history, settings), output.with_suffix(".curves.png")
     typer.echo(f"Wrote {output}, from step {best.step}, and its curves to {curves}.")
+    if best.step == 0:
+        is_adjusted = best.adjusted_iou > best.validation_iou
+        how = "with that scale and sensitivity" if is_adjusted else "as it was"
+        typer.echo(f"Training did no better, so this is {settings.start_from} {how}.")
+    if start and not settings.data.holds_out:
+        typer.echo("No days were held out, so these scores are on training days.")
     if math.isnan(best.selection) and settings.data.validation_every:
         typer.echo("There were too few days to hold some out. For a score, set data.validation.")
 

@@ -54,6 +54,17 @@ def _with_network_of(parent: Model, recipe: Recipe) -> Recipe:
     return checked(Recipe, content, f"The recipe does not suit {recipe.start_from}.")
 
 
+def can_stand_in(parent: Model, model: Model) -> bool:
+    """Whether a regional network answers for the same cells, fronts and task as this model."""
+    ours, theirs = model.processing, parent.processing
+    return (
+        ours.canvas is not None
+        and ours.canvas.matches(theirs.canvas)
+        and ours.classes == theirs.classes
+        and model.settings.get("task") == parent.settings.get("task")
+    )
+
+
 def inherit(model: Model, parent: Model) -> Model:
     """Copy the weights that still apply: not a map of another place, nor names of other fronts."""
     weights = parent.network.state_dict()

@@ -7,17 +7,20 @@ from oceanfront_xr._core.scale import BEST_THRESHOLD
 from oceanfront_xr._grid.metrics import Metrics
 from oceanfront_xr._kernels.sobel import scene_gradients
 from oceanfront_xr.networks.architectures.base import Inputs, Network
-from oceanfront_xr.networks.architectures.denoising_net import POSSIBLE, FieldInputs
+from oceanfront_xr.networks.architectures.denoising_net import FieldInputs
 from oceanfront_xr.training import losses
 from oceanfront_xr.training.evaluation.metrics import front_iou
-from oceanfront_xr.training.objectives import DENOISING_GRADIENT, Objective
+from oceanfront_xr.training.objectives import (
+    ALSO_AS_GRADIENT,
+    DENOISING_CROP,
+    DENOISING_GRADIENT,
+    Objective,
+    specks,
+)
 from oceanfront_xr.training.recipe import Recipe
 from oceanfront_xr.training.sampling.simulated import Sample, draw_batch, simulate_sea
 from oceanfront_xr.training.truth import large_pieces
 
-_CROP = 64
-# One sample in so many is shown a second time, as a gradient's magnitude.
-_ALSO_AS_GRADIENT = 6
 _HELD_OUT_SEAS, _HELD_OUT_SAMPLES = 2, 96
 
 
@@ -26,7 +29,7 @@ class SimulatedTruth:
 
     def __init__(self, network: Network, recipe: Recipe, device: str) -> None:
         self.network, self.recipe, self.device = network, recipe, device
-        self.random, self.side = np.random.default_rng(recipe.seed), recipe.crop or _CROP
+        self.random, self.side = np.random.default_rng(recipe.seed), recipe.crop or DENOISING_CROP
         count = recipe.data.simulated_seas
         seas = [simulate_sea(recipe.seed, number) for number in range(count + _HELD_OUT_SEAS)]
         self.seas = torch.cat(seas[:count])
@@ -41,14 +44,14 @@ class SimulatedTruth:
         with torch.no_grad():
             logits = self._from_fields(self.held_out).cpu().numpy()
         observed = np.isfinite(self.held_out.seen)
-        found = (logits > 0) & ~_specks(logits, observed)
+        found = (logits > 0) & ~specks(logits, observed)
         return front_iou(found, large_pieces(self.held_out.strength >= 1), observed)
 
     def _loss(self) -> torch.Tensor:
         batch = draw_batch(self.seas, self.recipe.batch_size, self.side, self.random)
-        few = Sample(*(each[::_ALSO_AS_GRADIENT] for each in batch))
+        few = Sample(*(each[::ALSO_AS_GRADIENT] for each in batch))
         of_fields = self._cross_entropy(self._from_fields(batch), batch)
-        return of_fields + self._cross_entropy(self._from_gradients(few), few) / _ALSO_AS_GRADIENT
+        return of_fields + self._cross_entropy(self._from_gradients(few), few) / ALSO_AS_GRADIENT
 
     def _from_fields(self, batch: Sample) -> torch.Tensor:
         metric = self._tensor(np.insert(batch.metric.T, 1, 0, axis=0)[..., None, None])
@@ -64,14 +67,9 @@ class SimulatedTruth:
     def _cross_entropy(self, logits: torch.Tensor, batch: Sample) -> torch.Tensor:
         """Specks do not count: detection drops them, so the network need not learn their size."""
         observed = np.isfinite(batch.seen)
-        counted = observed & ~_specks(logits.detach().cpu().numpy(), observed)
+        counted = observed & ~specks(logits.detach().cpu().numpy(), observed)
         front = large_pieces(batch.strength >= 1)
         return losses.cross_entropy(logits, self._tensor(front), self._tensor(counted))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device, torch.float32)
-
-
-def _specks(logits: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """The marked cells that detection drops, as their piece is too small."""
-    return (logits > 0) & ~large_pieces((logits > POSSIBLE) & observed)

@@ -2,7 +2,6 @@
 
 import math
 import tempfile
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +27,9 @@ class Progress(NamedTuple):
     """The mean loss since the last checkpoint, and the validation's scores (NaN without one).
 
     ``selection`` is what chooses the best checkpoint: the IoU, or for the 3D U-Net the paper's J.
-    Step 0, which has no loss, is the network that fine-tuning starts from.
+    Step 0, which has no loss, is the network that fine-tuning starts from. One for any sea scores
+    ``adjusted_iou`` with only its ``scale_km`` and ``sensitivity`` fitted, and ``selection`` is
+    the better of the two. For a start that cannot be delivered, ``selection`` is NaN.
     """
 
     step: int
@@ -36,23 +37,27 @@ class Progress(NamedTuple):
     validation_iou: float
     trend_accuracy: float = math.nan
     selection: float = math.nan
+    adjusted_iou: float = math.nan
+    scale_km: float = math.nan
+    sensitivity: float = math.nan
 
     def __str__(self) -> str:
         forms = "loss {:.4f}", "validation IoU {:.2f}", "trend accuracy {:.2f}"
         values = zip(forms, (self.loss, self.validation_iou, self.trend_accuracy), strict=True)
         shown = (form.format(value) for form, value in values if not math.isnan(value))
-        return f"step {self.step}: {', '.join(shown)}"
+        line = f"step {self.step}: {', '.join(shown)}"
+        if math.isnan(self.scale_km):
+            return line
+        settings = f"scale {self.scale_km:.3g} km and sensitivity {self.sensitivity:.3g}"
+        return f"{line}; {self.adjusted_iou:.2f} with {settings}"
 
 
 def kept(history: list[Progress], recipe: Recipe) -> Progress:
-    """The entry whose weights the checkpoint holds.
-
-    Step 0 is never kept: its score does not show the parts of the network that start at random.
-    """
-    trained = [each for each in reversed(history) if each.step]
-    if recipe.keep == "last":
-        return trained[0]
-    return max(trained, key=lambda each: np.nan_to_num(each.selection, nan=-1))
+    """The entry whose weights the checkpoint holds: the start, if training did worse."""
+    candidates = history[::-1]
+    if recipe.keep == "last" or not recipe.data.holds_out:
+        candidates = [history[-1], *(each for each in history if each.step == 0)]
+    return max(candidates, key=lambda each: np.nan_to_num(each.selection, nan=-1))
 
 
 def train(
@@ -82,14 +87,13 @@ def train(
     -------
     list of Progress
         ``step``, ``loss``, ``validation_iou`` and ``trend_accuracy`` at each checkpoint. With
-        ``start_from`` and validation days, step 0 comes first: the scores before any training.
+        ``start_from``, step 0 comes first: the scores before any training. If no later step is as
+        good, that is what the checkpoint holds.
     """
     checkpoint, device = Path(checkpoint).expanduser(), choose_device(device)
     state = state_path(checkpoint)
     _check_output(checkpoint, recipe, Path(data_folder), overwrite or state.exists())
-    recipe, model, objective, validate, has_validation, identity = course(
-        recipe, Path(data_folder), device
-    )
+    recipe, model, objective, validate, identity, start = course(recipe, Path(data_folder), device)
     network, (loss, random, learners, largest_gradient) = model.network, objective
     parameters = [each for each in learners.parameters() if each.requires_grad]
     optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
@@ -99,9 +103,8 @@ def train(
     done = run.restore(state) if continues else []
     history = [Progress(*entry) for entry in done]
     report = report or (lambda _: None)
-    if recipe.start_from and has_validation and not history:
-        _, scores = validate()
-        history.append(Progress(0, math.nan, *scores))
+    if start is not None and not history:
+        history.append(Progress(0, math.nan, *start.scores))
         report(history[0])
     _resume_learning(network, recipe)
 
@@ -126,22 +129,16 @@ def train(
         if not math.isfinite(mean_loss):
             raise InputError(f"The loss was {mean_loss} by step {step}. Lower the learning_rate.")
         calibrated, scores = validate()
-        _resume_learning(network, recipe)
         history.append(Progress(step, mean_loss, *scores))
-        if kept(history, recipe).step == step:
+        best = kept(history, recipe).step
+        if best == step:
             calibrated.save(checkpoint, recipe.half_precision)
+        elif best == 0 and start is not None and start.model is not None:
+            start.model.save(checkpoint)
         run.save(state, history)
         write_curves(history, checkpoint)
         report(history[-1])
     state.unlink()
-    start, end = history[0], kept(history, recipe)
-    if start.step == 0 and start.selection > end.selection:
-        warnings.warn(
-            f"Fine-tuning did not improve on {recipe.start_from}: the validation score went from "
-            f"{start.selection:.2f} to {end.selection:.2f}. Try more steps, more labelled days or "
-            "a lower learning_rate.",
-            stacklevel=2,
-        )
     return history
 
 
@@ -177,9 +174,10 @@ def _schedule(recipe: Recipe, step: int) -> dict[str, object]:
     using large learning rates. https://arxiv.org/abs/1708.07120
     """
     is_ours = recipe.network.architecture in ("denoising-net", "threshold-net", "region-net")
-    peak = recipe.learning_rate or (
-        _OUR_RATE if is_ours and not recipe.start_from else _GENTLE_RATE
-    )
+    # The few weights of a denoising-net have far to go to fit anyone's labels.
+    goes_far = recipe.network.architecture == "denoising-net" and bool(recipe.data.files)
+    is_bold = goes_far or (is_ours and not recipe.start_from)
+    peak = recipe.learning_rate or (_OUR_RATE if is_bold else _GENTLE_RATE)
     done = step / (recipe.steps + 1)
     phase = 1 - done / _WARM_UP if done < _WARM_UP else (done - _WARM_UP) / (1 - _WARM_UP)
     height = (1 + math.cos(math.pi * phase)) / 2

@@ -9,7 +9,7 @@ from oceanfront_xr._core.scale import GRADIENT_FLOOR
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.architectures.base import RegionalNetwork
 from oceanfront_xr.networks.checkpoint import Model, build
-from oceanfront_xr.training.data.splits import Split, Splits, load_splits
+from oceanfront_xr.training.data.splits import Splits, load_splits
 from oceanfront_xr.training.fine_tuning import inherit, parent_of, processing_of_masks
 from oceanfront_xr.training.recipe import Recipe
 
@@ -17,12 +17,12 @@ _LONGEST_SIDE = 2048
 _NAME_THEIR_FRONTS = ("region-net", "unet", "lsenet")
 
 
-def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Split, Split]:
-    """The recipe with its network filled in, the model, and the two splits."""
+def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Splits, Model | None]:
+    """The recipe with its network filled in, the model, its data, and what it starts from."""
     parent, recipe = parent_of(recipe)
     architecture, task = recipe.network.architecture, getattr(recipe.network, "task", "mask")
-    splits = load_splits(recipe.data, folder, with_trend=task != "mask")
-    training, validation, processing, _ = splits
+    splits = load_splits(recipe.data, folder, task != "mask", must_validate=parent is not None)
+    training, validation, processing, labelled = splits
     if architecture not in _NAME_THEIR_FRONTS and len(processing.classes) > 1:
         chosen = processing.classes if recipe.data.classes else ()
         processing = processing._replace(
@@ -34,13 +34,16 @@ def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Split, Split]:
 
     settings = recipe.network.model_dump(exclude={"architecture"})
     if architecture == "denoising-net":
-        # Labelled scenes hold only gradients, so that is what it must be given afterwards.
-        settings["reads_fields"] = False
+        # What learns from gradients alone must be given gradients afterwards.
+        could_read = parent is None or parent.settings.get("reads_fields", True)
+        settings["reads_fields"] = could_read and not labelled.field.is_gradient
         processing = processing._replace(canvas=None, floor=0)
     elif architecture == "threshold-net":
         processing = processing._replace(canvas=None, floor=GRADIENT_FLOOR)
     else:
         settings |= {"shape": training.gradient.shape[1:], "classes": len(processing.classes)}
+    if recipe.scale is not None:
+        processing = processing._replace(scale_km=recipe.scale)
     if task == "trend":
         processing = processing._replace(trend_from="head")
     processing = processing._replace(smallest_front=recipe.smallest_front)
@@ -58,12 +61,12 @@ def set_up(recipe: Recipe, folder: Path) -> tuple[Recipe, Model, Split, Split]:
     if isinstance(model.network, RegionalNetwork):
         model.network.observed.copy_(torch.from_numpy(np.isfinite(training.gradient).any(axis=0)))
         model.network.judged.copy_(torch.from_numpy(training.counted.any(axis=0)))
-    return recipe, model, training, validation
+    return recipe, model, splits._replace(training=training, validation=validation), parent
 
 
 def _check_data(model: Model, splits: Splits, with_trend: bool) -> None:
     network, days = model.network, splits.training.days
-    if (network.needs_season or network.days_around) and not splits.is_dated:
+    if (network.needs_season or network.days_around) and splits.labelled.time is None:
         raise InputError(
             f"{model.architecture} needs dates, one for each scene. Add a time coordinate."
         )

@@ -26,7 +26,7 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 Section = TypeVar("Section", bound=BaseModel)
 _LARGEST_BYTES = 2**20
 # These make crops of any sea, which is no use to a network that learns one place; and the reverse.
-_FOR_ANY_SEA = {"shrink", "shrink_factors", "noise", "clouds", "consistency"}
+_FOR_ANY_SEA = {"shrink", "shrink_factors", "noise", "clouds", "consistency", "scale"}
 _WARPS = {"warp", "turn", "zoom", "bend", "flip"}
 _FOR_ONE_REGION = _WARPS | {"gain", "splice", "habit_days", "smallest_front"}
 _ONLY_FOR = {"absent_days": ["region-net"], "tint": ["sqnet", "unet", "lsenet", "unet3d"]}
@@ -61,6 +61,10 @@ class Data(_Section):
     validation: Period | None = None
     validation_every: int = Field(5, ge=0)
     validation_block_days: PositiveInt = 20
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.validation or self.validation_every)
 
     @field_validator("files", "labels", "classes", mode="before")
     @classmethod
@@ -200,6 +204,7 @@ class Recipe(_Section):
     data: Data
     network: NetworkOptions = Field(ThresholdNetOptions(), discriminator="architecture")
     start_from: str | None = None
+    scale: float | None = Field(None, gt=0, le=1000)
     augmentation: Augmentation = Augmentation()
     loss: Literal["iou", "cross-entropy", "balanced-dice"] | None = None
     steps: PositiveInt = 8000
@@ -254,10 +259,10 @@ class Recipe(_Section):
             given = self.data.model_dump(exclude_defaults=True).keys()
             if others := sorted(given - _WITHOUT_LABELS[kind]):
                 raise ValueError(f"{', '.join(others)} cannot be used with {source}. Remove it")
-            if changed & {"augmentation", "loss", "consistency", "cutoff"}:
+            if changed & {"augmentation", "loss", "consistency", "cutoff", "scale"}:
                 raise ValueError(
-                    "augmentation, loss, consistency and cutoff are for labelled files, not "
-                    f"for {source}. Remove them"
+                    "augmentation, loss, consistency and cutoff are for labelled files, as is "
+                    f"scale, not for {source}. Remove them"
                 )
         if self.batch_size < getattr(self.network, "members", 1):
             raise ValueError("the members share each batch, so batch_size must be at least as many")

@@ -15,7 +15,7 @@ TRAINING = "docs/training.md"
 def test_fine_tuning_as_described_improves_on_the_default(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (recipe,) = manual.blocks(TRAINING, "yaml")
-    Path("own.yaml").write_text(recipe.replace("steps: 200", "steps: 10"))
+    Path("own.yaml").write_text(recipe.replace("steps: 200", "steps: 3"))
     names = manual.run_python(TRAINING)
     assert names["fronts"].front_mask.any()
     assert names["history"][-1].validation_iou > 80

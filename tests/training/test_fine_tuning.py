@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 import yaml
 from labelling import (
     CLIPS,
@@ -14,14 +15,18 @@ from labelling import (
     held_out_recipe,
     recipe,
     saved,
+    turned,
 )
+from seas import sea, turbulence, with_clouds
 from typer.testing import CliRunner
 
 from oceanfront_xr import InputError
 from oceanfront_xr.cli import app
 from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.networks.checkpoint import Checkpoint, read_tensors
-from oceanfront_xr.training import Recipe, courses, evaluate, train
+from oceanfront_xr.training import Recipe, evaluate, front_iou, train
+from oceanfront_xr.training.data.rescaling import rescaled
+from oceanfront_xr.training.loop import kept
 from oceanfront_xr.training.preparation import set_up
 from oceanfront_xr.training.recipe import Data
 
@@ -89,7 +94,6 @@ def test_a_cascade_keeps_its_masks_and_feels_their_growth(labelled):
         evaluate("masks", "plain.nc", mask_growth=[1])
 
 
-@pytest.mark.filterwarnings("ignore:Fine-tuning did not improve")
 @pytest.mark.parametrize("bundled", ["default", "default-0.2", "china-seas"])
 def test_fine_tuning_starts_from_a_bundled_model_in_another_region(labelled, bundled):
     data = Data(**DATA | {"classes": [2, 7]})
@@ -122,14 +126,77 @@ def test_fine_tuning_the_default_changes_what_it_finds_in_a_field(labelled):
     data = DATA | {"files": "usual.nc"}
     history = train(Recipe(data=data, start_from="default", steps=40, crop=48), "own")
     scores = evaluate(["default", "own"], "usual.nc", start="2020-01-13").loc["front_iou"]
-    assert history[-1].validation_iou == pytest.approx(scores["own"], abs=1)
+    assert max(each.selection for each in history) == pytest.approx(scores["own"], abs=1e-6)
+    assert Checkpoint.read(Path("own")).model().network.reads_fields
     assert scores["own"] > scores["default"] + 3
 
 
-def test_fine_tuning_that_does_harm_says_so_and_keeps_a_trained_step(labelled, monkeypatch):
-    scores = iter([90, 80, 70])
-    monkeypatch.setattr(courses, "validate", lambda model, *_: (model, (next(scores),) * 3))
-    content = {"data": DATA, "start_from": "default", "steps": 2, "checkpoint_every": 1, "crop": 32}
+def fine_sea(days=5):
+    sst = sea(turbulence((days, 80, 100), strength=2, grain=8), step=0.02)
+    return sst.copy(data=with_clouds(sst.values))
+
+
+def tuning(sst, label, **changes):
+    file = saved(xr.Dataset({"sst": sst, "label": label.reset_coords(drop=True)}))
+    usual = {"data": {"files": file}, "start_from": "default", "steps": 2, "crop": 32}
+    return Recipe(**usual | changes)
+
+
+@pytest.mark.parametrize(("days", "changes"), [(5, {}), (1, {"keep": "last"}), (2, {"scale": 2})])
+def test_trained_on_its_own_masks_of_a_few_fine_scenes_it_gives_them_back(days, changes):
+    sst = fine_sea(days)
+    masks = sst.front.detect().front_mask
+    history = train(tuning(sst, masks, **changes), "own")
+    assert history[0].validation_iou == 100
+    assert front_iou(sst.front.detect("own").front_mask, masks) == 100
+
+
+def test_scale_and_sensitivity_alone_are_found_unless_the_recipe_sets_the_scale():
+    sst = fine_sea()
+    masks = sst.front.detect(scale=11.12, sensitivity=1.5).front_mask
+    start = train(tuning(sst, masks), "own")[0]
+    assert (start.scale_km, start.sensitivity) == pytest.approx((11.12, 1.5), rel=0.05)
+    assert start.adjusted_iou > max(start.validation_iou, 90)
+    assert front_iou(sst.front.detect("own").front_mask, masks) > 90
+    train(tuning(sst, masks, scale=8), "set")
+    assert sst.front.detect("set").scale_km == pytest.approx(8, abs=0.01)
+
+
+@pytest.mark.parametrize("form", [lambda scenes: scenes, turned])
+@pytest.mark.parametrize("start", ["default", "default-0.2"])
+def test_the_network_is_shown_a_ramps_true_slope_at_its_scale(scenes, form, start):
+    scenes = form(scenes)
+    east = (scenes.lon - 120.8) * np.cos(np.radians(30.6))
+    scenes["sst"] = scenes.sst.copy(
+        data=(0 * scenes.sst + 20 + 3 * scenes.lat - 90 + 4 * east).values
+    )
+    settings = recipe(None, {"files": saved(scenes)}, start_from=start, scale=11.12)
+    _, model, splits, _ = set_up(settings, Path())
+    shown = rescaled(splits, model._replace(processing=model.processing._replace(sensitivity=1)))
+    slopes = shown.values[0]
+    if shown.aspect is not None:
+        north, along = np.gradient(slopes)
+        slopes = np.hypot(north, along * shown.aspect[0])
+    expected = 5 / 1.112 * 2**0.22
+    assert np.nanmedian(slopes[2:-2, 2:-2]) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("start", ["default", "first"])
+def test_fine_tuning_that_does_harm_delivers_its_start(labelled, start):
+    if start == "first":
+        train(held_out_recipe(steps=20), start)
+    harm = {"learning_rate": 1, "weight_decay": 1, "cutoff": 0.999, "keep": "last"}
+    content = {"data": DATA, "start_from": start, "steps": 2, "crop": 32} | harm
     Path("own.yaml").write_text(yaml.safe_dump(content))
-    with pytest.warns(UserWarning, match="from 90.00 to 80.00"):
-        assert "from step 1," in CliRunner().invoke(app, ["train", "own.yaml"]).output
+    output = CliRunner().invoke(app, ["train", "own.yaml"], catch_exceptions=False).output
+    assert "from step 0," in output and "Training did no better" in output
+    scores = evaluate([start, "own.safetensors"], "labelled.nc", start="2020-01-13")
+    assert scores.at["front_iou", "own.safetensors"] >= scores.at["front_iou", start] > 0
+
+
+def test_a_field_can_be_shrunk_spoiled_and_cut_and_a_gradient_is_learned_as_one(labelled):
+    spoiled = {"augmentation": {"shrink": 0.5, "noise": 1, "clouds": 1}, "consistency": 0.1}
+    settings = tuning(labelled.sst, labelled.label, **spoiled)
+    assert kept(train(settings, "field"), settings).selection > 80
+    gradient = tuning(labelled.sst.front.gradient(), labelled.label)
+    assert not set_up(gradient, Path())[1].network.reads_fields

@@ -129,7 +129,11 @@ def test_a_recipe_in_another_folder_finds_its_files_and_its_start(scenes, tmp_pa
     )
     scenes.label.to_netcdf("runs/masks.nc")
     result = CliRunner().invoke(app, ["train", "runs/own.yaml"], catch_exceptions=False)
-    assert "Wrote own.safetensors" in result.output and "set data.validation" in result.output
+    assert "Wrote own.safetensors" in result.output and "step 0: validation" in result.output
+    Path("plain.yaml").write_text(
+        yaml.safe_dump(RECIPE | {"data": {"files": "labelled.nc"}, "steps": 1})
+    )
+    assert "set data.validation" in CliRunner().invoke(app, ["train", "plain.yaml"]).output
 
 
 FORMS = {

@@ -22,7 +22,6 @@ from oceanfront_xr.training import train
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.filterwarnings("ignore:Fine-tuning did not improve")
 @pytest.mark.parametrize(
     "changes",
     [

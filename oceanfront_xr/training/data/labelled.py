@@ -1,5 +1,6 @@
 """A field and its labels, from the files that users have, on one regular canvas."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.chunks import chunk_dataset
-from oceanfront_xr._core.result import answered, class_names, has_fronts
+from oceanfront_xr._core.result import answered, class_names, has_fronts, series_of
 from oceanfront_xr._core.time import dated, day_numbers, find_time
 from oceanfront_xr._grid.canvas import Canvas
 from oceanfront_xr._grid.coordinates import spans_map, with_positions_as_coordinates
@@ -52,6 +53,16 @@ class Labelled(NamedTuple):
     def pick(self, *arrays: xr.DataArray) -> list[np.ndarray]:
         """Arrays on the field's grid and times, as these scenes."""
         return on_canvas(arrays, self.field.grid, self.canvas, self.steps)
+
+    def field_at(self, places: np.ndarray) -> Field:
+        """The field of some of these scenes, lazily and in order of time."""
+        field = self.field
+        dim, _ = series_of(field.values, field.grid, "Matching labels")
+        chosen = {dim: self.steps[places]}
+        values, source = (
+            each.isel(chosen, missing_dims="ignore") for each in (field.values, field.source)
+        )
+        return replace(field, values=values, source=source)
 
 
 def open_labelled(

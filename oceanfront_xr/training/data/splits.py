@@ -10,7 +10,6 @@ from oceanfront_xr._core.time import day_numbers, seasons
 from oceanfront_xr.detectors.regional import canvas_gradient
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.networks.checkpoint import Processing
-from oceanfront_xr.networks.records import Record
 from oceanfront_xr.training.data.labelled import Labelled, open_labelled
 from oceanfront_xr.training.data.trend_labels import reference_trend
 from oceanfront_xr.training.periods import span
@@ -20,12 +19,17 @@ from oceanfront_xr.training.recipe import Data
 # labels get the sensitivity that makes them alike, unless they nearly are.
 _WEAK_FRONT = 4.15
 _NEARLY = 1.2
+# Of too few days for blocks, the last that hold this share of the front cells validate.
+_HELD_OUT_DAYS = 0.1
+# Of a single labelled scene, the east validates, with this share of them.
+_HELD_OUT_PART = 0.25
 
 
 class Split(NamedTuple):
     """Scenes x rows x columns, running north and east, and a value for each scene.
 
     ``counted`` cells enter the loss and the scores. ``trend`` is 0 where it is unresolved.
+    ``places`` number the scenes among the labelled ones.
     """
 
     gradient: np.ndarray
@@ -34,27 +38,24 @@ class Split(NamedTuple):
     days: np.ndarray
     seasons: np.ndarray
     trend: np.ndarray
+    places: np.ndarray
 
-    def take(self, index: np.ndarray | slice) -> "Split":
-        return Split(*(array[index] for array in self))
+    def take(self, scenes: np.ndarray | slice) -> "Split":
+        return Split(*(array[scenes] for array in self))
 
     def recency(self, half_life: float) -> np.ndarray:
         """Each scene's weight, which halves for every ``half_life`` days before the last."""
         return 0.5 ** ((self.days[-1] - self.days) / half_life)
-
-    @property
-    def record(self) -> Record:
-        return Record(self.gradient, self.days, self.seasons)
 
 
 class Splits(NamedTuple):
     training: Split
     validation: Split
     processing: Processing
-    is_dated: bool
+    labelled: Labelled
 
 
-def load_splits(data: Data, folder: Path, with_trend: bool) -> Splits:
+def load_splits(data: Data, folder: Path, with_trend: bool, must_validate: bool = False) -> Splits:
     """The two splits, and how they were prepared. File names are relative to ``folder``."""
     whole = data.training.joined(data.validation or data.training) if data.training else None
     labelled = open_labelled(data, folder, whole)
@@ -72,6 +73,14 @@ def load_splits(data: Data, folder: Path, with_trend: bool) -> Splits:
         trend = reference_trend(labelled, gradient, table)
     counted = labelled.known & labelled.annotated & np.isfinite(gradient)
     trains, validates = _choose_days(data, labelled, days)
+    east = None
+    if must_validate and data.validation_every and not validates.any():
+        fronts = (labelled.label > 0) & counted & trains[:, None, None]
+        validates = trains & _last(fronts.sum(axis=(1, 2)), days, _HELD_OUT_DAYS)
+        if fronts[~validates].any():
+            trains = trains & ~validates
+        else:
+            east = _last(fronts.sum(axis=(0, 1)), np.arange(canvas.columns), _HELD_OUT_PART)
 
     gradient *= np.float32(gain(field.quantity, scale_km))
     in_fronts = gradient[(labelled.label > 0) & counted & trains[:, None, None]]
@@ -85,7 +94,7 @@ def load_splits(data: Data, folder: Path, with_trend: bool) -> Splits:
     if 1 / _NEARLY < sensitivity < _NEARLY:
         sensitivity = 1.0
     gradient *= np.float32(sensitivity)
-    scenes = Split(gradient, labelled.label, counted, days, season, trend)
+    scenes = Split(gradient, labelled.label, counted, days, season, trend, np.arange(count))
     processing = Processing(
         scale_km,
         sensitivity,
@@ -94,7 +103,20 @@ def load_splits(data: Data, folder: Path, with_trend: bool) -> Splits:
         classes=labelled.classes,
         trained_on=() if time is None else tuple(span(time[trains])),
     )
-    return Splits(scenes.take(trains), scenes.take(validates), processing, time is not None)
+    training, validation = scenes.take(trains), scenes.take(validates)
+    if east is not None:
+        training.counted[..., east] = validation.counted[..., ~east] = False
+        if not (training.counted & (training.label > 0)).any():
+            raise InputError(
+                "The labels hold too few fronts both to train and to validate. Add more."
+            )
+    return Splits(training, validation, processing, labelled)
+
+
+def _last(fronts: np.ndarray, places: np.ndarray, share: float) -> np.ndarray:
+    """The fewest of the last ``places`` that hold this share of the ``fronts``."""
+    from_here_on = fronts[::-1].cumsum()[::-1]
+    return places >= places[from_here_on >= share * fronts.sum()][-1]
 
 
 def _choose_days(data: Data, labelled: Labelled, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,52 +1,69 @@
-"""Scoring a model on the held-out days, and the choices that are made there."""
+"""Scoring a model on held-out scenes as ``detect`` runs it, and the choices made there."""
 
 import math
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from oceanfront_xr.detectors.learned import by_network
 from oceanfront_xr.networks.checkpoint import Model
-from oceanfront_xr.networks.records import Fronts, predict_record
+from oceanfront_xr.training.data.labelled import Labelled
+from oceanfront_xr.training.data.matching import on_canvas
 from oceanfront_xr.training.data.splits import Split
 from oceanfront_xr.training.evaluation.metrics import Tally, trend_scores
 from oceanfront_xr.training.recipe import Recipe
 
-# Without validation days, the cutoff is fitted on this many of the last training days.
-_FIT_DAYS = 200
+Scores = tuple[float, float, float]
+_ANSWERS = "front_probability", "head_trend_probability", "trend_probability"
 
 
-def validate(
-    model: Model, recipe: Recipe, training: Split, validation: Split, device: str
-) -> tuple[Model, tuple[float, float, float]]:
-    """The model with its cutoff and its better trend head, and the scores of ``Progress``."""
-    model.network.eval()
-    task, cutoff = model.settings.get("task"), recipe.cutoff
-    if task == "cascade":
+class Trial:
+    """Tries models on some labelled scenes, on the field's own grid."""
+
+    def __init__(self, labelled: Labelled, scenes: Split, device: str) -> None:
+        self.scenes, self.canvas, self.device = scenes, labelled.canvas, device
+        self.field = labelled.field_at(scenes.places)
+
+    def load(self) -> None:
+        """Hold the field in memory, for many tries."""
+        self.field = replace(self.field, values=self.field.values.compute())
+
+    def run(self, model: Model, half: bool = False) -> tuple[Tally, list[float]]:
+        """The counts of cells; and any trend's accuracy, by the paper's head and as delivered."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "tried.safetensors")
+            model.save(path, half)
+            found, _ = by_network(self.field, path, None, 1.0, self.device, "auto")
+        scenes, answers = self.scenes, [found[key] for key in _ANSWERS if key in found]
+        every = np.arange(len(scenes.days))
+        probability, *trends = on_canvas(answers, self.field.grid, self.canvas, every)
+        one_class = np.zeros(probability.shape, np.uint8)
+        tally = Tally.of(probability, one_class, scenes.label.clip(max=1), scenes.counted, 1)
+        return tally, [trend_scores(each, scenes.trend)["trend_accuracy"] for each in trends]
+
+    def score(self, model: Model, half: bool = False) -> tuple[Model, Scores]:
+        """The model with its better trend head, and the scores of ``Progress``."""
+        tally, trends = self.run(model, half)
+        task = model.settings.get("task")
+        scores = tally.scores() if task != "trend" else {"front_iou": math.nan, "daily_mean_iou": 0}
+        iou = float(scores["front_iou"])
+        if task is None:
+            return model, (iou, math.nan, iou)
+        head, delivered = trends or (math.nan, math.nan)
+        if head > delivered:
+            model = model._replace(processing=model.processing._replace(trend_from="head"))
+        return model, (iou, head, float(np.nansum([scores["daily_mean_iou"], head]) / 2))
+
+
+def validate(model: Model, recipe: Recipe, trial: Trial, is_scored: bool) -> tuple[Model, Scores]:
+    """The model with its cutoff, and the scores of ``Progress``: NaN unless it ``is_scored``."""
+    cutoff = recipe.cutoff
+    if model.settings.get("task") == "cascade":
         cutoff = float(model.network.get_buffer("detector_cutoff"))
     elif cutoff == "fit":
-        scenes = validation if len(validation.days) else training.take(np.s_[-_FIT_DAYS:])
-        recency = scenes.recency(recipe.augmentation.half_life)
-        cutoff = _tally(model, scenes, device)[0].best_cutoff(recency)
-    processing = model.processing._replace(cutoff=cutoff)
-    model = model._replace(processing=processing)
-    if not len(validation.days):
-        return model, (math.nan,) * 3
-
-    tally, fronts = _tally(model, validation, device)
-    scores = tally.scores() if task != "trend" else {"front_iou": math.nan, "daily_mean_iou": 0}
-    iou = float(scores["front_iou"])
-    if task is None:
-        return model, (iou, math.nan, iou)
-    head = math.nan
-    if model.network.has_trend:
-        head = trend_scores(fronts.head_trend, validation.trend)["trend_accuracy"]
-        ours = trend_scores(fronts.intensity_trend, validation.trend)["trend_accuracy"]
-        if head > ours:
-            model = model._replace(processing=processing._replace(trend_from="head"))
-    j = np.nansum([scores["daily_mean_iou"], head]) / 2
-    return model, (iou, head, float(j))
-
-
-def _tally(model: Model, scenes: Split, device: str) -> tuple[Tally, Fronts]:
-    fronts = predict_record(model, scenes.record, device, reduced=True)
-    count = len(model.processing.classes)
-    return Tally.of(fronts.probability, fronts.classes, scenes.label, scenes.counted, count), fronts
+        recency = trial.scenes.recency(recipe.augmentation.half_life)
+        cutoff = trial.run(model, recipe.half_precision)[0].best_cutoff(recency)
+    model = model._replace(processing=model.processing._replace(cutoff=cutoff))
+    return trial.score(model, recipe.half_precision) if is_scored else (model, (math.nan,) * 3)

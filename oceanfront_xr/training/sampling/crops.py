@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from oceanfront_xr.training.data.splits import Split
+from oceanfront_xr.training.data.rescaling import Rescaled
 from oceanfront_xr.training.recipe import Augmentation
 
 # Crops without a front teach little, so most are drawn again.
@@ -14,22 +14,32 @@ _LONGEST_OVERHANG = 16
 # Crops that are not shrunk get noise and clouds this much less often.
 _SPOIL_LABELLED = 0.1
 _STRONGEST_NOISE = 2.5  # K/(100 km) per component; 0.1 K of white noise gives 0.8 at 0.05 degree.
+# White noise of deviation 1 gives each component of the Sobel gradient this one.
+_SOBEL_OF_NOISE = 12**0.5 / 8
 
 
 class Crops:
-    """Draws batches of (gradient, front, weight) tensors; ``front`` is a share after shrinking."""
+    """Draws batches of (values, front, weight) tensors, and for a field also its aspect."""
 
     def __init__(
-        self, scenes: Split, side: int, settings: Augmentation, front_weight: float, seed: int
+        self,
+        scenes: Rescaled,
+        recency: np.ndarray,
+        side: int,
+        settings: Augmentation,
+        front_weight: float,
+        seed: int,
     ) -> None:
-        self.layers = scenes.gradient, scenes.label, scenes.counted
+        self.is_field = scenes.aspect is not None
+        self.layers = [each for each in scenes[:4] if isinstance(each, np.ndarray)]
         self.side, self.settings, self.front_weight = side, settings, front_weight
         self.random = np.random.default_rng(seed)
-        recency = scenes.recency(settings.half_life)
         self.recency = recency / recency.sum()
         # Textures are made once and cropped at random, which is far quicker than one per crop.
         white = self.random.standard_normal((4, 4 * side, 4 * side), np.float32)
         self.noises = [_gradient_noise(white[0], grain) for grain in (0, 0.8, 1.5)]
+        if self.is_field:
+            self.noises = [white[:1] / _SOBEL_OF_NOISE]
         cloud = sum(
             size * ndimage.gaussian_filter(layer, size) * size**0.6
             for layer, size in zip(white[1:], (1.5, 5, 15), strict=True)
@@ -57,6 +67,14 @@ class Crops:
 
         return boxes(0), boxes(2)
 
+    def hidden(self, values: torch.Tensor, gap: torch.Tensor) -> torch.Tensor:
+        """Crops with a gap cut out. A gradient weakens beside it, as the filled Sobel does."""
+        if not self.is_field:
+            padded = torch.nn.functional.pad(gap.float(), (1, 1, 1, 1))
+            rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+            values = values * (1 - (rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]) / 8)
+        return values.masked_fill(gap, torch.nan)
+
     def _crop(self, shrink: float) -> np.ndarray:
         chance, settings = self.random.random, self.settings
         as_labelled = shrink == 1
@@ -64,19 +82,24 @@ class Crops:
         while not crop[1].any() and chance() > _KEEP_EMPTY:
             crop = self._window(round(self.side * shrink), recent=as_labelled)
         crop = self._placed(crop if as_labelled else _shrunk(crop, shrink))
-        if not as_labelled:
+        if self.is_field:
+            # Its gradients stay as strong. The network that reads it knows no direction.
+            crop[0] /= shrink
+        elif not as_labelled:
             crop = np.flip(crop, tuple(axis for axis in (1, 2) if chance() < 0.5))
             crop = crop.swapaxes(1, 2) if chance() < 0.5 else crop
         often = _SPOIL_LABELLED if as_labelled else 1
-        gradient, front, weight = crop
+        values, front, weight = crop[:3]
         if chance() < often * settings.noise:
             noise = self._texture(self.noises[self.random.integers(len(self.noises))])
-            along, across = noise * (_STRONGEST_NOISE * chance())
-            gradient[...] = np.hypot(gradient + along, across)
+            noise = noise * (_STRONGEST_NOISE * chance())
+            values += noise[0]
+            if not self.is_field:
+                values[...] = np.hypot(values, noise[1])
         if chance() < often * settings.clouds:
             cloud = torch.from_numpy(self._texture(self.cloud) > self.random.uniform(-0.3, 1.5))
-            gradient[...] = hidden(torch.from_numpy(gradient[None].copy()), cloud)[0].numpy()
-        weight *= np.isfinite(gradient)
+            values[...] = self.hidden(torch.from_numpy(values[None].copy()), cloud)[0].numpy()
+        weight *= np.isfinite(values)
         if as_labelled:
             weight *= 1 + (self.front_weight - 1) * front
         return crop
@@ -98,7 +121,7 @@ class Crops:
         rows, columns = np.minimum(crop.shape[1:], self.side)
         if crop.shape[1:] == (self.side, self.side):
             return crop
-        full = np.zeros((3, self.side, self.side), np.float32)
+        full = np.zeros((len(crop), self.side, self.side), np.float32)
         full[0] = np.nan
         top, left = self.random.integers([self.side - rows + 1, self.side - columns + 1])
         full[:, top : top + rows, left : left + columns] = crop[:, :rows, :columns]
@@ -107,14 +130,6 @@ class Crops:
     def _texture(self, texture: np.ndarray) -> np.ndarray:
         top, left = self.random.integers(3 * self.side, size=2)
         return texture[:, top : top + self.side, left : left + self.side]
-
-
-def hidden(gradient: torch.Tensor, gap: torch.Tensor) -> torch.Tensor:
-    """Gradients with a gap cut out, and weakened beside it as the filled Sobel weakens them."""
-    padded = torch.nn.functional.pad(gap.float(), (1, 1, 1, 1))
-    rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
-    missing = rows[:, :, :-2] + rows[:, :, 1:-1] + rows[:, :, 2:]
-    return (gradient * (1 - missing / 8)).masked_fill(gap, torch.nan)
 
 
 def _gradient_noise(white: np.ndarray, grain: float) -> np.ndarray:
@@ -131,6 +146,6 @@ def _shrunk(crop: np.ndarray, factor: float) -> np.ndarray:
     layers = torch.from_numpy(np.concatenate([np.where(observed, crop, 0), observed]))
     rows, columns = (max(round(length / factor), 1) for length in crop.shape[1:])
     means = torch.nn.functional.adaptive_avg_pool2d(layers, (rows, columns)).numpy()
-    shrunk = means[:3] / np.maximum(means[3], 1e-6)
-    shrunk[0, means[3] < 0.5] = np.nan
+    shrunk = means[:-1] / np.maximum(means[-1], 1e-6)
+    shrunk[0, means[-1] < 0.5] = np.nan
     return shrunk
