@@ -81,7 +81,7 @@ def _first_map(found: Flagged, stored: int) -> Iterator[tuple[str, str]]:
         for finding in findings(scene, found.expected).values():
             for fill in finding.fills:
                 yield "Values", f"{fill:g} is an undeclared fill: a plateau behind a jump"
-            if finding.is_anomaly:
+            if finding.anomalies is not None:
                 yield "Values", "anomalies, since they run on through the freezing point"
     kept = found.screened()
     text = f"{int(kept.count()):,} of {kept.size:,} cells are analysed; {stored:,} have a value"

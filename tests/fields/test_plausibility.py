@@ -6,6 +6,7 @@ import xarray as xr
 from seas import sea, turbulence
 
 from oceanfront_xr import InputError
+from oceanfront_xr.fields.inspection import inspection
 
 SST = sea(turbulence((3, 64, 80)))
 COAST = SST.where(SST.lon > 121)
@@ -172,3 +173,8 @@ def test_fresh_water_at_the_foot_of_a_steep_slope_is_no_fill():
 def test_a_fill_may_be_scattered_over_most_of_a_map():
     scattered = SST.where(np.random.default_rng(0).random(SST.shape) > 0.7)
     assert scattered.fillna(0).front.field().equals(scattered)
+
+
+def test_an_inspection_names_fills_and_anomalies():
+    for values, words in (COAST.fillna(0), "undeclared fill"), ((SST - 20) * 3, "anomalies"):
+        assert words in dict(inspection(values.to_dataset(), None))["Values"]
