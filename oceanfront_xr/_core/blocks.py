@@ -175,7 +175,8 @@ def scan_blocks(
         graph[pair] = function, before, starts[step], *((a.name, step, *place) for a in arrays)
         graph[(name, step, *place)] = operator.getitem, pair, 0
         graph[state] = operator.getitem, pair, 1
-    return da.Array(HighLevelGraph.from_collections(name, graph, arrays), name, like.chunks, dtype)
+    inputs: Any = arrays  # To mypy, a dask array is no DaskCollection.
+    return da.Array(HighLevelGraph.from_collections(name, graph, inputs), name, like.chunks, dtype)
 
 
 def in_batches(cubes: Sequence[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
