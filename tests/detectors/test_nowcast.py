@@ -168,6 +168,8 @@ def test_what_is_made_from_it_says_how_much_was_estimated():
     np.testing.assert_allclose(tracks.estimated_share, [0, 0, 0, 0.25], atol=0.04)
     across = found.front.position([(120.2, 30.5), (120.2, 32)])
     assert across.notnull().all() and across.observed_share.values.tolist() == [1, 1, 1, 0]
+    paths = found.front.path([(120.1, 30.5), (120.1, 32)], [(122.3, 30.5), (122.3, 32)])
+    np.testing.assert_allclose(paths.observed_share, [1, 1, 1, 0.77], atol=0.04)
     assert found.front.composite("7D").observed_days[0, 24, [0, -1]].values.tolist() == [3, 4]
 
 

@@ -78,7 +78,8 @@ def path(
     >>> bool((paths.length_km > 440).all() and (paths.step > 2).all())
     True
     """
-    result = read_result(fronts, "path()")
+    # A path bridges clouds itself, and its measures are of what was observed.
+    result = read_result(fronts, "path()").without_estimates()
     check_side(side_km)
     # Maps without dates know nothing of each other.
     days = np.arange(result.steps) * (MEMORY + 1.0)
