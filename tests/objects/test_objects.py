@@ -233,6 +233,7 @@ def test_real_files_give_valid_shapes_of_the_right_area(data, name):
     table = dataset.front.detect("threshold", sensitivity=2).front.objects(dataset, side_km=10)
     assert len(table) > 3 and table.is_valid.all() and table.centre_line.is_valid.all()
     assert np.isfinite(table[["length_km", "intensity", "longitude"]]).all(axis=None)
-    assert (table.warm_side > table.cold_side).mean() > 0.4
+    high, low = table.filter(like="_side").to_numpy().T
+    assert (high > low).mean() > 0.4
     largest = table.nlargest(3, "area_km2")
     np.testing.assert_allclose(list(map(geodesic_area, largest.geometry)), largest.area_km2, 0.1)

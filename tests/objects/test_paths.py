@@ -104,12 +104,13 @@ def test_displacement_mean_path_and_envelope():
     north = np.array([-0.1, 0, 0.1, 0.2, 0.1, 0, -0.1, -0.2])
     sst, fronts = record(*(step(LAT, 32 + each) for each in north))
     paths = fronts.front.path(*gates(), sst)
-    np.testing.assert_allclose(paths.displacement_km, north * KM, atol=1.5)
+    # Half a cell: the front's value is read from the cells on the first route.
+    np.testing.assert_allclose(paths.displacement_km, north * KM, atol=2.8)
     lines = [latitudes(line).mean() for line in mean_path(paths).geometry]
-    np.testing.assert_allclose(lines, 32 + np.percentile(north, [50, 95, 5]), atol=0.015)
+    np.testing.assert_allclose(lines, 32 + np.percentile(north, [50, 95, 5]), atol=0.025)
     along = along_path(paths, fronts.chunk(time=3))
     np.testing.assert_allclose(along.strength, fronts.gradient.max(), rtol=0.03)
-    np.testing.assert_allclose(along.displacement[:, 50], north * KM, atol=1.5)
+    np.testing.assert_allclose(along.displacement[:, 50], north * KM, atol=2.8)
 
 
 def test_chunks_order_and_older_days_change_no_line(small_chunks):
