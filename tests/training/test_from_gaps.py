@@ -19,7 +19,7 @@ def sst(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_it_learns_from_a_record_without_labels(sst):
     sst.to_netcdf("own.nc")
-    recipe = "data: {files: own.nc}\nstart_from: nowcast\nsteps: 30\ncrop: 32\nbatch_size: 4\n"
+    recipe = "data: {files: own.nc}\nstart_from: nowcast\nsteps: 80\ncrop: 32\nbatch_size: 4\n"
     Path("own.yaml").write_text(recipe)
     run_command("oceanfront train own.yaml")
     front = sst.front.detect().front_mask.where(sst.notnull())[-11:].values
