@@ -29,7 +29,7 @@ _SEA_MASK = re.compile(
     r"mask( rho| t|c)?|tmask(util)?|wet|kmt|hfacc|(sea|ocean|water) ?mask|sea binary mask"
     r"|wet ?dry( mask)?( rho)?"
 )
-_LAND_MASK = re.compile(r"land( ?sea)? ?mask|lsm|land( binary mask)?")
+_LAND_MASK = re.compile(r"land( ?sea)? ?mask|lsm|sftlf|land( binary mask)?")
 _STAGGERED = re.compile(r"[uvf]mask\w*|.*mask (u|v|psi)")
 _ICE_FRACTION = re.compile(
     r"ice|aice|icec|siconc|sic|ci|(sea )?ice (area )?(fraction|conc\w*|cover)"
@@ -165,7 +165,9 @@ def _read(
     elif sort == "ice":
         most = 1.0 if settings.max_ice is None else settings.max_ice
         limit = most * (100 if _in_percent(sibling) else 1)
-        yield Flag("ice", f"{name} > {limit:g}", lambda: flags > limit * (1 + 1e-6))
+        yield Flag(
+            "ice", f"{name} > {limit:g}", lambda: _as_stated(sibling, values) > limit * (1 + 1e-6)
+        )
     elif sort == "described":
         yield from _by_meanings(sibling, quantity_of(values) is not TEMPERATURE)
     elif sort == "unknown":
@@ -233,6 +235,16 @@ def _refuse(flags: xr.DataArray, values: xr.DataArray) -> xr.Variable:
         f"which to leave out, or none: field(reject={{{name!r}: [1, 2]}}) or {{{name!r}: []}} "
         f"(--option reject={name}:1,2 or reject={name}:none)."
     )
+
+
+def _as_stated(ice: xr.DataArray, values: xr.DataArray) -> xr.Variable:
+    """Ice that says nothing of its units is a fraction, unless a map's values show percent."""
+    if units_of(ice) or stated_range(ice)[1] < LARGEST:
+        return ice.variable
+    # Some products put codes such as 2.54 among their fractions.
+    dims = [dim for dim in map_axes(values)[0] if dim in ice.dims]
+    is_percent = ((ice.variable > 3) & (ice.variable <= 100)).any(dims)
+    return ice.variable.where(~is_percent, ice.variable / 100)
 
 
 def _in_percent(ice: xr.DataArray) -> bool:

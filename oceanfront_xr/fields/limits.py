@@ -154,8 +154,8 @@ def _of_temperature(expected: Expected, values: xr.DataArray, lowest_latitude: f
     coldest, hottest = _WIDEST
     low, high = (low if coldest < low < 40 else coldest), (high if 10 < high < hottest else hottest)
     screen = Screen(low - 1e-4, high + 1e-4, land, _KELVIN_ABOVE)
-    # Ice and cloud tops are far colder than the sea, but bytes are no kelvins.
-    kelvins = (260.0 if holds_counts(values) else 200.0, 340.0)
+    # Ice and cloud tops are far colder than the sea, but bytes and tenths are no kelvins.
+    kelvins = (260.0 if holds_counts(values) or scale is None else 200.0, 340.0)
     # A file's units may be wrong or outlast arithmetic, but an idealised field's are believed.
     is_idealised = scale is not None and source_of(values) is None
     warmest = _WARMEST_COOL_SEA if lowest_latitude > _COOL_LATITUDE else _WARMEST

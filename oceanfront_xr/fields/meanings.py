@@ -11,7 +11,7 @@ import xarray as xr
 from oceanfront_xr._core.quantities import as_words
 
 _KINDS = {
-    "land": re.compile(r"\b(land|dry)\b"),
+    "land": re.compile(r"\b(land|dry(?! air))\b"),
     "ice": re.compile(r"\b(sea)?ice\b"),
     "quality": re.compile(
         r"cloud|cld|\b(bad|worst|poor|low quality|invalid|suspect|questionable|rejected|rain"
@@ -30,7 +30,7 @@ _DENIED = re.compile(
 # These say what a cell is, whatever other words follow.
 _OUTRIGHT = {
     "land": re.compile(r"(no[nt]?) (sea|ocean|water)$"),
-    "quality": re.compile(r"(bad|(no[nt]?) (good|usable|valid|clear))\b"),
+    "quality": re.compile(r"(bad|(no[nt]?) (good|usable|valid|clear))\b|(missing|cloud edge)$"),
 }
 _WORD = r"(?:open.)?(land|sea|ocean|water|wet|dry|cloud\w*|clear|ice|good|bad)"
 _IN_PROSE = (

@@ -81,6 +81,10 @@ ALL = {"min_quality": None}
         ("ice", layer(0.6, 0.1, units="percent"), {"max_ice": None}),
         ("qual_sst", layer(3, 0), {"min_quality": 2}),
         ("KMT", layer(0, 42), {"land": False}),
+        ("sftlf", layer(100, 0), {"land": False}),
+        ("aice", layer(80, 5), {"max_ice": None}),
+        ("state", layer(1, 0, flag_values=[0, 1], flag_meanings="dry_air cloud_edge"), ALL),
+        ("state", layer(1, 0, flag_values=[0, 1], flag_meanings="measured missing"), ALL),
         (
             "mask",
             layer(1, 0, flag_values="0, 1, 2, 4", flag_meanings="water land missing ice"),
@@ -294,3 +298,9 @@ def test_named_bands_are_variables():
     stack = xr.Dataset({"chl": sea(FLAT / 10), "sst": sea(FLAT)}).to_dataarray("band")
     assert (stack.front.field() == 15).all()
     assert (stack.front.field("chl") == 1.5).all()
+
+
+def test_tenths_of_a_degree_without_units_are_not_taken_for_frozen_kelvins():
+    tenths = sea(220 + np.random.default_rng(0).normal(0, 3, (40, 40)), units=None)
+    with pytest.raises(InputError, match="scale_factor"):
+        tenths.rename("sst").front.gradient()
