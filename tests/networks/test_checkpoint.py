@@ -53,5 +53,5 @@ def test_absurd_settings_are_refused_before_anything_is_built(tmp_path, part, ke
 def test_the_default_of_0_2_is_found_by_the_hash_that_its_results_hold():
     released = "a8577a976d6676155a595492262f3429bea9fa2e04525ff59175e2770c7e3971"
     assert bundled_with_hash(released) == "default-0.2"
-    assert bundled_with_hash(sea(turbulence((9, 9))).front.detect().weights_sha256) == "default"
+    assert bundled_with_hash(sea(turbulence((40, 40))).front.detect().weights_sha256) == "default"
     assert bundled_with_hash("0" * 64) is None
