@@ -27,7 +27,7 @@ pytestmark = pytest.mark.slow
     [
         RECIPE,
         {"augmentation": WARPS, "habit_days": 5},
-        {"network": {}, "start_from": "default", "crop": 32},
+        {"network": {"architecture": "denoising-net"}, "start_from": "default", "crop": 32},
     ],
 )
 def test_a_stopped_run_continues_to_the_same_bytes(labelled, changes):
