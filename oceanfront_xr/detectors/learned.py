@@ -27,7 +27,7 @@ _FOLDER = (Path(__file__).parents[1] / "networks" / "weights").resolve()
 _NAMES = "default", "default-0.2", "china-seas", "sqnet", "unet3d"
 BUNDLED = {name: _FOLDER / f"{name}.safetensors" for name in _NAMES}
 # It serves ``nowcast`` and ``forecast``, and is no method of ``detect``.
-_EVERY_BUNDLED = BUNDLED | {"nowcast": _FOLDER / "nowcast.safetensors"}
+_NOWCAST = {"nowcast": _FOLDER / "nowcast.safetensors"}
 
 
 def bundled_with_hash(sha256: str) -> str | None:
@@ -40,7 +40,7 @@ def bundled_with_hash(sha256: str) -> str | None:
 
 def weights_path(method: str | PathLike[str]) -> Path:
     """Where a method's checkpoint would be. For a method without weights, no such file exists."""
-    return _EVERY_BUNDLED.get(str(method), Path(str(method)).expanduser())
+    return (BUNDLED | _NOWCAST).get(str(method), Path(str(method)).expanduser())
 
 
 def find_weights(method: str | PathLike[str], other_methods: list[str]) -> Path:
