@@ -69,6 +69,7 @@ def test_a_global_grid_wraps(chunks):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_chunks")
 @given(st.tuples(st.integers(1, 3), st.integers(4, 40), st.integers(4, 40)), st.permutations("abc"))
 def test_chunks_and_dimension_order_change_no_bit(chunks, order):

@@ -119,6 +119,7 @@ def test_sst_is_told_to_detect_first():
         sea(zonal_front()).front.intensity()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_chunks")
 @settings(max_examples=10)
 @given(

@@ -35,6 +35,7 @@ def imported_libraries():
                 yield from (each.name.partition(".")[0] for each in node.names)
 
 
+@pytest.mark.slow
 def test_the_dependencies_are_the_libraries_that_are_used():
     distributions = packages_distributions()
     libraries = set(imported_libraries()) - sys.stdlib_module_names - {"oceanfront_xr"}

@@ -16,6 +16,7 @@ def _data_folder(data, monkeypatch):
     monkeypatch.setattr(accuracy, "DATA", data)
 
 
+@pytest.mark.slow
 def test_the_held_out_year():
     # The labels are nearly a threshold. The default never saw them; its predecessor learned them.
     assert min(accuracy.labelled_year("default").values()) >= 68.5
@@ -23,6 +24,7 @@ def test_the_held_out_year():
     assert accuracy.labelled_year("threshold")["front IoU"] == pytest.approx(69.8, abs=0.05)
 
 
+@pytest.mark.slow
 def test_true_fronts_in_seas_that_did_not_steer_the_design():
     methods = "default", "belkin-oreilly"
     twins = truth.physical.scores(methods, truth.cases("VIIRS")["twin_passes"])
@@ -35,18 +37,21 @@ def test_true_fronts_in_seas_that_did_not_steer_the_design():
     assert np.abs(truth.calibration("default", list(cases.values()))).max() < 5
 
 
+@pytest.mark.slow
 def test_noise_makes_no_front_hides_no_plain_one_and_has_no_direction():
     assert truth.pure_noise("default") < 1
     assert truth.alboran_front("default") >= 85
     assert truth.mirrored("default", truth.cases("Gulf Stream")["noise_0.3"].seen) >= 93
 
 
+@pytest.mark.slow
 def test_the_gulf_streams_north_wall():
     scores = accuracy.north_wall("default")
     assert scores["within 15 km"] >= 95
     assert scores["marked"] == pytest.approx(accuracy.north_wall("threshold")["marked"], abs=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["default", "default-0.2"])
 def test_reduced_precision_changes_under_one_percent(method):
     sst = accuracy.series("gulf_stream_geopolar")[:20]
@@ -66,12 +71,14 @@ def test_the_zhejiang_fujian_front_and_the_kuroshio():
     assert mask.sel(lon=slice(130, 170), lat=slice(5, 20)).mean() < 0.001
 
 
+@pytest.mark.slow
 def test_one_kilometre_agrees_with_its_block_means():
     scores = accuracy.one_kilometre("default")
     assert scores["IoU with 0.05 degree"] >= 90
     assert scores["at the worst offset"] >= 80
 
 
+@pytest.mark.slow
 def test_coarse_grids_agree_with_the_fine_one():
     scores = accuracy.coarse_grids("default")
     assert min(score for name, score in scores.items() if "0.1 " in name) >= 80
@@ -81,6 +88,7 @@ def test_coarse_grids_agree_with_the_fine_one():
     assert 2 <= scores["marked"] <= 10
 
 
+@pytest.mark.slow
 def test_real_clouds():
     scores = accuracy.clouds("default")
     classical = accuracy.series("gulf_stream_cloudy").front.detect("belkin-oreilly")
@@ -92,6 +100,7 @@ def test_real_clouds():
     assert abs(scores["intensity bias when 80% clear"]) < 0.15
 
 
+@pytest.mark.slow
 def test_small_scenes_agree_with_whole_ones():
     scores = accuracy.small_scenes("default")
     assert min(score for name, score in scores.items() if "percent" not in name) >= 85
@@ -124,6 +133,7 @@ FILES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_files_as_users_bring_them(data, name, tmp_path):
     variable, steepest = FILES[name]
@@ -141,6 +151,7 @@ def test_files_as_users_bring_them(data, name, tmp_path):
     assert fronts.front.plot().axes[0].collections
 
 
+@pytest.mark.slow
 def test_flags_in_real_files(data):
     def opened(name):
         return xr.load_dataset(data / "files" / f"{name}.nc")
@@ -168,6 +179,7 @@ def test_flags_in_real_files(data):
         opened("era5_valid_time_2x3").front.detect()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["nemo_tripolar_360day", "cmip6_cesm2_tos_noleap"])
 def test_model_grids_wrap_and_stay_lazy(data, name, no_compute):
     dataset = xr.open_dataset(data / "files" / f"{name}.nc", chunks={})

@@ -20,14 +20,17 @@ def serve(
     stores: Annotated[list[Path], Argument(help="Folders that `oceanfront run` writes.")],
     port: Port = 5006,
     address: Annotated[
-        str, Option(help="The address to listen on. There is no login, so share with care.")
+        str, Option(help="The address to listen on. Add --users if others can reach it.")
     ] = "127.0.0.1",
     origin: Annotated[
         list[str] | None, Option(help="Another HOST:PORT under which browsers reach it.")
     ] = None,
+    users: Annotated[
+        Path | None, Option(help="A JSON file of names and passwords, to ask for a login.")
+    ] = None,
 ) -> None:
     """Serve the monitor: today's fronts, their history and climate, and the feed's health."""
-    dashboard.serve(stores, port, address, origin or (), typer.echo)
+    dashboard.serve(stores, port, address, origin or (), typer.echo, users=users)
 
 
 @app.command()

@@ -2,12 +2,15 @@
 
 import errno
 import ipaddress
+import json
 import logging
 import re
+import secrets
 import socket
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -30,6 +33,8 @@ def serve(
     address: str = "127.0.0.1",
     origins: Iterable[str] = (),
     announce: Callable[[str], None] = print,
+    *,
+    users: str | PathLike[str] | None = None,
     **options: Any,
 ) -> None:
     """Serve the monitor until the process is stopped.
@@ -39,16 +44,20 @@ def serve(
     port
         0 takes a free one.
     address
-        The address to listen on. The monitor has no login of its own.
+        The address to listen on.
     origins
         Further names under which browsers reach it, as ``host`` or ``host:port``.
+    users
+        A JSON file of names and passwords. Visitors must then log in, and sign out at ``/logout``.
     options
-        For ``panel.serve``, such as ``basic_auth`` and ``cookie_secret``.
+        For ``panel.serve``, such as ``oauth_provider``.
 
     Examples
     --------
     >>> serve(["fronts.zarr"])  # doctest: +SKIP
     """
+    if users is not None:
+        options |= {"basic_auth": _passwords(Path(users)), "cookie_secret": secrets.token_hex(32)}
     opened = [WatchedStore(path) for path in stores]
     for store in opened:
         # A mistyped path is refused now, and the first visitor waits for no imports.
@@ -108,6 +117,18 @@ def panel_app(arguments: Sequence[str]) -> Any:
 
 
 _shared_store = cache(WatchedStore)
+
+
+def _passwords(path: Path) -> dict[str, str]:
+    """Read here, because Panel takes the name of a file that it cannot find for the password."""
+    try:
+        users = json.loads(path.expanduser().read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"The file of users, {path}, cannot be read: {error}") from None
+    passwords = users.values() if isinstance(users, dict) else ()
+    if not (passwords and all(each and isinstance(each, str) for each in passwords)):
+        raise InputError(f'{path} must give each name a password: {{"name": "password"}}.')
+    return users
 
 
 class _UnknownName(RequestHandler):

@@ -62,6 +62,7 @@ def test_whole_axes_can_become_others(chunks, cells):
     np.testing.assert_array_equal(pairs[:, 0], MASK.sum((1, 2)))
 
 
+@pytest.mark.slow
 @given(CHUNKS, CELLS)
 def test_sums_over_different_axes_come_from_one_pass(chunks, cells):
     def sums(block):

@@ -23,6 +23,7 @@ def regional():
     return sst.assign_attrs(sea.attrs)[:, ::-1].front.detect("china-seas")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rebuild", REBUILDS.values(), ids=REBUILDS)
 def test_cells_that_a_network_never_looked_at_stay_unobserved(regional, rebuild):
     looked_at = regional.front_probability.notnull().all("time")

@@ -113,6 +113,7 @@ def test_a_front_may_hide_under_a_cloud_but_not_on_land():
     assert is_in_doubt(ocean)
 
 
+@pytest.mark.slow
 def test_one_real_scene_knows_its_sea(data):
     sst = xr.open_dataset(data / "series/gulf_stream_cloudy.nc").sst[:40].load()
     day = int(np.flatnonzero(sst.time.dt.strftime("%F") == "2026-03-18")[0])

@@ -255,3 +255,20 @@ def test_panel_serve_asks_for_its_login_and_a_lost_server_shows(browser, stores)
         assert not problems
     expect(page.get_by_text("No connection to the server")).to_be_visible()
     page.close()
+
+
+def test_serve_lets_in_only_its_users_until_they_sign_out(browser, stores, tmp_path):
+    (users := tmp_path / "users.json").write_text('{"operator": "test-password"}')
+    with serving("oceanfront", "serve", stores["coast"], "--port", 0, "--users", users) as (_, url):
+        page = new_tab(browser, [])
+        page.goto(url)
+        for password in "users.json", "test-password":
+            page.locator("input[name=username]").fill("operator")
+            page.locator("input[name=password]").fill(password)
+            with page.expect_navigation():
+                page.keyboard.press("Enter")
+        shows_day(page, "12 Jan 2020")
+        page.goto(f"{url}logout")
+        page.goto(url)
+        expect(page.locator("input[name=password]")).to_be_visible()
+        page.close()

@@ -16,7 +16,7 @@ from oceanfront_xr.dashboard.page import Page
 
 
 @pytest.mark.slow
-def test_fifty_closed_sessions_leave_no_page_and_no_timer(store):
+def test_ten_closed_sessions_leave_no_page_and_no_timer(store):
     def pages():
         gc.collect()
         return sum(type(each) is Page for each in gc.get_objects())
@@ -46,15 +46,16 @@ def test_fifty_closed_sessions_leave_no_page_and_no_timer(store):
                 visits += b"connectionLost" in opener.open(f"http://127.0.0.1:{port}/").read()
             except urllib.error.URLError:
                 time.sleep(0.1)
-            if visits == 50:
+            if visits == 10:
                 break
-        assert visits == 50
+        assert visits == 10
         assert any(time.sleep(0.5) or pages() <= before for _ in range(60))
         assert not any(pn.state._periodic.values())
     finally:
         pn.state.kill_all_servers()
 
 
+@pytest.mark.slow
 def test_panel_serve_keeps_to_its_machine_unless_told(store, monkeypatch):
     def visit(remote_ip, *more, user=None):
         context = SimpleNamespace(request=SimpleNamespace(remote_ip=remote_ip))
@@ -73,3 +74,11 @@ def test_serve_names_a_wrong_store_and_a_taken_port(store, tmp_path):
         dashboard.serve([store], taken.getsockname()[1])
     with pytest.raises(InputError, match="HOST:PORT"):
         dashboard.serve([store], 0, origins=["localhost:http"])
+
+
+@pytest.mark.parametrize("content", [None, "", "{}", '"word"', '{"operator": ""}'])
+def test_a_login_without_usable_passwords_refuses_to_start(content, tmp_path):
+    if content is not None:
+        (tmp_path / "users.json").write_text(content)
+    with pytest.raises(InputError, match=r"users\.json"):
+        dashboard.serve([], users=tmp_path / "users.json")

@@ -39,6 +39,7 @@ def sst():
     return sea(packed(with_clouds(turbulence((2, 230, 260), grain=8))))
 
 
+@pytest.mark.slow
 @each_method
 def test_the_result_has_the_usual_form(sst, method, tmp_path):
     fronts = sst.front.detect(method)
@@ -56,6 +57,7 @@ def test_the_result_has_the_usual_form(sst, method, tmp_path):
     assert fronts.front.plot().axes[0].collections
 
 
+@pytest.mark.slow
 @each_method
 @each_form
 @pytest.mark.parametrize("step", [0.05, 0.02, 0.01])
@@ -77,6 +79,7 @@ def test_units_orders_and_chunks_give_the_same_mask(method, form, step):
         assert_same_mask(found.sortby(["lat", "lon"]).transpose(*sst.dims), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_chunks")
 @each_method
 @each_form
@@ -127,6 +130,7 @@ def test_a_global_grid_has_no_seam(method, form):
     assert_same_mask(turned, expected)
 
 
+@pytest.mark.slow
 @each_method
 def test_a_curvilinear_grid_finds_the_front_in_any_order(method):
     j, i = 0.05 * np.indices((70, 90))
@@ -234,6 +238,7 @@ def test_cayula_cornillon_finds_a_step_wherever_it_lies(along, noise):
         assert scene.sum() == scene[:, place - 2 : place + 1].sum() <= 82
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [0.01, 0.05, 0.25])
 @given(angle=st.floats(0, 6.3), shift=st.floats(-10, 10))
 def test_cayula_cornillon_finds_a_step_at_any_angle_and_spacing(step, angle, shift):
@@ -327,6 +332,7 @@ def test_bad_options_name_the_cause(sst, method, options, message):
         sst.front.detect(method, **options)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run():
     page = (Path(__file__).parents[2] / "docs" / "methods.md").read_text("utf-8")
     names = {}
@@ -334,6 +340,7 @@ def test_the_manuals_examples_run():
     assert all(names[name].front_mask.any() for name in ("lines", "zones", "thin", "fronts"))
 
 
+@pytest.mark.slow
 @each_method
 @pytest.mark.parametrize(
     "path",
@@ -355,6 +362,7 @@ def test_the_defaults_mark_the_steeper_water_of_real_products(data, method, path
     assert gradient[found].mean() > 1.3 * np.nanmean(gradient)
 
 
+@pytest.mark.slow
 @each_method
 def test_the_gulf_streams_north_wall_is_found(data, method):
     from accuracy import series

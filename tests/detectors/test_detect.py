@@ -31,6 +31,7 @@ def fronts(sst, float32):
     return sst.front.detect()
 
 
+@pytest.mark.slow
 def test_the_result_describes_itself(sst, fronts):
     assert [array.dtype for array in fronts.values()] == [bool, np.float32, np.float32]
     xr.testing.assert_identical(fronts.gradient, sst.front.gradient())
@@ -70,6 +71,7 @@ def test_units_and_orders_give_the_same_fronts(sst, fronts):
         assert_same_fronts(found.sortby(["lat", "lon"]).transpose(*sst.dims), fronts)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_chunks")
 @settings(max_examples=8)
 @given(st.integers(10, 200), st.integers(10, 230))
@@ -135,6 +137,7 @@ def test_a_long_record_in_daily_chunks_is_merged_and_unchanged():
     assert_same_fronts(fronts, sst.front.detect())
 
 
+@pytest.mark.slow
 def test_many_small_map_chunks_are_merged_and_come_back(sst, fronts, monkeypatch):
     lazy = sst.chunk(time=1, lat=23, lon=19)
     found = lazy.front.detect()
@@ -313,6 +316,7 @@ with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_addre
 """
 
 
+@pytest.mark.slow
 def test_threads_forks_and_worker_processes_agree():
     totals = run_python(SCHEDULERS, NUMBA_THREADING_LAYER="workqueue").split()
     assert len(totals) >= 3

@@ -45,6 +45,7 @@ def assert_alike(found, expected):
     xr.testing.assert_allclose(found[names], expected[names], rtol=1e-3, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_observed_cells_are_kept_and_the_others_marked_with_their_age(cloudy, now):
     seen = cloudy.notnull().values
     assert (now.observed.values == seen).all()
@@ -155,6 +156,7 @@ def test_a_forecast_keeps_a_standing_front_and_grows_less_sure():
     assert doubt[0] < doubt[2]
 
 
+@pytest.mark.slow
 def test_what_is_made_from_it_says_how_much_was_estimated():
     values = wall()
     values[-1, :, :12] = np.nan

@@ -25,6 +25,7 @@ def fronts(march):
     return march[:2].front.detect("china-seas")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "turn"), [(0.01, 0), (0.02, 0), (0.05, 0), (0.25, 0), (0.1, 0.4), (0.02, 0.4)]
 )
@@ -52,6 +53,7 @@ def test_the_bundled_models_fit_their_budget_and_have_cards():
         assert origin in path.with_suffix(".md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", REGIONAL)
 def test_real_sst_shows_the_zhejiang_fujian_front(march, method):
     found = march[:2].front.detect(method)
@@ -69,12 +71,14 @@ def test_another_region_is_refused(march, method):
             elsewhere.front.detect(method)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", REGIONAL)
 def test_a_flat_sea_under_clouds_has_no_front(march, method):
     flat = (0 * march[0] + 15).where(np.sin(march.lat * 3) * np.cos(march.lon * 2) < 0.6)
     assert not flat.front.detect(method).front_mask.any()
 
 
+@pytest.mark.slow
 def test_order_units_and_chunks_change_nothing(march, fronts, no_compute):
     other = (march[1::-1, ::-1] + 273.15).assign_attrs(units="K").transpose("lon", "time", "lat")
     other = other.assign_coords(lon=other.lon - 360).chunk(time=1, lat=70, lon=50)
@@ -86,6 +90,7 @@ def test_order_units_and_chunks_change_nothing(march, fronts, no_compute):
     assert (found == fronts.front_class).mean() > 0.999
 
 
+@pytest.mark.slow
 def test_other_grids_and_clouds_give_nearly_the_same_fronts(march, fronts):
     day, expected = march[0], fronts.isel(time=0)
     fine, usual = (
@@ -131,6 +136,7 @@ def test_sea_that_a_network_does_not_judge_is_not_counted_as_without_fronts(fron
         np.testing.assert_allclose(found, day.gradient.where(judged).mean(), rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_adjacent_days_are_found_by_date_whatever_the_chunks(march):
     whole = march.drop_isel(time=7).front.detect("unet3d")
     assert whole.trend.dtype == np.int8
@@ -148,6 +154,7 @@ def test_a_network_of_clips_needs_one_dated_scene_a_day(march):
         march[[0, 0]].front.detect("unet3d")
 
 
+@pytest.mark.slow
 def test_our_metrics_give_lsenets_published_scores(data):
     files = (
         data / "labelled" / "lsenet_predictions_2018.nc",
@@ -158,6 +165,7 @@ def test_our_metrics_give_lsenets_published_scores(data):
     assert found.round(2).tolist() == [77.33, 71.75, 87.94, 93.24]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "expected"),
     [

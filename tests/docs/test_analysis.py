@@ -26,6 +26,7 @@ def test_the_commands_of_the_page_on_analysis():
     assert pd.read_csv("series.csv").intensity.tolist() == pytest.approx(expected.values)
 
 
+@pytest.mark.slow
 def test_the_page_on_fronts():
     names = run_python("docs/fronts.md")
     assert len(names["series"]) == names["position"].count() == 40
@@ -40,6 +41,7 @@ def test_the_page_on_fronts():
     assert pd.read_csv("position.csv").position.count() == 4
 
 
+@pytest.mark.slow
 def test_the_decadal_study_gives_the_same_in_python_and_by_command():
     sst = simulate_coastal_sea(days=120 * 30, every=30)[:, ::5, ::5]
     months = pd.date_range("2003", periods=120, freq="MS")

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from importlib import import_module
 
+import pytest
 import typer
 import xarray as xr
 from manual import ROOT
@@ -105,6 +106,7 @@ def test_commands_are_listed_with_their_options():
     assert table("Commands") == command_rows()
 
 
+@pytest.mark.slow
 def test_the_plain_import_reaches_modules_and_a_star_import_leaves_out_torch():
     code = "from oceanfront_xr import *; import sys; assert 'torch' not in sys.modules\n"
     code += "import oceanfront_xr\n" + "".join(f"oceanfront_xr.{name}\n" for name in ELSEWHERE)

@@ -8,6 +8,7 @@ from oceanfront_xr.simulation import simulate_coastal_sea
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("oceanfront_xr/**/*.md")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/analysis.md", "docs/api.md", "docs/inputs.md"])
 def test_the_examples_run_and_find_fronts(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

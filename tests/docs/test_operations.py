@@ -47,6 +47,7 @@ def provider(monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_operations(served):
     page = "docs/operations.md"
     as_of = {"status fronts.zarr": "status fronts.zarr --date 2020-01-02"}
@@ -59,6 +60,7 @@ def test_operations(served):
     assert run_python(page, skip=["SLURMCluster"])["state"].days == 88
 
 
+@pytest.mark.slow
 def test_reprocessing(folder, tmp_path):
     copy = shutil.copytree(folder / "fronts.zarr", tmp_path / "copy.zarr")
     lines = [line for line in commands("docs/operations.md") if "reprocess" in line]
@@ -72,6 +74,7 @@ def test_the_store():
     assert names["sources"].source.values.max().endswith("sst.nc")
 
 
+@pytest.mark.slow
 def test_monitoring(served):
     page = "docs/monitoring.md"
     run_commands(page, skip=["demo"])
@@ -81,6 +84,7 @@ def test_monitoring(served):
     assert names["fronts"].front_mask.any()
 
 
+@pytest.mark.slow
 def test_catalogs(provider, tmp_path, monkeypatch):
     """A server on the loopback address stands in for each provider."""
     page, sst = "docs/catalogs.md", sea(1, start="2024-01-01")

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*was trained on")
 TRAINING = "docs/training.md"
 
 
+@pytest.mark.slow
 def test_fine_tuning_as_described_improves_on_the_default(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (recipe,) = manual.blocks(TRAINING, "yaml")
@@ -29,6 +30,7 @@ def test_fine_tuning_as_described_improves_on_the_default(tmp_path, monkeypatch)
     assert pd.read_csv("scores.csv").sd[0] == 0
 
 
+@pytest.mark.slow
 def test_the_named_fronts_of_the_china_seas_have_an_intensity(data):
     sst = xr.open_dataset(data / "series" / "nw_pacific_march.nc").sst[:2]
     series = manual.run_python("docs/models.md", {"sst": sst})["series"]

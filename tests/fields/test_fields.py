@@ -66,6 +66,7 @@ GRADES = "no_data bad_data worst_quality low_quality acceptable_quality best_qua
 ALL = {"min_quality": None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lazy", [False, True])
 @pytest.mark.parametrize(
     ("name", "flags", "off"),

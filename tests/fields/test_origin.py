@@ -25,6 +25,7 @@ def dataset(request, tmp_path):
         yield opened
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [

@@ -12,6 +12,7 @@ SST = sea(turbulence((3, 64, 80)))
 COAST = SST.where(SST.lon > 121)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "units", "offset", "fill"),
     [

@@ -105,6 +105,7 @@ def test_every_spelling_of_a_pacific_box_gives_the_same_fronts():
         assert_same_fronts(found.sel(lat=jumping.lat, lon=jumping.lon), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("step", "scale"), [(1, None), (0.25, None), (0.25, 70)])
 def test_a_global_grid_has_no_seam_in_any_convention(step, scale):
     sst = sea(turbulence((48, round(360 / step)), strength=40 * step), -5.5, step / 2, step)

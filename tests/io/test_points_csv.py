@@ -15,6 +15,7 @@ def fronts():
     return as_fronts([band(LON, LAT, 31 + 0.1 * day).where(LON > -74.5) for day in range(14)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [

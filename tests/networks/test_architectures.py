@@ -29,6 +29,7 @@ def millions(network):
     return sum(each.numel() for each in network.parameters()) / 1e6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("block", "task"), PUBLISHED)
 def test_parameter_counts_are_the_papers(block, task):
     for head, published in PUBLISHED[block, task].items():

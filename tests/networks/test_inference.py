@@ -45,6 +45,7 @@ def test_scene_probabilities_are_those_of_forward(seed, columns, gain, trust, cu
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*BUNDLED, "unet", "lsenet"])
 def test_fusing_changes_no_answer(name):
     torch.manual_seed(0)
@@ -69,6 +70,7 @@ def failing(error):
     return operator
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["default-0.2", "china-seas"])
 @pytest.mark.parametrize("broken", ["_convolution_pointwise", "_reorder_convolution_weight"])
 @pytest.mark.parametrize("error", [None, RuntimeError, TypeError], ids=["absent", "fails", "other"])

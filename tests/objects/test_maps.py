@@ -76,6 +76,7 @@ def test_a_bad_transect_is_explained(transect, message):
         as_fronts(band(LON, LAT, 32)).front.position(transect)
 
 
+@pytest.mark.slow
 def test_a_moving_front_has_its_decadal_trend():
     _, lat = regular(columns=6)
     years = np.arange(240) / 12
@@ -87,6 +88,7 @@ def test_a_moving_front_has_its_decadal_trend():
     assert "km" in trend.front.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", [None, "month", "season", "year"])
 def test_frequency_counts_observed_days_only(by, no_compute):
     fronts = speckled(regular(columns=7, rows=5)[0], 40).transpose("lon", "time", "lat")
@@ -106,6 +108,7 @@ def test_frequency_counts_observed_days_only(by, no_compute):
     assert (few.isnull() == (few.observed_days < 9)).all()
 
 
+@pytest.mark.slow
 def test_persistence_counts_through_clouds_but_not_through_a_long_absence(no_compute):
     lon = regular(columns=3, rows=3)[0]
     nan = np.nan
@@ -118,6 +121,7 @@ def test_persistence_counts_through_clouds_but_not_through_a_long_absence(no_com
     assert fronts.front.persistence()[-1, 0, 0] == 3
 
 
+@pytest.mark.slow
 @given(st.integers(0, 10**6), st.sampled_from([0.7, 0.97, 0.995]), st.integers(0, 3))
 def test_distance_is_the_least_great_circle_distance(seed, level, kind):
     lon, lat = [

@@ -23,6 +23,7 @@ def sst():
     return sea(with_clouds(turbulence((4, 70, 90), strength=5)), west=177.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("latitude", [0, 60])
 @pytest.mark.parametrize("bearing", [0, 10, 22.5, 45, 67.5, 90, 150])
 @pytest.mark.parametrize("profile", ["ridge", "even", "thin"])
@@ -42,6 +43,7 @@ def test_a_line_has_its_length_width_and_orientation(latitude, bearing, profile)
         assert front.width_km == pytest.approx(40, rel=0.13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grid", [regular, rotated])
 @pytest.mark.parametrize(
     ("west", "south", "radius"), [(120, 30, 150), (177.5, -60, 90), (0, 0, 45)]
@@ -111,6 +113,7 @@ def test_the_rows_add_up_to_the_intensity_of_the_scene(sst):
     assert long.centre_line.tolist() == expected.centre_line.tolist()
 
 
+@pytest.mark.slow
 def test_order_convention_and_chunks_change_nothing(sst):
     fronts = sst.front.detect("threshold")
     expected = fronts.front.objects(sst)
@@ -183,6 +186,7 @@ def test_a_cloud_is_no_front_and_shows_in_the_edge():
     )
 
 
+@pytest.mark.slow
 def test_days_without_fronts_give_the_usual_columns(sst):
     fronts = sst.front.detect("threshold")
     for name in ("objects", "track"):
@@ -214,6 +218,7 @@ def test_other_input_is_refused_with_the_fix(sst):
     assert fronts.drop_vars("time").rename(time="band").front.objects().band.max() == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

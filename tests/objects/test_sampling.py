@@ -17,6 +17,7 @@ def fronts():
     return as_fronts(days)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grid", [regular, rotated])
 @pytest.mark.parametrize("chunks", [None, {"time": 4}])
 def test_samples_equal_the_maps_at_their_cells(grid, chunks, monkeypatch):

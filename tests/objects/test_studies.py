@@ -25,6 +25,7 @@ def sea():
     return as_fronts([band(lon, lat, 32).where(lon > 121)] * 40)
 
 
+@pytest.mark.slow
 def test_wanderers_raise_few_false_alarms_and_seekers_are_found(sea):
     random = np.random.default_rng(3)
     found = sea.front.association(wanderers(random, sea, 400), "animal", sea=(121, 30, 125, 34))
@@ -55,6 +56,7 @@ def test_a_track_that_cannot_be_judged_is_nan_or_refused(sea):
         sea.front.association(points, "tag")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grid", [regular, rotated])
 def test_the_nearest_front_and_the_side_that_a_point_is_on(grid):
     lon, lat = grid()

@@ -109,6 +109,7 @@ def test_continuing_from_any_date_or_from_a_short_tail_gives_the_whole_table(rec
         assert_same(earlier[settled], whole[: settled.sum()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calendar", ["standard", "360_day"])
 @pytest.mark.parametrize("suffix", [".gpkg", ".csv"])
 def test_tracks_continue_from_a_file(record, tmp_path, suffix, calendar):

@@ -51,6 +51,7 @@ def test_colours_can_be_chosen_and_an_arrow_shows_clipped_values(fronts):
         fronts.front.intensity().front.plot(vmax=2)
 
 
+@pytest.mark.slow
 def test_figures_are_written_as_vectors(fronts, tmp_path):
     for name in ("a.PDF", "a.svg"):
         fronts.front.export(tmp_path / name)

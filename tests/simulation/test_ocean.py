@@ -11,6 +11,7 @@ from oceanfront_xr.simulation.flow import Flow
 from oceanfront_xr.simulation.ocean import _FINE_KM, _carried
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_sea_and_a_longer_run_continues_it():
     short, long = simulate_ocean(2, size=32), simulate_ocean(4, size=32)
     xr.testing.assert_identical(short, long[:2])

@@ -41,6 +41,7 @@ def cube(random):
     return xr.DataArray(values, {**positions, "time": monthly(MONTHS).time}, name="cube")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coefficient", [0, 0.5, 0.8])
 def test_noise_is_significant_one_time_in_twenty(coefficient, random):
     found = rates(seasonal(noise(random, (1000, 240), coefficient)))
@@ -55,6 +56,7 @@ def test_real_change_is_found_covered_and_told_apart(random):
     assert step["named step"] > 2 * step["named trend"]
 
 
+@pytest.mark.slow
 def test_gaps_and_rare_fronts_raise_no_false_alarms(random):
     gappy = seasonal(noise(random, (1000, 240), 0.5)).where(random.random((1000, 240)) > 0.2)
     rare = gappy.copy(data=(random.random(gappy.shape) < 0.03) * random.random(gappy.shape))
@@ -69,6 +71,7 @@ def rare_fronts(random, count, gain=0.0):
     return seasonal(share).copy(data=share * (1 + gain * (MONTHS - 119.5) / 120))
 
 
+@pytest.mark.slow
 def test_the_slope_of_a_rare_front_is_that_of_its_mean_and_is_calibrated(random):
     growing = rare_fronts(random, 500, 0.6)
     true = 0.6 * float(growing.mean())
@@ -95,6 +98,7 @@ def test_least_squares_has_a_level_for_each_calendar_month(random):
     assert_allclose(result.slope_low + result.slope_high, 2 * result.slope)
 
 
+@pytest.mark.slow
 def test_steps_that_pass_for_noise_get_a_caution_and_their_own_lines(random):
     series = monthly(random.normal(0, 0.2, 240) + 2 * ((MONTHS >= 60) & (MONTHS < 180)))
     assert "give their dates as breaks" in series.front.decadal_trend().front.summary()
@@ -104,6 +108,7 @@ def test_steps_that_pass_for_noise_get_a_caution_and_their_own_lines(random):
     assert_allclose([line.get_ydata().mean() for line in slopes[-3:]], [20, 22, 20], atol=0.1)
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_call_or_the_other_series(cube):
     together = cube.front.decadal_trend().isel(lat=5, lon=5)
     null._null_quantiles.cache_clear()
@@ -119,6 +124,7 @@ def test_the_interval_leaves_out_zero_when_the_trend_is_significant(random):
     assert_array_equal((result.slope_low > 0)[clear], (result.p_value < 0.1)[clear])
 
 
+@pytest.mark.slow
 def test_a_line_under_a_cycle_is_exact_in_partial_years():
     result = monthly(2 * MONTHS / 120)[3:-5].front.decadal_trend()
     assert_allclose([result.slope, result.slope_low, *result.segment_slope], 2, rtol=1e-9)
@@ -175,6 +181,7 @@ def test_the_paper_method_is_the_published_recipe(random):
     assert "not valid" in result.front.summary()
 
 
+@pytest.mark.slow
 def test_a_month_needs_half_its_days_and_a_day_without_a_front_counts(random):
     series = xr.DataArray(5 + random.random(len(DAYS)), {"time": DAYS}, name="intensity")
     june, late = series.time.dt.month == 6, series.time.dt.day > 2
@@ -192,6 +199,7 @@ def test_a_month_needs_half_its_days_and_a_day_without_a_front_counts(random):
     assert intensity.front.decadal_trend("paper").months == 120 - 11 - 12
 
 
+@pytest.mark.slow
 def test_growing_cloud_is_not_shrinking_front_area(random):
     share = ("time", np.linspace(1, 0.5, 240))
     series = monthly(random.normal(size=240))
@@ -202,6 +210,7 @@ def test_growing_cloud_is_not_shrinking_front_area(random):
     assert "clouds can pass for change" in result.front.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calendar", ["360_day", "noleap", "standard"])
 @pytest.mark.parametrize("freq", ["D", "8D", "MS"])
 def test_any_calendar_and_spacing(calendar, freq):
@@ -217,6 +226,7 @@ def test_yearly_values_are_enough():
     assert_allclose(series.front.decadal_trend().slope, 10)
 
 
+@pytest.mark.slow
 def test_a_known_break_is_marked_and_allowed_for(random):
     series = monthly(random.normal(0, 0.1, 240) + 0.2 * MONTHS / 120 + 2 * (MONTHS >= 100))
     result = series.front.decadal_trend(breaks=[np.datetime64("2010-04-28"), "1990"])
@@ -253,6 +263,7 @@ def test_a_map_controls_false_discoveries_and_leaves_land_undefined(cube):
     assert "79 of 80 cells" in result.front.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::xarray.SerializationWarning", "error::FutureWarning")
 @pytest.mark.parametrize("chunks", [{"time": 100}, {"lat": 1, "lon": 2}, {"time": 17, "lon": 2}])
 @pytest.mark.parametrize("dims", [("lat", "lon"), ("row", "column")])
@@ -288,6 +299,7 @@ def test_a_map_s_variables_are_drawn_and_written_one_by_one(cube, tmp_path):
         result.front.export(tmp_path / "b.tif", layer="best_model")
 
 
+@pytest.mark.slow
 def test_a_textbook_map_is_drawn(cube):
     result = cube.front.theil_sen("decade")
     drawn = result.front.plot().axes[0].collections[0].get_array()
@@ -329,6 +341,7 @@ def test_mistakes_are_named(call, words):
         call(monthly(MONTHS))
 
 
+@pytest.mark.slow
 def test_fronts_off_tasmania_grew_more_in_area_than_in_intensity(data):
     fronts = xr.open_dataset(data / "series" / "tasmania_oisst_35yr.nc").front.detect()
     often = fronts.isel(lat=slice(None, None, 4), lon=slice(None, None, 4))
@@ -340,6 +353,7 @@ def test_fronts_off_tasmania_grew_more_in_area_than_in_intensity(data):
     assert all(words in result.front.summary() for words in ("front area", "mean gradient"))
 
 
+@pytest.mark.slow
 def test_monthly_files_off_california_give_a_map(data):
     gradient = open_dataset(data / "series" / "california_glorys").front.gradient()
     result = gradient.front.decadal_trend()
@@ -401,6 +415,7 @@ def test_a_map_as_a_whole_shows_what_no_cell_can(cube, random):
     assert abs(hidden.front.decadal_trend().whole_map_slope) < 0.05
 
 
+@pytest.mark.slow
 def test_yearly_frequency_is_taken_without_its_partial_years(random):
     time = pd.date_range("1980-07", "2013-03", freq="MS")
     coordinates = {"time": time, "lat": np.arange(3.0), "lon": np.arange(3.0)}

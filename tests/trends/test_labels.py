@@ -72,6 +72,7 @@ def test_a_nan_or_an_absent_day_starts_afresh(first, second):
     assert series.dropna("time").front.trend_labels().values.tolist() == before + after
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(CHANGES, CHANGES, RUNS, TAUS, st.booleans())
 def test_only_provisional_labels_change_when_days_are_added(past, future, min_run, tau, tie_break):

@@ -39,6 +39,7 @@ def samples(draw):
     return days - days[0], KINDS[draw(st.sampled_from(list(KINDS)))](random, days)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(samples())
 def test_theil_sen_is_scipys(sample):
@@ -65,6 +66,7 @@ def test_theil_sen_of_a_long_series_leaves_no_trend():
     assert abs(stats.kendalltau(days, values - slope * days).statistic) < 2 / len(days) ** 2
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(samples())
 def test_mann_kendall_is_pymannkendalls_and_scipys(sample):
@@ -75,6 +77,7 @@ def test_mann_kendall_is_pymannkendalls_and_scipys(sample):
     assert_allclose(ours.tau, stats.kendalltau(days, values).statistic)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(samples())
 def test_pettitt_is_its_definition(sample):

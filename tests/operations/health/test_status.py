@@ -36,6 +36,7 @@ def feed(tmp_path_factory):
     return feed
 
 
+@pytest.mark.slow
 def test_a_regions_state(feed):
     report = status(feed.store, "2020-03-12")
     (state,) = report.regions

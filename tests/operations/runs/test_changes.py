@@ -57,6 +57,7 @@ def test_a_reprocessed_store_is_one_made_with_that_method(tmp_path, methods):
     assert not provenance(feed.store).revision.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "then"), [({}, {"threshold": 9}), ({"threshold": 9}, {}), ({}, {"form": "lines"})]
 )
@@ -102,6 +103,7 @@ def test_a_store_of_format_1_is_reprocessed_and_goes_on(feed):
     assert_holds(feed.open(), sst, sst.front.detect("threshold", threshold=8), REGIONS)
 
 
+@pytest.mark.slow
 def test_a_box_of_0_2_0_keeps_its_options_and_gets_its_margin_back_from_the_sources(feed):
     options, sst = {"sensitivity": 1.5, "threshold": 6}, sea(3)
     feed.describe(box=BOX, options=options)
@@ -134,6 +136,7 @@ def test_a_box_of_0_2_0_that_had_no_margin_is_reprocessed(feed):
     assert_holds(feed.open(), sst, sst.front.detect("threshold", threshold=8))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [[0], [2, 3], [5], [0, 1, 2, 3, 4]])
 def test_what_is_left_after_forgetting_is_the_analysis_of_the_other_days(feed, monkeypatch, steps):
     monkeypatch.setattr("oceanfront_xr.operations.store.track_updates._MOST_DAYS_PER_FILE", 1)
@@ -194,6 +197,7 @@ def test_a_misdated_day_that_is_stored_is_not_today_and_can_be_forgotten(feed):
     assert xr.open_zarr(feed.store).time[-1] == TODAY
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("odd", [[0], [0, 1, 2, 3, 4], [6], [12]])
 def test_odd_files_do_not_set_the_grid(feed, monkeypatch, odd):
     monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 5)

@@ -49,6 +49,7 @@ def test_a_run_that_never_ended_counts_as_killed_once_another_has_begun(feed):
         assert ["was killed" in message for message in job_alerts(feed)] == [True] * count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("hours_ago", "is_silent"),
     [([78, 54, 30], False), ([98, 74, 50], True), ([98, 97, 96], False), ([400, 232, 64], False)],

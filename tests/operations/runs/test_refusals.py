@@ -12,6 +12,7 @@ from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.operations import run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
@@ -34,6 +35,7 @@ def test_another_recipe_is_refused_before_anything_is_written(feed, change, caus
     assert contents(feed.store) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spoil",
     [

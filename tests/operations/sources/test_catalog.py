@@ -38,6 +38,7 @@ def test_the_import_stays_light():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.slow
 def test_the_ready_local_entry_runs_and_may_move(tmp_path):
     feed = Feed(tmp_path / "here")
     feed.publish(sea(2))
@@ -90,6 +91,7 @@ def test_an_intake_2_catalog(feed):
     assert_holds(feed.open(), sea(2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("metadata", "message"),
     [
@@ -202,6 +204,7 @@ def test_a_setting_in_the_wrong_place_is_refused_with_its_right_place(feed, part
     assert not feed.store.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("driver", "args"),
     [

@@ -66,6 +66,7 @@ def test_only_the_driver_in_use_is_imported_and_only_ours_are_called(feed):
         feed.run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("driver", ["netcdf", "intake_xarray.netcdf.NetCDFSource"])
 @pytest.mark.parametrize("folder", ["{{ env('SST') }}", "{{ env(SST) }}", "{{ folder }}"])
 def test_environment_variables_are_filled_in(feed, monkeypatch, driver, folder):

@@ -61,6 +61,7 @@ def test_ostia_is_opened_once_a_run_and_new_days_are_seen(tmp_path, copernicus):
     np.testing.assert_array_equal(feed.open().sst, whole.analysed_sst.sel(WINDOW))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["globcolour_reprocessed", "ostia_reprocessed"])
 def test_days_after_the_end_of_an_archive_are_not_due(tmp_path, copernicus, name):
     whole = globe(2)

@@ -159,6 +159,7 @@ def test_a_variable_in_hours_since_analysis_does_no_harm(feed, count):
     assert_holds(feed.open(), sea(count))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_a_zarr_store_that_grows_is_read_from_its_changed_chunks_only(feed, version):

@@ -195,6 +195,7 @@ def as_opendap(provider, whole):
         provider.dap[path] = whole[["analysed_sst"]].isel(time=[step]).assign_coords(time=time)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [500, "truncated", "page"])
 def test_opendap_cuts_on_the_server(tmp_path, provider, fault):
     whole = globe(4, start="2021-12-30T12")
@@ -274,6 +275,7 @@ def test_a_plain_entry_may_be_one_remote_file_that_grows(tmp_path, provider):
     assert [code for _, code, _ in provider.log].count(200) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_a_plain_entry_may_be_a_remote_zarr_store(tmp_path, provider):
     feed = Feed(tmp_path)

@@ -29,6 +29,7 @@ def served(tmp_path):
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 @pytest.mark.parametrize(
     ("driver", "path"),

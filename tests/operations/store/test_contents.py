@@ -126,6 +126,7 @@ def test_new_late_and_revised_days_are_told_apart_and_a_rerun_changes_nothing(fe
     assert_holds(feed.open(), sst[:5])
 
 
+@pytest.mark.slow
 def test_time_stamps_and_earlier_years(feed):
     sst = sea(3).assign_coords(
         time=np.array(["1985-07-01T09", "2020-01-01T00", "2020-01-02T12"], "datetime64[ns]")
@@ -242,6 +243,7 @@ def test_the_region_of_the_sources_own_method_is_not_stored(feed):
     assert not {"trained_region", "scale_km"} & set(feed.open().variables)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [[0, 3, 6, 12], [0, 2, 5, 10]])
 def test_the_tracks_of_a_sparse_record_are_those_of_the_whole(feed, steps):
     sst = sea(13)[steps]

@@ -27,6 +27,7 @@ def test_damage_is_noticed_and_mended(feed):
     assert open_tracks(feed.store).time.nunique() == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("box", [None, [1.5, 29.5, 3.5, 30.5]])
 def test_maps_are_remade_from_the_stored_field_when_the_sources_are_gone(feed, box):
     feed.describe(box=box)
@@ -69,6 +70,7 @@ def test_any_small_file_is_mended_without_the_sources(feed):
     assert contents(feed.store) == before
 
 
+@pytest.mark.slow
 def test_all_tables_at_once_are_mended_with_the_sources(feed):
     feed.publish(sst := sea(3, clouds=True))
     feed.run()

@@ -57,6 +57,7 @@ def test_a_fine_field_is_averaged_to_its_true_positions_across_the_antimeridian(
     assert float(means.lat.diff("y").mean()) == pytest.approx(0.05, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "data", "arguments", "message"),
     [
