@@ -34,6 +34,7 @@ def neighbours(values, mask, periodic=False):
     return ndimage.maximum_filter(values * mask, (3, 3, 3), mode=modes)
 
 
+@pytest.mark.slow
 @given(CHUNKS, CELLS, st.booleans())
 def test_several_inputs_get_their_halos(chunks, cells, periodic):
     def fill(block):

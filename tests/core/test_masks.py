@@ -39,6 +39,7 @@ def after(names, data):
     return data
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(CHAINS)
 @example(["reindex", "shift", "chunk"])
@@ -48,6 +49,7 @@ def test_choosing_cells_gives_the_plain_frequency(chain):
     np.testing.assert_allclose(after(chain, FRONTS).front.frequency(), expected, rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mixing", MIXING)
 @settings(max_examples=5)
 @given(CHAINS, st.sampled_from(["frequency", "intensity", "distance"]))

@@ -34,6 +34,7 @@ def test_cells_that_a_network_never_looked_at_stay_unobserved(regional, rebuild)
     xr.testing.assert_equal(rebuilt.front.distance(), regional.front.distance())
 
 
+@pytest.mark.slow
 def test_a_result_without_the_coordinate_is_read_by_its_probability_or_refused(regional):
     plain = regional.drop_vars("trained_region")
     xr.testing.assert_equal(plain.drop_attrs().front.frequency(), regional.front.frequency())

@@ -139,6 +139,7 @@ def scenes(request):
     return xr.DataArray(np.arange(4), {"time": dates})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", DAY + NOON, ids=lambda value: str(value)[:30])
 def test_every_spelling_gives_the_same_day_and_scene(value, scenes):
     assert date_of(parse_day(value, "It")) == datetime.date(2020, 1, 31)

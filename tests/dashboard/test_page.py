@@ -34,6 +34,7 @@ def test_an_unclear_date_in_the_address_leaves_the_newest_day(text):
     assert View.from_query({"date": text}).date is None
 
 
+@pytest.mark.slow
 def test_selecting_a_front_out_of_view_brings_it_in(store):
     page = Page([store], View(zoom=Box(7, 26, 8, 27)))
     page.view.track = "20200101-1"

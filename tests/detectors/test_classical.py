@@ -99,6 +99,7 @@ def test_noise_in_small_chunks_equals_the_whole(method):
     assert_same_mask(mask(noise.chunk(10), method, **options), mask(noise, method, **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "form", "reach"),
     [
@@ -116,6 +117,7 @@ def test_a_cut_with_the_stated_margin_equals_the_whole_across_its_tiles(method, 
     assert_same_mask(inner, mask(sst, method, form=form).sel(lat=inner.lat, lon=inner.lon))
 
 
+@pytest.mark.slow
 @each_method
 @each_form
 def test_a_global_grid_has_no_seam(method, form):
@@ -195,6 +197,7 @@ def test_no_front_round_a_cloud_or_in_noise(method, step, south):
         assert not mask(sea(values, south, step=step), method).any()
 
 
+@pytest.mark.slow
 @each_method
 @given(seed=st.integers(0, 99), angle=st.floats(0, 6.3))
 def test_no_front_on_a_ramp_under_the_floor(method, seed, angle):

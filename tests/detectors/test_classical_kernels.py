@@ -91,6 +91,7 @@ def slow_heterogeneity_parts(window, width):
     return seen.std(), abs(stats.skew(seen)), ((shares - expected) ** 2).sum()
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_the_medians_equal_their_definitions(seed):
     values = rough(seed)
@@ -128,6 +129,7 @@ def test_cayula_cornillon_equals_the_papers_steps(seed):
     np.testing.assert_array_equal(found.front_mask, expected)
 
 
+@pytest.mark.slow
 def test_the_heterogeneity_index_equals_its_definition():
     noise = np.random.default_rng(0).normal(0, 0.05, (18, 150))
     counts = np.rint(1000 * with_clouds(turbulence((18, 150), grain=2, strength=9) + noise))

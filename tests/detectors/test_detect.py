@@ -286,6 +286,7 @@ def run_python(code, **environment):
     return subprocess.check_output(command, text=True, env=os.environ | environment, timeout=200)
 
 
+@pytest.mark.slow
 def test_the_import_is_light():
     loaded = run_python("import sys, oceanfront_xr; print(*sys.modules)").split()
     assert not {"torch", "panel", "intake", "numba", "matplotlib", "geopandas"} & set(loaded)

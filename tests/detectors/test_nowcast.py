@@ -59,6 +59,7 @@ def test_observed_cells_are_kept_and_the_others_marked_with_their_age(cloudy, no
     assert not now.front_mask.values[np.isnan(ages)].any()
 
 
+@pytest.mark.slow
 def test_it_beats_persistence(truth, cloudy, now):
     last, hidden = last_observed(cloudy), (now.days_since_seen > 0).values
     ours, theirs = (np.std((each - truth.values)[hidden]) for each in (now.sst.values, last))

@@ -113,6 +113,7 @@ def test_other_grids_and_clouds_give_nearly_the_same_fronts(march, fronts):
     assert front_iou(found.front_mask, expected.front_mask, clear) > 80
 
 
+@pytest.mark.slow
 def test_named_fronts_are_regions(fronts):
     series = fronts.front.intensity(["Kuroshio", "zhejiang-fujian"], weighted=False)
     for name, number in (("Kuroshio", 3), ("zhejiang-fujian", 1)):

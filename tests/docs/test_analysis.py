@@ -16,6 +16,7 @@ def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_page_on_analysis():
     sst = simulate_coastal_sea(days=3).assign_coords(time=pd.date_range("2020-01-14", periods=3))
     Path("downloads").mkdir()

@@ -68,6 +68,7 @@ def test_reprocessing(folder, tmp_path):
     assert "with default" in said[0] and "with threshold" in said[1]
 
 
+@pytest.mark.slow
 def test_the_store():
     names = run_python("docs/store.md", NAMES | {"xr": xr}, replace={"118, 24, 126": "1, 30, 3"})
     np.testing.assert_array_equal(names["plain"].intensity, names["store"].intensity)

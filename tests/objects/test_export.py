@@ -127,6 +127,7 @@ def test_the_sample_command_keeps_text_as_text(oceanfront, tmp_path):
         oceanfront("sample f.nc --points in.csv -o in.csv --overwrite")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -76,6 +76,7 @@ def test_outlines_take_the_colour_of_their_class(fronts):
     assert ax.collections[-1].get_paths()[0].vertices[:, 0].min() == pytest.approx(180)
 
 
+@pytest.mark.slow
 def test_frequency_distance_and_position_are_drawn_with_what_they_need(fronts):
     months = fronts.assign_coords(time=xr.date_range("2020-01-01", periods=3, freq="MS"))
     figure = months.front.frequency("month").front.plot()

@@ -58,6 +58,7 @@ def spoil(labelled, kind):
     return changes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "message"),
     [

@@ -48,6 +48,7 @@ def test_noise_is_significant_one_time_in_twenty(coefficient, random):
     assert all(2.5 <= found[name] <= 8 for name in ("trend", "break", "segment")), found
 
 
+@pytest.mark.slow
 def test_real_change_is_found_covered_and_told_apart(random):
     trend = rates(seasonal(noise(random, (1000, 240), 0.5) + 0.7 * MONTHS / 120), 0.7)
     step = rates(seasonal(noise(random, (1000, 240), 0.5) + (MONTHS >= 120)))
@@ -139,6 +140,7 @@ def test_a_cycle_alone_has_no_trend_and_no_change_point():
     assert "no trend or step" in result.front.summary()
 
 
+@pytest.mark.slow
 def test_a_step_is_dated_and_the_sides_are_scipys(random):
     result = monthly(random.normal(0, 0.1, 240) + (MONTHS >= 100)).front.decadal_trend()
     assert (result.best_model, result.change_point) == ("step", np.datetime64("2010-05-01"))

@@ -54,6 +54,7 @@ def as_printed(changes, min_run, tau):
     return list(label.values())
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(CHANGES, RUNS, TAUS)
 def test_labels_are_algorithm_one(changes, min_run, tau):

@@ -49,6 +49,7 @@ def test_theil_sen_is_scipys(sample):
     assert_allclose(found, stats.theilslopes(values, days), rtol=1e-9, atol=1e-25)
 
 
+@pytest.mark.slow
 @given(samples(), st.floats(0, 1))
 def test_slope_between_steps_is_the_median_of_the_pairs_inside(sample, share):
     days, values = sample
@@ -91,6 +92,7 @@ def test_pettitt_is_its_definition(sample):
         assert ours.change_point == dated(values, days).time[sums.argmax() + 1]
 
 
+@pytest.mark.slow
 def test_pettitt_is_pyhomogeneitys():
     values = np.random.default_rng(0).normal(size=100) + (np.arange(100) >= 40)
     ours, peer = dated(values).front.pettitt(), pyhomogeneity.pettitt_test(values, sim=None)

@@ -56,6 +56,7 @@ def test_a_regions_state(feed):
     assert status(feed.store, "2001").regions == []
 
 
+@pytest.mark.slow
 def test_alerts_fire_on_the_planted_events_and_on_nothing_else(feed):
     history = alert_history(feed.store)
     assert list(zip(history.kind, history.start.dt.strftime("%F"), strict=True)) == [
@@ -159,6 +160,7 @@ def test_neither_a_date_nor_an_end_far_ahead_hides_a_dead_feed(tmp_path):
     assert status(feed.store).exit_code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "missing", "exit_code"),
     [([0, 3, 6, 12], [10], 0), ([0, 2, 5, 9], [2, 4, 5, 7, 8, 9], 2)],

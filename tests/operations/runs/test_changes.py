@@ -184,6 +184,7 @@ def test_a_day_in_the_far_future_fails_but_a_forecast_does_not(feed):
     assert status(feed.store).exit_code == 0
 
 
+@pytest.mark.slow
 def test_a_misdated_day_that_is_stored_is_not_today_and_can_be_forgotten(feed):
     stored_without_sources(feed, dated(sea(), 16000))
     feed.publish(sst := dated(sea(), -1, 0))
@@ -208,6 +209,7 @@ def test_odd_files_do_not_set_the_grid(feed, monkeypatch, odd):
     assert_holds(feed.open(), sst.drop_isel(time=odd))
 
 
+@pytest.mark.slow
 def test_a_store_of_one_odd_day_takes_a_new_grid_once_that_is_forgotten(feed):
     sst = sea(3)
     stored_without_sources(feed, sst[:1, :30, :30])

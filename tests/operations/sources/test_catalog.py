@@ -237,6 +237,7 @@ def test_backslashes_in_double_quotes_are_explained(feed):
         feed.run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("urlpath", ["sst", "sst/*", "**/*.nc", "sst.zarr"])
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_what_macos_leaves_in_a_folder_is_ignored(feed, urlpath):

@@ -289,6 +289,7 @@ def test_a_plain_entry_may_be_a_remote_zarr_store(tmp_path, provider):
         assert_holds(feed.open(), sea(3)[:count])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["file", "opendap"])
 def test_credentials_reach_neither_a_log_nor_the_store(
     tmp_path, provider, caplog, capfd, monkeypatch, protocol

@@ -178,6 +178,7 @@ def test_packing_is_not_inherited_and_land_stays_missing(feed):
     np.testing.assert_array_equal(plain.gradient.isnull(), kelvin.isnull())
 
 
+@pytest.mark.slow
 def test_regions_transects_and_breaks_may_change_without_the_sources(feed):
     sst = sea(6, clouds=True)
     feed.describe(transects={"across": TRANSECT}, tracks=True)
