@@ -3,6 +3,7 @@
 import glob
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -146,9 +147,13 @@ def is_cut_short(path: Path, variable_bytes: Iterable[int]) -> bool:
     from scipy.io import netcdf_file
 
     try:
-        netcdf_file(path, mmap=True).close()
+        whole = netcdf_file(path, mmap=True)
     except (ValueError, TypeError, IndexError):
         return True
+    # Dask's profiler may still hold a frame of the reader. SciPy then warns, which must not fail a
+    # good file where warnings are errors.
+    with suppress(RuntimeWarning):
+        whole.close()
     return False
 
 

@@ -35,7 +35,9 @@ def served(folder, monkeypatch):
     """The stores of each ``serve``, which the browser tests run in earnest."""
     calls = []
     monkeypatch.chdir(folder)
-    monkeypatch.setattr("oceanfront_xr.dashboard.serve", lambda stores, *_: calls.extend(stores))
+    monkeypatch.setattr(
+        "oceanfront_xr.dashboard.serve", lambda stores, *_, **__: calls.extend(stores)
+    )
     return calls
 
 
