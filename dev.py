@@ -10,7 +10,9 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin")
 JOBS = {
     "demo": [["oceanfront", "demo"]],
-    "quick": [["pytest", "--numprocesses=auto", "--dist=loadfile", "-m", "not slow and not year"]],
+    "quick": [
+        ["pytest", "--numprocesses=auto", "--dist=loadfile", "-m", "not slow and not year", "tests"]
+    ],
     "test": [["pytest", "--numprocesses=auto", "--dist=loadfile"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "wheel": [["python", ".ci/check_wheel.py"]],
