@@ -137,8 +137,7 @@ class Result:
 
     def on_map(self, values: Any, leading: tuple[Hashable, ...]) -> xr.Variable:
         """Values with rows and columns last, put back in the input's order."""
-        order = {a.dim: a.restore for a in (self.grid.y, self.grid.x) if a.restore is not None}
-        variable = xr.Variable((*leading, *self.grid.dims), values).isel(order)
+        variable = self.grid.in_input_order(xr.Variable((*leading, *self.grid.dims), values))
         if ONLY_STEP in leading:
             variable = variable.isel({ONLY_STEP: 0})
         return variable.transpose(..., *(d for d in self.gradient.dims if d in variable.dims))

@@ -79,10 +79,14 @@ class Grid:
         data = data.isel(order) if order else data
         return data if data.dims[-2:] == self.dims else data.transpose(..., *self.dims)
 
+    def in_input_order(self, arranged: xr.Variable) -> xr.Variable:
+        """Arranged rows and columns, put back where the input has them."""
+        order = {axis.dim: axis.restore for axis in (self.y, self.x) if axis.restore is not None}
+        return arranged.isel(order) if order else arranged
+
     def restore(self, arranged: xr.Variable, like: xr.DataArray) -> xr.DataArray:
         """Undo ``arrange``, giving the result the order and coordinates of the input."""
-        order = {axis.dim: axis.restore for axis in (self.y, self.x) if axis.restore is not None}
-        variable = arranged.isel(order) if order else arranged
+        variable = self.in_input_order(arranged)
         if variable.dims != like.dims:
             variable = variable.transpose(*like.dims)
         if like.chunks is not None:

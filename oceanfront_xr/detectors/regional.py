@@ -86,8 +86,8 @@ def detect_in_region(
         variable = variable.squeeze(ONLY_STEP) if step_dim == ONLY_STEP else variable
         is_map = array.ndim == shown.ndim
         results[key] = grid.restore(variable, gradient) if is_map else xr.DataArray(variable)
-    in_own_order = {axis.dim: axis.restore for axis in (grid.y, grid.x) if axis.restore is not None}
-    return results | {TRAINED_REGION: xr.DataArray(region, dims=grid.dims).isel(in_own_order)}
+    inside = grid.in_input_order(xr.Variable(grid.dims, region))
+    return results | {TRAINED_REGION: xr.DataArray(inside)}
 
 
 @dataclass(frozen=True)

@@ -224,8 +224,7 @@ def _real_land(values: xr.DataArray) -> xr.Variable | None:
         grid = find_grid(values)
     except InputError:  # field() needs no grid.
         return None
-    order = {axis.dim: axis.restore for axis in (grid.y, grid.x) if axis.restore is not None}
-    return xr.Variable(grid.dims, is_land(grid)).isel(order)
+    return grid.in_input_order(xr.Variable(grid.dims, is_land(grid)))
 
 
 def _refuse(flags: xr.DataArray, values: xr.DataArray) -> xr.Variable:
