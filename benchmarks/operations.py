@@ -1,4 +1,4 @@
-"""The cost of `run`: python benchmarks/operations.py speed|append|memory|alerts|kills [DATA]
+"""The cost of `run`: python benchmarks/operations.py speed|append|memory|kills [DATA]
 
 The long records are made of the 35 years of OISST in DATA/series, as one file a day.
 """
@@ -19,7 +19,7 @@ from accuracy import DATA
 from timing import OCEANFRONT, once
 
 from oceanfront_xr import open_store
-from oceanfront_xr.operations import alert_history, run, status
+from oceanfront_xr.operations import run, status
 from oceanfront_xr.simulation import simulate_coastal_sea
 
 YEARS_20 = 7305
@@ -137,26 +137,6 @@ def memory(data, cache, scratch):
     print(f"Simulated: {peaks[0]:.0f} MB, {peaks[1]:.0f} MB; {peaks[1] / peaks[0]:.2f}")
 
 
-def alerts(data, cache, scratch):
-    """Alert episodes a year on the 35-year record, for the whole box and for its quarters."""
-    regions = {"all": None} | {
-        f"{across} {along}": [west, south, west + 4, south + 4]
-        for along, west in (("west", 147), ("east", 151))
-        for across, south in (("south", -45), ("north", -41))
-    }
-    entry = catalog(scratch, data / LONG_RECORD, regions=regions, tracks=False)
-    print(f"Stored in {once(run, entry, 'sea', scratch / 'store.zarr'):.1f} s")
-    table = alert_history(scratch / "store.zarr")
-    # The seasonal rules need three earlier years.
-    table = table[table.start.dt.year >= 1985]
-    rates = table.groupby(["region", "kind"]).size().unstack(fill_value=0) / 32
-    print(rates.assign(total=rates.sum(axis=1)).round(1).to_string())
-    whole = table[table.region == "all"]
-    days = {day for row in whole.itertuples() for day in xr.date_range(row.start, row.end)}
-    print(f"Whole box: an alert is active on {len(days) / (32 * 365.25):.1%} of days")
-    print("Whole box, by year:", whole.groupby(whole.start.dt.year).size().to_dict())
-
-
 def kills(data, cache, scratch):
     """1,000 kills while a store is created, appended to, revised, rechecked, cut or reprocessed."""
     program = Path(__file__).parents[1] / "tests" / "support" / "killing.py"
@@ -164,7 +144,7 @@ def kills(data, cache, scratch):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, append, memory, alerts, kills)}
+    parts = {part.__name__: part for part in (speed, append, memory, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", nargs="?", type=Path, default=DATA)
