@@ -187,7 +187,7 @@ def follows(times: pd.Index) -> np.ndarray:
 
 
 def _series_table(series: xr.DataArray, labels: xr.DataArray) -> pd.DataFrame:
-    band = operations.seasonal_range(series)
+    band = operations.seasonal_range(series, later_years=False)
     columns: dict[str, Any] = {"intensity": series.values, "trend_label": labels.values}
     columns["provisional"] = labels["provisional"].values
     for name in ("front_area", "mean_gradient", "observed_share"):

@@ -12,10 +12,16 @@ LEAST_YEARS = 3
 _YEAR = 365.2425
 
 
-def seasonal_range(series: xr.DataArray) -> xr.Dataset:
-    """The usual range of a series on each of its dates, from the same season in all other years.
+def seasonal_range(series: xr.DataArray, *, later_years: bool = True) -> xr.Dataset:
+    """The range of a series on each of its dates, from the same season in its other years.
 
     The season is the 15 days on either side of the date.
+
+    Parameters
+    ----------
+    later_years
+        If False, only earlier years count, so a date's range never changes. That is what
+        ``status``, the alerts and the monitor call usual.
 
     Returns
     -------
@@ -35,7 +41,7 @@ def seasonal_range(series: xr.DataArray) -> xr.Dataset:
     columns = ordered.values.reshape(len(days), ordered.size // max(len(days), 1))
     table = np.full((3, *columns.shape), np.nan)
     for column, values in enumerate(columns.T):
-        for rows, season in seasons(days, values, np.arange(len(days)), later_years=True):
+        for rows, season in seasons(days, values, np.arange(len(days)), later_years):
             table[:, rows, column] = quantiles(season, (0.1, 0.5, 0.9))
     parts = zip(("low", "median", "high"), table, strict=True)
     band = xr.Dataset(

@@ -21,6 +21,8 @@ from oceanfront_xr.operations.runs.report import date_lines, failure_lines, in_d
 JSON_VERSION = 1
 LABELS = {1: "strengthening", 0: "unresolved", -1: "weakening"}
 _CRITICAL = {"stale"}
+# With less of a region seen on either day, a change says more about clouds than about fronts.
+LEAST_SEEN_FOR_A_CHANGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class RegionState:
     intensity among the same season's days in at least three earlier years, whose 10th, 50th and
     90th percentiles are ``season_low``, ``season_median`` and ``season_high``. ``label`` is
     ``strengthening``, ``weakening`` or ``unresolved``, which does not mean steady.
+
+    ``change_1_day`` and ``change_7_days`` are differences of the intensity, in which a cell under
+    cloud counts as the days beside it saw it. They are None unless both days saw half of the sea.
+    ``last_seen`` is the latest day, up to this one, that saw enough of the region for a value, and
+    ``last_seen_intensity`` is that value, or None if there was no front.
     """
 
     name: str
@@ -49,10 +56,17 @@ class RegionState:
     change_7_days: float | None
     label: str
     provisional: bool
+    last_seen: datetime.date | None
+    last_seen_intensity: float | None
 
     def __str__(self) -> str:
         if self.intensity is None:
-            return f"{self.name}: {self.state} ({self.observed_share:.0%} of the sea seen)"
+            words = f"{self.name}: {self.state} ({self.observed_share:.0%} of the sea seen)"
+            if self.last_seen in (None, self.date):
+                return words
+            then = self.last_seen_intensity
+            found = "no front" if then is None else f"{then:.2f} {self.units}"
+            return f"{words}; last seen on {self.last_seen}, with {found}"
         parts = [f"{self.intensity:.2f} {self.units}"]
         if self.percentile is not None:
             parts.append(f"percentile {self.percentile:.0f} for the season")
@@ -228,15 +242,13 @@ def _state(store: xr.Dataset, name: str, row: int) -> RegionState:
     rank = (season < values[row]).sum() + (season == values[row]).sum() / 2
 
     def change(span: int) -> float | None:
-        earlier = values[days == days[row] - span]
-        return _number(values[row] - earlier[0]) if earlier.size else None
+        pair = np.isin(days, [days[row] - span, days[row]])
+        pair &= series["observed_share"].values >= LEAST_SEEN_FOR_A_CHANGE
+        return _number(np.diff(values[pair])[0]) if pair.sum() == 2 else None
 
     area = _number(today["front_area"])
     low, median, high = map(_number, quantiles(season, (0.1, 0.5, 0.9))[:, 0])
-    # Without the part that comes from seeing other cells, so that it agrees with the label.
-    since_yesterday = change(1)
-    if since_yesterday is not None:
-        since_yesterday = _number(since_yesterday - today["cloud_effect"])
+    seen = np.flatnonzero(np.isfinite(series["front_area"].values[: row + 1]))
     return RegionState(
         name=name,
         date=date_of(days[row]),
@@ -250,10 +262,12 @@ def _state(store: xr.Dataset, name: str, row: int) -> RegionState:
         season_low=low,
         season_median=median,
         season_high=high,
-        change_1_day=since_yesterday,
+        change_1_day=change(1),
         change_7_days=change(7),
         label=LABELS[int(store["trend_label"].sel(region=name)[row])],
         provisional=bool(today["provisional"]),
+        last_seen=date_of(days[seen[-1]]) if seen.size else None,
+        last_seen_intensity=_number(values[seen[-1]]) if seen.size else None,
     )
 
 
