@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +12,12 @@ from seas import sea, turbulence, with_clouds
 from shapes import as_fronts, band, regular, ring, rotated
 
 from oceanfront_xr import InputError
+from oceanfront_xr._core.result import read_result
 from oceanfront_xr.objects import export, read_objects
 from oceanfront_xr.objects.shapes import paths_of
 from oceanfront_xr.objects.tracking.footprints import footprints, overlaps
+from oceanfront_xr.objects.tracking.identity import continue_tracks
+from oceanfront_xr.objects.tracking.sketches import sketches_of
 
 LON, LAT = regular()
 FIRST = "20200101-1"
@@ -121,6 +126,19 @@ def test_tracks_continue_from_a_file(record, tmp_path, suffix, calendar):
     assert (
         read_objects(path).centre_line.tolist() == whole.centre_line[whole.time < days[6]].tolist()
     )
+
+
+@pytest.mark.slow
+def test_days_measured_apart_link_without_their_geometries(record):
+    fronts, whole = record
+    result, geometries = read_result(fronts, "track()"), ["centre_line", "geometry"]
+    tracks, sketches = None, []
+    for step in range(fronts.sizes["time"]):
+        table = fronts.isel(time=[step]).front.objects()
+        sketches += pickle.loads(pickle.dumps(list(sketches_of(table, result.grid.spacing_km))))
+        new = table.drop(columns=geometries)
+        tracks = continue_tracks(tracks, new, sketches[-4:], 1, result.tau)
+    assert_same(tracks, whole.drop(columns=geometries))
 
 
 def test_monthly_and_hourly_records_are_tracked():

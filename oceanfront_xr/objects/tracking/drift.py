@@ -1,6 +1,7 @@
 """How far a centre line has moved."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,48 @@ _ROUNDS = 5
 _DAMPING = 0.05
 
 
+class Segments(NamedTuple):
+    """``steps[starts[n] : starts[n + 1]]`` are the straight parts of front ``n``'s centre line.
+
+    Each is the longitude and latitude of its start, and the step to its end.
+    """
+
+    steps: np.ndarray
+    starts: np.ndarray
+
+
+def segments_of(lines: Paths, count: int) -> Segments:
+    """The segments of so many fronts. Those of a long line pass over up to three points."""
+    firsts = np.searchsorted(lines.fronts, np.arange(count + 1))
+    strides = np.minimum(1 + np.diff(lines.starts[firsts]) // _MOST_SEGMENTS, 4)[lines.fronts]
+    ends = np.r_[0, ((np.diff(lines.starts) - 2) // strides + 1).cumsum()]
+    steps = np.empty((ends[-1], 4))
+    _fill_segments(lines.points, lines.starts, strides, steps)
+    return Segments(steps, ends[firsts])
+
+
 @kernel
-def shifts(lines: Paths, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+def _fill_segments(
+    points: np.ndarray, starts: np.ndarray, strides: np.ndarray, steps: np.ndarray
+) -> None:
+    count = 0
+    for path in range(len(strides)):
+        last = starts[path + 1] - 1
+        for n in range(starts[path], last, strides[path]):
+            end = min(n + strides[path], last)
+            for axis in range(2):
+                steps[count, axis] = points[n, axis]
+                steps[count, axis + 2] = points[end, axis] - points[n, axis]
+            count += 1
+
+
+@kernel
+def shifts(lines: Segments, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
     """For pairs of fronts, the km east and north that lay the earlier line best on the later."""
     moved = np.empty((len(later), 2))
     for pair in range(len(later)):
-        before, now = _segments(lines, earlier[pair]), _segments(lines, later[pair])
+        before = lines.steps[lines.starts[earlier[pair]] : lines.starts[earlier[pair] + 1]]
+        now = lines.steps[lines.starts[later[pair]] : lines.starts[later[pair] + 1]]
         # The shorter line is matched to the longer, which may have merged with others.
         if len(now) <= len(before):
             moved[pair, 0], moved[pair, 1] = _fit(now, before)
@@ -29,24 +66,6 @@ def shifts(lines: Paths, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
             east, north = _fit(before, now)
             moved[pair, 0], moved[pair, 1] = -east, -north
     return moved
-
-
-@kernel
-def _segments(lines: Paths, front: int) -> np.ndarray:
-    """A front's segments, as the longitude and latitude of the start and the step to the end."""
-    first, stop = np.searchsorted(lines.fronts, front), np.searchsorted(lines.fronts, front + 1)
-    points = lines.starts[stop] - lines.starts[first]
-    stride = min(1 + points // _MOST_SEGMENTS, 4)
-    segments, count = np.empty((points, 4)), 0
-    for path in range(first, stop):
-        last = lines.starts[path + 1] - 1
-        for n in range(lines.starts[path], last, stride):
-            end = min(n + stride, last)
-            segments[count, 0], segments[count, 1] = lines.points[n]
-            segments[count, 2] = lines.points[end, 0] - lines.points[n, 0]
-            segments[count, 3] = lines.points[end, 1] - lines.points[n, 1]
-            count += 1
-    return segments[:count]
 
 
 @kernel(error_model="numpy")

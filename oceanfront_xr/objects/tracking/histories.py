@@ -7,10 +7,9 @@ from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import even_parts
 from oceanfront_xr._core.time import MS_PER_DAY
 from oceanfront_xr._grid.longitude import east_of
-from oceanfront_xr.objects.shapes import paths_of
-from oceanfront_xr.objects.tracking.drift import shifts
+from oceanfront_xr.objects.tracking.drift import Segments, shifts
 from oceanfront_xr.objects.tracking.earlier import births
-from oceanfront_xr.objects.tracking.linking import ROWS_PER_TASK
+from oceanfront_xr.objects.tracking.sketches import ROWS_PER_TASK
 from oceanfront_xr.trends.labels import algorithm_one
 
 MIN_RUN = 2
@@ -32,6 +31,7 @@ _MOST_GROWTH = np.log(2)
 def histories(
     table: pd.DataFrame,
     ids: list[str],
+    lines: list[Segments],
     clock: np.ndarray,
     known: int,
     follows: float,
@@ -41,6 +41,7 @@ def histories(
     """The ``NUMBER_COLUMNS``, filled in for all rows but the first ``known``.
 
     ``clock`` has the rows' times, and ``follows`` is the longest single step, in milliseconds.
+    ``lines`` are those of the last scenes, as far back as links go.
     """
     tracks = pd.factorize(np.array(ids, object))[0]
     order = np.argsort(tracks, kind="stable")
@@ -54,12 +55,13 @@ def histories(
     began = births(table, clock)[order[np.r_[True, ~same_track]]]
     columns["age_days"][known:] = ((clock - began[tracks]) / MS_PER_DAY)[known:]
 
-    moved = _shifts(np.asarray(table["centre_line"].values), before, now)
     is_clear, growth = _comparable(table, before, now)
+    is_alike = is_clear & (growth <= _MOST_GROWTH)
+    moved = np.full((len(now), 2), np.nan)
+    moved[is_alike] = _shifts(lines, len(clock), before[is_alike], now[is_alike])
     widths = table["width_km"].to_numpy()
     # The outlines overlapped, so a longer shift has matched two different parts of a line.
-    is_near = np.hypot(*moved.T) <= reach + (widths[before] + widths[now]) / 2
-    moved[~(is_clear & is_near & (growth <= _MOST_GROWTH))] = np.nan
+    moved[np.hypot(*moved.T) > reach + (widths[before] + widths[now]) / 2] = np.nan
     columns["drift_km_per_day"][now] = np.hypot(*moved.T) / (elapsed / MS_PER_DAY)
     bearings = east_of(np.degrees(np.arctan2(*moved.T)).round(6), 0)
     columns["drift_direction"][now] = np.where(moved.any(axis=1), bearings, np.nan)
@@ -110,10 +112,15 @@ def _unsettled(tracks: np.ndarray, clock: np.ndarray, known: int, follows: float
     return unsettled
 
 
-def _shifts(lines: np.ndarray, before: np.ndarray, now: np.ndarray) -> np.ndarray:
+def _shifts(lines: list[Segments], rows: int, before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """The shifts between pairs of rows. The ``lines`` are those of the last of so many ``rows``."""
+    if not len(now):
+        return np.empty((0, 2))
+    counts = np.concatenate([np.diff(each.starts) for each in lines])
+    starts = np.r_[np.zeros(rows - len(counts) + 1, int), counts.cumsum()]
+    joined = Segments(np.concatenate([each.steps for each in lines]), starts)
+
     def shift(part: range) -> np.ndarray:
-        pairs = np.array([before[part.start : part.stop], now[part.start : part.stop]])
-        rows, which = np.unique(pairs, return_inverse=True)
-        return shifts(paths_of(lines[rows]), *which)
+        return shifts(joined, before[part.start : part.stop], now[part.start : part.stop])
 
     return np.concatenate(run_on_threads(shift, even_parts(range(len(now)), ROWS_PER_TASK)))

@@ -1,5 +1,6 @@
 """``track``: the identity of fronts from day to day."""
 
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -19,11 +20,13 @@ from oceanfront_xr.objects.tracking.earlier import (
     typed_like,
 )
 from oceanfront_xr.objects.tracking.histories import MIN_RUN, NUMBER_COLUMNS, histories
-from oceanfront_xr.objects.tracking.linking import TEXT_COLUMNS, Lattice, link
+from oceanfront_xr.objects.tracking.linking import TEXT_COLUMNS, link
+from oceanfront_xr.objects.tracking.sketches import REACH_KM, Sketch, sketches_of
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+_MAX_GAP = 2
 _LARGEST_REACH_KM = 1000
 _BLANKS = NUMBER_COLUMNS | dict.fromkeys(TEXT_COLUMNS, "")
 
@@ -33,8 +36,8 @@ def track(
     field: xr.DataArray | xr.Dataset | None = None,
     *,
     after: "GeoDataFrame | str | PathLike[str] | None" = None,
-    max_gap: int = 2,
-    reach: float = 20.0,
+    max_gap: int = _MAX_GAP,
+    reach: float = REACH_KM,
     step: float | None = None,
     tau: float | None = None,
     min_length: float = 0.0,
@@ -136,18 +139,73 @@ def track(
             known = int(np.searchsorted(clock, clock[0], "right"))
             for name, blank in _BLANKS.items():
                 table.loc[known:, name] = blank
-    # The longest time that a track may go unseen, and the longest that is still one step.
-    memory, follows = (max_gap + 1.5) * step * MS_PER_DAY, LONGEST_STEP * step * MS_PER_DAY
+    recent = table.iloc[_first_linked(clock, known, _memory(max_gap, step)) :]
+    sketches = sketches_of(recent, result.grid.spacing_km, reach)
+    _fill_in(table, known, sketches, step, tau, max_gap, reach)
+    return table
+
+
+def continue_tracks(
+    earlier: pd.DataFrame | None,
+    new: pd.DataFrame,
+    sketches: Iterable[Sketch],
+    step: float,
+    tau: float,
+) -> pd.DataFrame:
+    """The serial part of ``track``, at its defaults: the earlier rows, then the new ones, linked.
+
+    ``new`` is a table of ``objects``, and ``earlier`` at least the last 4 steps of a result.
+    Neither needs its geometries. ``sketches`` are those of both, in order of time.
+    """
+    table, known = _with_track_columns(new.copy()), 0 if earlier is None else len(earlier)
+    if known:
+        table = pd.concat([earlier, table], ignore_index=True)
+    _fill_in(table, known, sketches, step, tau, _MAX_GAP, REACH_KM)
+    return table
+
+
+def _fill_in(
+    table: pd.DataFrame,
+    known: int,
+    sketches: Iterable[Sketch],
+    step: float,
+    tau: float,
+    max_gap: int,
+    reach: float,
+) -> None:
+    """Set the columns of tracks in all rows but the first ``known``, and revise their labels."""
+    if known == len(table):
+        return
+    clock = milliseconds(table["time"].values)
+    memory, follows = _memory(max_gap, step), LONGEST_STEP * step * MS_PER_DAY
+    first_linked, lines = _first_linked(clock, known, memory), []
+
+    def needed() -> Iterator[Sketch]:
+        for sketch in sketches:
+            if sketch.time >= clock[first_linked]:
+                lines.append(sketch.lines)
+                yield sketch
+
     # Earlier rows matter only as far back as links and labels look, and a date's numbers run.
-    needed = max(memory, 2 * MIN_RUN * follows, MS_PER_DAY)
-    start = int(np.searchsorted(clock, clock[known - 1] - needed)) if known else 0
-    recent, clock, known = table.iloc[start:], clock[start:], known - start
-    lattice = Lattice.of(result.grid.spacing_km, reach)
-    columns: dict[str, Any] = link(recent, clock, known, memory, lattice)
-    columns |= histories(recent, columns["track_id"], clock, known, follows, tau, reach)
+    back = max(memory, 2 * MIN_RUN * follows, MS_PER_DAY)
+    start = int(np.searchsorted(clock, clock[known - 1] - back)) if known else 0
+    recent, times, known = table.iloc[start:], clock[start:], known - start
+    columns: dict[str, Any] = link(recent, times, known, memory, needed())
+    if sum(len(each.starts) - 1 for each in lines) != len(clock) - first_linked:
+        raise ValueError("The sketches are not those of the new rows and of the last earlier ones.")
+    columns |= histories(recent, columns["track_id"], lines, times, known, follows, tau, reach)
     for name, values in columns.items():
         table.iloc[start:, table.columns.get_loc(name)] = values
-    return table
+
+
+def _memory(max_gap: int, step: float) -> float:
+    """The most milliseconds that a track may go unseen."""
+    return (max_gap + 1.5) * step * MS_PER_DAY
+
+
+def _first_linked(clock: np.ndarray, known: int, memory: float) -> int:
+    """The first row that a new one may continue."""
+    return int(np.searchsorted(clock, clock[known] - memory)) if known < len(clock) else known
 
 
 def later_than(fronts: xr.Dataset, tracks: pd.DataFrame) -> xr.Dataset | None:
@@ -168,9 +226,10 @@ def _step_of(times: np.ndarray) -> float:
     return max(usual_step(times / MS_PER_DAY), 1.0)
 
 
-def _with_track_columns(table: "GeoDataFrame") -> "GeoDataFrame":
+def _with_track_columns(table: Any) -> Any:
+    geometries = sum(name in table for name in ("centre_line", "geometry"))
     for name, blank in _BLANKS.items():
-        # The track's name comes second, and the two geometries stay last.
-        place = 1 if name == "track_id" else table.shape[1] - 2
+        # The track's name comes second, and the geometries stay last.
+        place = 1 if name == "track_id" else table.shape[1] - geometries
         table.insert(place, name, pd.Series(blank, table.index, type(blank)))
     return table

@@ -1,48 +1,24 @@
 """Which front of an earlier scene each front continues."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from oceanfront_xr._core.blocks import run_on_threads
-from oceanfront_xr._grid import KM_PER_DEGREE
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.objects.outlines import Paths
-from oceanfront_xr.objects.shapes import paths_of
-from oceanfront_xr.objects.tracking.footprints import Runs, footprints, overlaps
+from oceanfront_xr.objects.tracking.footprints import overlaps
+from oceanfront_xr.objects.tracking.sketches import Sketch
 
 TEXT_COLUMNS = "track_id", "split_from", "merged_from"
-ROWS_PER_TASK = 500
-_TASKS_AT_ONCE = 16
 # Fronts are linked if this share of the smaller lies within reach of the other.
 _LEAST_OVERLAP = 0.25
-_REACH_IN_CELLS = 3
 
 
-class Lattice(NamedTuple):
-    """The size of the cells on which outlines are compared, and the reach in such cells."""
-
-    degrees: float
-    reach: int
-
-    @classmethod
-    def of(cls, spacing_km: float, reach_km: float) -> "Lattice":
-        km = max(float(f"{spacing_km:.3g}"), reach_km / _REACH_IN_CELLS)
-        # A whole number of cells goes round the Earth, so that the lattice has no seam.
-        return cls(360 / round(360 * KM_PER_DEGREE / km), max(round(reach_km / km), 1))
-
-
-class _Footprints(NamedTuple):
-    """One time's rows of the table, what they cover and have within reach, and their sizes."""
-
+class _Scene(NamedTuple):
     rows: range
-    own: Runs
-    near: Runs
-    sizes: np.ndarray
+    sketch: Sketch
 
 
 class _Links(NamedTuple):
@@ -54,7 +30,7 @@ class _Links(NamedTuple):
 
 
 def link(
-    table: pd.DataFrame, clock: np.ndarray, known: int, memory: float, lattice: Lattice
+    table: pd.DataFrame, clock: np.ndarray, known: int, memory: float, sketches: Iterable[Sketch]
 ) -> dict[str, list[str]]:
     """Name the tracks of all rows but the first ``known``, and their splits and merges.
 
@@ -76,9 +52,10 @@ def link(
     born: dict[str, int] = defaultdict(int)
     for date, _, number in (ids[first].partition("-") for first in firsts):
         born[date] = max(born[date], int(number) if number.isdecimal() else 0)
-    past: deque[_Footprints] = deque()
-    for scene in _footprints_in_turn(np.asarray(table["geometry"].values), clock, lattice):
-        now = scene.rows.start
+    past: deque[_Scene] = deque()
+    for sketch in sketches:
+        now = int(np.searchsorted(clock, sketch.time))
+        scene = _Scene(range(now, now + len(sketch.sizes)), sketch)
         while past and clock[now] - clock[past[0].rows.start] > memory:
             past.popleft()
         if now >= known and past:
@@ -102,9 +79,9 @@ def link(
     return dict(zip(TEXT_COLUMNS, (ids, split_from, merged_from), strict=True))
 
 
-def _links(scene: _Footprints, before: _Footprints) -> _Links:
-    fronts, others, near, direct = overlaps(scene.near, scene.own, before.own)
-    smaller = np.minimum(scene.sizes[fronts], before.sizes[others])
+def _links(scene: _Scene, before: _Scene) -> _Links:
+    fronts, others, near, direct = overlaps(scene.sketch.near, scene.sketch.own, before.sketch.own)
+    smaller = np.minimum(scene.sketch.sizes[fronts], before.sketch.sizes[others])
     linked = near >= _LEAST_OVERLAP * smaller
     # Direct overlap counts again, so that of two fronts within reach the closer one wins.
     scores = np.minimum(near, smaller) + direct
@@ -150,30 +127,3 @@ def _events(
         best = np.flatnonzero(chosen)[np.sort(np.unique(once[chosen], return_index=True)[1])]
         for row, track in zip(rows[best].tolist(), others[best].tolist(), strict=True):
             yield row, track, has_merged
-
-
-def _footprints_in_turn(
-    outlines: np.ndarray, clock: np.ndarray, lattice: Lattice
-) -> Iterator[_Footprints]:
-    """Each scene's footprints in order, made a few at a time on all cores."""
-
-    def make(group: list[range]) -> list[_Footprints]:
-        offset = group[0].start
-        rings, scenes = paths_of(outlines[offset : group[-1].stop]), []
-        for rows in group:
-            first, stop = np.searchsorted(rings.fronts, (rows.start - offset, rows.stop - offset))
-            fronts = rings.fronts[first:stop] - (rows.start - offset)
-            own, near = footprints(
-                Paths(rings.points, rings.starts[first : stop + 1], fronts), *lattice
-            )
-            sizes = np.bincount(own.fronts, own.stops - own.starts, len(rows))
-            scenes.append(_Footprints(rows, own, near, sizes))
-        return scenes
-
-    groups = defaultdict(list)
-    for start, stop in pairwise([*np.unique(clock, return_index=True)[1].tolist(), len(clock)]):
-        groups[start // ROWS_PER_TASK].append(range(start, stop))
-    tasks = list(groups.values())
-    for first in range(0, len(tasks), _TASKS_AT_ONCE):
-        for scenes in run_on_threads(make, tasks[first : first + _TASKS_AT_ONCE]):
-            yield from scenes
