@@ -158,7 +158,12 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
     (datetime.date(2020, 1, 10), 'front', 0)
     """
     snapshot = Snapshot(path)
-    store, stored, rules = as_dataset(snapshot), snapshot.days, rules_of(snapshot)
+    return status_of(snapshot, as_dataset(snapshot), str(path), date)
+
+
+def status_of(snapshot: Snapshot, store: xr.Dataset, name: str, date: Any = None) -> Status:
+    """``status`` of a store that is open already, under this name."""
+    stored, rules = snapshot.days, rules_of(snapshot)
     days, runs = without_misdated(stored), read_runs(snapshot.root)
     now = today() if date is None else parse_day(date, "The date", last=True)
     # A forecast's newest day lies ahead.
@@ -192,10 +197,10 @@ def status(path: str | PathLike[str], date: Any = None) -> Status:
         alerts.append(Alert("job", None, None, message))
     regions = []
     if row >= 0:
-        regions = [_state(store, name, row) for name in store["region"].values.tolist()]
+        regions = [_state(store, region, row) for region in store["region"].values.tolist()]
         alerts += front_alerts(store, rules, np.array([row]))
     return Status(
-        str(path),
+        name,
         entry=store.attrs.get("entry"),
         product=store.attrs.get("product"),
         method=store.attrs.get("method"),
