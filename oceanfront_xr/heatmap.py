@@ -17,7 +17,8 @@ from oceanfront_xr.gradient import from_magnitude, label_gradient
 def normalize(data: xr.DataArray | xr.Dataset, vmin: float = 0, vmax: float = 20) -> xr.DataArray:
     """The gradient scaled to 0-1 between fixed bounds, and clipped there.
 
-    The bounds, in the gradient's units, stay in the attributes, so ``detect`` can undo the scaling.
+    The bounds ``vmin`` and ``vmax`` are in the gradient's units. They stay in the attributes, so
+    ``detect`` can undo the scaling.
 
     References
     ----------
@@ -46,7 +47,8 @@ def normalize(data: xr.DataArray | xr.Dataset, vmin: float = 0, vmax: float = 20
 def heatmap(data: xr.DataArray | xr.Dataset, cmap: str = "jet") -> xr.DataArray:
     """The normalized gradient as a uint8 image with a last dimension ``rgb``; white is no data.
 
-    Input that is not normalized yet gets ``normalize``'s default bounds.
+    ``cmap`` names a matplotlib colour map. Input that is not normalized yet gets ``normalize``'s
+    default bounds.
 
     References
     ----------

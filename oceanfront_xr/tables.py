@@ -10,6 +10,8 @@ from oceanfront_xr._io.csv import naming, parse_table, read_text
 from oceanfront_xr._io.series import as_series
 from oceanfront_xr.errors import InputError
 
+__all__ = ["read_series"]
+
 SUFFIXES = ".csv", ".tsv", ".txt"
 _MOST_MEGABYTES = 20
 

@@ -96,7 +96,9 @@ def serve(
 
 
 def panel_app(arguments: Sequence[str]) -> Any:
-    """The page for ``panel serve dashboards/monitor.py --args STORE... [--public]``.
+    """The monitor's page for ``panel serve``.
+
+    ``arguments`` are those after ``--args``: the stores, and perhaps ``--public``.
 
     ``panel serve`` listens on every address by default. So a visitor from another machine sees the
     stores only after Panel's login, or with ``--public``.

@@ -19,10 +19,12 @@ def simulate_coastal_sea(
 
     Parameters
     ----------
-    days
-        The length of the record.
+    days, start
+        The length of the record, and its first date.
     every
         The days between scenes.
+    seed
+        Another seed gives other bays, eddies and weather.
 
     Examples
     --------

@@ -22,6 +22,8 @@ def simulate_ocean(
 
     Parameters
     ----------
+    days, start
+        The length of the record, and its first date.
     size
         How many cells of 0.05 degree make a side, from 32 to 512. The sea lies on the equator,
         where they are square, but its currents are those of middle latitudes.
@@ -60,6 +62,8 @@ def observe(
         It is read into memory. What is missing in it stays missing, and gets no cold rim.
     cloudy
         True where there is cloud, on the same grid: real masks in place of simulated ones.
+    seed
+        Another seed gives other noise and other clouds.
 
     Examples
     --------

@@ -94,14 +94,18 @@ def decadal_trend(
     References
     ----------
     Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
-        Sensing 17, 3862. doi:10.3390/rs17233862
+    Sensing 17, 3862. doi:10.3390/rs17233862
+
     Mann (1945). Nonparametric tests against trend. Econometrica 13, 245-259.
+
     Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
-        American Statistical Association 63, 1379-1389.
+    American Statistical Association 63, 1379-1389.
+
     Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
-        126-135.
+    126-135.
+
     Benjamini and Hochberg (1995). Controlling the false discovery rate: a practical and powerful
-        approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.
+    approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.
 
     Examples
     --------

@@ -41,7 +41,7 @@ def trend_grades(
     References
     ----------
     Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
-        Sensing 17, 3862. doi:10.3390/rs17233862
+    Sensing 17, 3862. doi:10.3390/rs17233862
 
     Examples
     --------

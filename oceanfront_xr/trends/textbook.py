@@ -36,6 +36,7 @@ def mann_kendall(
     """The Mann-Kendall test for a monotonic trend, allowing for ties and skipping gaps.
 
     Seasons and autocorrelation make its p-value far too small: ``regress`` allows for both.
+    ``variable`` chooses one of a Dataset's variables.
 
     Returns
     -------
@@ -95,7 +96,7 @@ def theil_sen(
     References
     ----------
     Sen (1968). Estimates of the regression coefficient based on Kendall's tau. Journal of the
-        American Statistical Association 63, 1379-1389.
+    American Statistical Association 63, 1379-1389.
 
     Examples
     --------
@@ -124,6 +125,7 @@ def pettitt(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = None
     """Pettitt's test for one change of level, skipping gaps.
 
     Seasons, autocorrelation and a steady trend all trip it: ``decadal_trend`` tells them apart.
+    ``variable`` chooses one of a Dataset's variables.
 
     Returns
     -------
@@ -135,7 +137,7 @@ def pettitt(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = None
     References
     ----------
     Pettitt (1979). A non-parametric approach to the change-point problem. Applied Statistics 28,
-        126-135.
+    126-135.
 
     Examples
     --------

@@ -91,9 +91,10 @@ def track(
     References
     ----------
     Williams and Houze (1987). Satellite-observed characteristics of winter monsoon cloud clusters.
-        Monthly Weather Review 115, 505-519.
+    Monthly Weather Review 115, 505-519.
+
     Multi-Task Learning for Ocean-Front Detection and Evolutionary Trend Recognition (2025). Remote
-        Sensing 17, 3862. doi:10.3390/rs17233862
+    Sensing 17, 3862. doi:10.3390/rs17233862
 
     Examples
     --------
