@@ -1,4 +1,4 @@
-"""Set up .venv if need be, then run one job: python dev.py demo | quick | test | lint | wheel."""
+"""Set up .venv if need be, and run a job: python dev.py demo|docs|quick|test|lint|wheel."""
 
 import subprocess
 import sys
@@ -10,6 +10,9 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin")
 JOBS = {
     "demo": [["oceanfront", "demo"]],
+    "docs": [
+        ["sphinx-build", "--fail-on-warning", "--fresh-env", "--conf-dir=docs", ".", "build/site"]
+    ],
     "quick": [
         ["pytest", "--numprocesses=auto", "--dist=loadfile", "-m", "not slow and not year", "tests"]
     ],

@@ -48,6 +48,16 @@ def run_command(line, status=0):
     return result.output
 
 
+def run_recipe(name, file):
+    """Run a script of docs/recipes on a file, by the change that its own comment offers."""
+    script = (ROOT / "docs" / "recipes" / f"{name}.py").read_text("utf-8")
+    script, count = re.subn(r"# Your own file: (.*)\nsst = .*", r"\1\n", script)
+    assert count == 1
+    names = {}
+    exec(compile(script.replace('"sst.nc"', repr(str(file))), f"<{name}>", "exec"), names)
+    return names
+
+
 def _chosen(examples, skip, replace):
     for text in [*skip, *(replace or {})]:
         assert any(text in example for example in examples), f"No example holds {text!r}."

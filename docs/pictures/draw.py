@@ -1,0 +1,94 @@
+"""Draw the manual's pictures of real SST from OCEANFRONT_DATA: python docs/pictures/draw.py."""
+
+import contextlib
+import io
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+from PIL import Image
+
+import oceanfront_xr
+from oceanfront_xr.simulation import Instrument, observe
+
+PICTURES = Path(__file__).resolve().parent
+sys.path.insert(0, str(PICTURES.parents[1] / "tests" / "support"))
+from manual import run_python, run_recipe  # noqa: E402
+
+SERIES = Path(os.environ["OCEANFRONT_DATA"]).resolve() / "series"
+GULF_STREAM = SERIES / "gulf_stream_geopolar.nc"
+METHODS = [
+    "default",
+    "default-0.2",
+    "threshold",
+    "belkin-oreilly",
+    "heterogeneity",
+    "canny",
+    "cayula-cornillon",
+]
+
+
+def save(figure, name, dpi=100):
+    """With a palette, which makes the file a third of the size."""
+    picture = io.BytesIO()
+    figure.savefig(picture, dpi=dpi, bbox_inches="tight")
+    small = Image.open(picture).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    small.save(PICTURES / f"{name}.png", optimize=True)
+
+
+def open_field(path):
+    return oceanfront_xr.open_dataset(path).front.field().load()
+
+
+def tutorial():
+    names = {"sst": open_field(GULF_STREAM)}
+    run_python("docs/tutorial.md", names, skip=["geopolar(", "simulate_ocean", "export"])
+    for number, name in enumerate(["map", "series", "trend"], 1):
+        save(plt.figure(number), f"tutorial_{name}")
+
+
+def gulf_stream_path():
+    run_recipe("gulf_stream_path", GULF_STREAM)
+    save(plt.figure(1), "gulf_stream_path")
+    save(plt.figure(3), "gulf_stream_meanders")
+
+
+def banner():
+    sst = open_field(GULF_STREAM)
+    save(
+        sst.front.detect().front.plot(["2026-03-15", "2026-04-15", "2026-05-15"], field=sst),
+        "banner",
+    )
+
+
+def methods():
+    field = open_field(SERIES / "mediterranean_daily").isel(time=[0])
+    clean = field.sel(longitude=slice(22, 32), latitude=slice(31.5, 36))
+    scenes = {
+        "Clean": clean,
+        "With noise": observe(clean, Instrument(noise=0.3)),
+        "With clouds": observe(clean, Instrument(noise=0.1, clouds=0.3, rim=1), seed=1),
+    }
+    figure, axes = plt.subplots(1 + len(METHODS), 3, figsize=(9, 12.4), layout="constrained")
+    for (title, scene), column in zip(scenes.items(), axes.T, strict=True):
+        column[0].set_title(title)
+        limits = clean.quantile([0.01, 0.99]).values
+        column[0].imshow(scene[0], "RdYlBu_r", vmin=limits[0], vmax=limits[1], origin="lower")
+        for method, ax in zip(METHODS, column[1:], strict=True):
+            mask = scene.front.detect(method).front_mask.where(scene.notnull())
+            ax.imshow(mask[0], "Blues", vmin=0, vmax=1.1, origin="lower", interpolation="nearest")
+        for ax in column:
+            ax.set(xticks=[], yticks=[], facecolor="0.78", aspect=1.2)
+    for name, ax in zip(["SST", *METHODS], axes[:, 0], strict=True):
+        ax.set_ylabel(name)
+    save(figure, "methods")
+
+
+if __name__ == "__main__":
+    drawings = {each.__name__: each for each in (tutorial, gulf_stream_path, banner, methods)}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in sys.argv[1:] or drawings:
+            drawings[name]()
+            plt.close("all")

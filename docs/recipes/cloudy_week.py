@@ -1,0 +1,63 @@
+"""
+Where are the fronts in a cloudy week?
+======================================
+
+The sharpest SST comes from infrared sensors, which cannot see through cloud. ``detect()`` reports
+only what was seen. There are two ways to fill the gaps: join what several days saw, or estimate
+today's sea.
+
+Here a simulated sea is seen through simulated clouds.
+"""
+
+import oceanfront_xr
+from oceanfront_xr.simulation import Instrument, observe, simulate_ocean
+
+sea = simulate_ocean(days=8, size=128, seed=11)
+# Your own file: sst = oceanfront_xr.open_dataset("sst.nc").front.field()
+sst = observe(sea, Instrument(noise=0.1, clouds=0.5), seed=1)
+
+# %%
+# What was seen
+# -------------
+
+week = sst.isel(time=slice(-8, None))  # today, and the seven days before it
+fronts = week.front.detect()
+fronts.front.plot([-3, -2, -1], field=week)
+
+# %%
+# Grey is cloud. No front is drawn along a cloud's edge, and no single day shows the whole jet.
+#
+# What the week saw
+# -----------------
+# A mean of the SST would smear a front that moves. ``composite()`` joins each day's fronts instead,
+# and counts a cell only on the days that saw it.
+
+weekly = fronts.front.composite("7D", rolling=True)
+weekly.front.plot()
+
+# %%
+# This is a summary of observations, with nothing estimated. A cell is a front if it was one on at
+# least half of its clear days, so a fast front may drop out: lower ``min_frequency`` to keep it.
+#
+# The best guess for today
+# ------------------------
+# ``nowcast()`` estimates the hidden SST and its fronts, from today and the seven days before.
+
+now = week.front.nowcast()
+now.front.plot(field=week.name)
+print(f"{float(now.observed[-1].mean()):.0%} of today's map was observed.")
+
+# %%
+# The observed cells are unchanged. The estimated ones are smoother than the sea, and less sure the
+# longer ago they were seen: ``days_since_seen`` has that age.
+#
+# And tomorrow?
+# -------------
+
+ahead = week.front.forecast(days=1)
+ahead.sel(lead=1).front.plot()
+
+# %%
+# This is the chance of a front in each cell. The forecast knows nothing of currents or weather, so
+# read it as today's fronts with tomorrow's doubt added. :doc:`/docs/clouds` says more, and
+# :doc:`/docs/accuracy` has the skill on real clouds.

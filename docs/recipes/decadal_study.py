@@ -1,0 +1,66 @@
+"""
+Have the fronts changed over decades?
+=====================================
+
+One month's fronts are much like the last month's, so the textbook tests find trends in pure noise.
+``decadal_trend()`` allows for that, and for the seasons. It needs five years or more.
+
+In this simulated sea we know the answer: the coastal front grows by 10% a decade.
+"""
+
+import oceanfront_xr
+from oceanfront_xr.simulation import simulate_coastal_sea
+
+# Your own file: sst = oceanfront_xr.open_dataset("sst.nc").front.field()
+sst = simulate_coastal_sea(days=20 * 365, every=15, start="2000-01-01")
+
+# %%
+# The trend of the whole sea
+# --------------------------
+
+fronts = sst.front.detect()
+series = fronts.front.intensity()  # or intensity((west, south, east, north))
+trend = series.front.decadal_trend()
+print(trend.front.summary())
+trend.front.plot()
+
+# %%
+# Read the three rows together. Intensity is the mean gradient inside the fronts, and it rises by
+# less than the true 10%: a front that grows stronger also grows wider, and takes in weaker cells.
+# That part of the change shows in the fronts' area.
+#
+# Is it the sea, or the satellite?
+# --------------------------------
+# A change of sensor can put a step into a record. Take such dates from your provider's notes and
+# pass them as ``breaks``. The slope is then also measured without crossing them.
+
+checked = series.front.decadal_trend(breaks=["2010-01-01"])
+for name in "slope", "adjusted_slope":
+    low, high = float(checked[f"{name}_low"]), float(checked[f"{name}_high"])
+    print(f"{name}: {float(checked[name]):+.2f} per decade, from {low:+.2f} to {high:+.2f}")
+
+# %%
+# The interval widens, since each half of the record is short. If the slope fell to nothing, the
+# "trend" would have been a step at that date.
+#
+# Where is it changing?
+# ---------------------
+# On maps, the same call gives the trend of the gradient in every cell.
+
+trend_map = fronts.front.decadal_trend()
+trend_map.front.plot()
+
+# %%
+# Only the coastal front has changed. The dots mark significant cells, allowing for how many cells
+# were tested.
+#
+# Keep the results
+# ----------------
+
+trend.front.export("trend.csv", overwrite=True)
+trend.front.export("trend.pdf", overwrite=True)
+trend_map.front.export("slope.tif", overwrite=True)
+
+# %%
+# :doc:`/docs/trends` explains the summary. For a shorter record, or to compare the fronts with an
+# index such as ENSO's, see :doc:`/docs/regression`.

@@ -1,0 +1,71 @@
+"""
+Where does the Gulf Stream run?
+===============================
+
+A map of fronts holds every branch, ring and shelf front. To study one current you want one line a
+day, with its mean and its meanders. ``path()`` draws that line between two gates.
+
+The sea here is a simulated jet, moved to the waters off Cape Hatteras. The last figure shows what
+the same script makes of the real Gulf Stream.
+"""
+
+import oceanfront_xr
+from oceanfront_xr.objects import along_path, export, mean_path
+from oceanfront_xr.plotting import plot
+from oceanfront_xr.simulation import simulate_ocean
+
+jet = simulate_ocean(days=60, size=128, seed=11)
+# Your own file: sst = oceanfront_xr.open_dataset("sst.nc").front.field()
+sst = jet.assign_coords(lon=jet.lon - 74.3, lat=jet.lat + 36.6)
+
+# %%
+# One line a day
+# --------------
+# A gate is a short line, in longitude and latitude, that the current always crosses and that no
+# stronger front does. Pass the SST too: the line then keeps to the front's own temperature.
+
+west_gate = [(-74, 35.3), (-74, 37.3)]
+east_gate = [(-68.1, 35.5), (-68.1, 39)]
+
+fronts = sst.front.detect()
+paths = fronts.front.path(west_gate, east_gate, sst)
+print(paths[["time", "length_km", "intensity", "front_share", "observed_share"]].tail(3))
+
+last_day = paths.time.iloc[-1]
+day_map = fronts.front.plot(last_day, field=sst)
+plot(paths, last_day, ax=day_map.axes[0])
+
+# %%
+# The line follows one edge through the meanders, and passes over the fronts that branch from it.
+# A line is drawn even on a day without a front, so check that ``front_share`` is near 1. Under
+# clouds, ``observed_share`` says how much of the line was seen that day.
+#
+# The mean path and the meanders
+# ------------------------------
+
+plot(mean_path(paths))
+
+# %%
+# The band holds nine days in ten. To see the meanders travel, draw each day's distance from the
+# mean path against the distance along it.
+
+along_path(paths, fronts).front.plot()
+
+# %%
+# A meander that moves downstream makes a slanting stripe, and the slant gives its speed.
+#
+# Keep the lines
+# --------------
+
+export(paths, "paths.gpkg", overwrite=True)  # for QGIS; or .geojson, .kml or .csv
+
+# %%
+# The real Gulf Stream
+# --------------------
+# .. figure:: /docs/pictures/gulf_stream_path.png
+#    :alt: The Gulf Stream's path on real SST, and its meanders over four months
+#
+#    This script on NOAA's Geo-Polar SST, from 19 February to 13 June 2026. The values are from a
+#    copy that was rounded to 256 levels and clipped at each day's 2nd and 98th percentile.
+#
+# :doc:`/docs/paths` explains each column, and how to choose gates for another current.

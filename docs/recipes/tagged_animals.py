@@ -1,0 +1,82 @@
+"""
+Do tagged animals keep to fronts?
+=================================
+
+An animal near a front today is probably near it tomorrow, so its positions are not independent
+evidence. ``association()`` compares each track with copies of itself that take the same steps in
+random directions.
+
+The sea and the animals are simulated. Six of them seek fronts, and six wander.
+"""
+
+import numpy as np
+import pandas as pd
+
+import oceanfront_xr
+from oceanfront_xr.plotting import plot
+from oceanfront_xr.simulation import simulate_coastal_sea
+
+# Your own file: sst = oceanfront_xr.open_dataset("sst.nc").front.field()
+sst = simulate_coastal_sea(days=60)
+fronts = sst.front.detect()
+
+# %%
+# The tags
+# --------
+# You need a table with a date, a longitude, a latitude and the animal's name. If you have one, put
+# ``tags = pd.read_csv("tags.csv")`` in place of this block.
+
+random = np.random.default_rng(0)
+distance = fronts.front.distance().compute()
+_, rows, columns = distance.dims
+sea_cells = np.argwhere(distance.notnull().all("time").values)
+
+
+def simulate_animal(name, choices):
+    """Each day it looks at some cells nearby, and moves to the one that is nearest to a front."""
+    cell = random.choice(sea_cells)
+    for day in distance:
+        nearby = random.choice(sea_cells[abs(sea_cells - cell).max(axis=1) <= 4], choices)
+        cell = nearby[day.values[*nearby.T].argmin()]
+        yield name, day.time.values, day[columns].item(cell[1]), day[rows].item(cell[0])
+
+
+positions = []
+for letter in "ABCDEF":
+    positions += simulate_animal(f"seeker {letter}", choices=2)
+    positions += simulate_animal(f"wanderer {letter}", choices=1)
+tags = pd.DataFrame(positions, columns=["animal", "date", "lon", "lat"])
+
+# %%
+# The fronts at each position
+# ---------------------------
+
+sampled = fronts.front.sample(tags)
+print(sampled[["animal", "date", "front_status", "in_front", "front_distance_km"]].head(3))
+
+often = fronts.front.frequency().front.plot()
+for _, track in tags.groupby("animal"):
+    often.axes[0].plot(track.lon, track.lat, linewidth=1)
+
+# %%
+# Every row is kept. Where a position was under cloud, on land or off the map, ``front_status`` says
+# so. The map shows the tracks over how often each cell had a front.
+#
+# Nearer than by chance?
+# ----------------------
+
+tested = fronts.front.association(tags, by="animal")
+plot(tested)
+
+# %%
+# An effect above zero means that the animal kept nearer to fronts than its copies did. The seekers
+# lie to that side, but most single tracks prove little: their intervals cross zero. Test each group
+# as a whole, which is the row ``all``.
+
+for kind, group in tags.groupby(tags.animal.str.split().str[0]):
+    together = fronts.front.association(group, by="animal").loc["all"]
+    print(f"{kind}: {together.effect_km:+.0f} km nearer, p = {together.p_value:.3f}")
+
+# %%
+# Anything else that steers an animal, such as a shelf edge along the front, counts as an effect
+# too. :doc:`/docs/sampling` has the test's limits.
