@@ -22,9 +22,54 @@ _PER_LENGTH = (
     re.compile(rf"((?P<top>.*?)[ .*]+)??{_LENGTH}\s*(\^|\*\*)?\(?-1\)?", re.IGNORECASE),
 )
 
+_PLAIN = {"1": "", "1e-3": "psu", "0.001": "psu", "10 year": "decade", "percent": "%"}
+_SYMBOLS = {"K": "K", "degC": "°C", "degF": "°F"}
+_POWER = re.compile(r"(?<=[A-Za-z])(?:\^|\*\*)?(-?[1-4])(?![\w.])")
+_RAISED = str.maketrans("-1234", "⁻¹²³⁴")
+
 
 def units_of(variable: xr.DataArray | xr.Variable) -> str:
     return str(variable.attrs.get("units", "")).strip()
+
+
+def plain_units(units: str) -> str:
+    """CF units as a person reads them. A pure number has none, and salinity's 1e-3 is psu.
+
+    Examples
+    --------
+    >>> [plain_units(each) for each in ("degree_Celsius", "km2", "mg m^-3", "1")]
+    ['°C', 'km²', 'mg/m³', '']
+    >>> plain_units("1e-3/(100 km)/(10 year)")
+    'psu per 100 km per decade'
+    """
+    top, *below = _divided(units.strip())
+    if top.startswith("(") and top.endswith(")"):
+        top = plain_units(top[1:-1])
+    elif scale := temperature_scale(top):
+        top = _SYMBOLS[scale]
+    else:
+        top = re.sub(r"^(\w+)[ .](\w+?)(?:\^|\*\*)?-([1-4])$", r"\1/\2\3", _PLAIN.get(top, top))
+        top = _POWER.sub(lambda power: power[1].translate(_RAISED), top)
+        top = top.removesuffix("¹") if "/" in top else top
+    for part in below:
+        is_symbol = part.rstrip("^234") in ("m", "s", "l", "L", "kg")
+        plain = plain_units(part)
+        # A divisor that is a ratio itself needs its brackets.
+        plain = f"({plain})" if " per " in plain else plain
+        top += f"/{plain}" if top and is_symbol else f" per {plain}"
+    return top.strip()
+
+
+def _divided(units: str) -> list[str]:
+    """The units, cut at each slash that is outside brackets."""
+    parts, depth = [""], 0
+    for letter in units:
+        depth += {"(": 1, ")": -1}.get(letter, 0)
+        if letter == "/" and not depth:
+            parts.append("")
+        else:
+            parts[-1] += letter
+    return [part.strip() for part in parts]
 
 
 @lru_cache(maxsize=256)

@@ -20,15 +20,25 @@ def is_land(grid: Grid) -> np.ndarray:
 
     The array is rows x columns in the grid's order, and must not be changed.
     """
-    known = np.isfinite(grid.latitude), np.isfinite(grid.longitude)
-    south = 90 - np.where(known[0], grid.latitude, 0)
-    east = eastward(-180, np.where(known[1], grid.longitude, 0))
+    if grid.metrics.cells is None:
+        rows, columns = _in_mask(grid.longitude, grid.latitude)
+        return _on_regular(rows.tobytes(), columns.tobytes())
+    return land_at(grid.longitude, grid.latitude)
+
+
+def land_at(longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    """``is_land`` for points, whose positions broadcast together."""
+    rows, columns = _in_mask(longitude, latitude)
+    has_position = np.isfinite(latitude) & np.isfinite(longitude)
+    return (_bits()[rows, columns >> 3] & (128 >> (columns & 7)) != 0) | ~has_position
+
+
+def _in_mask(longitude: np.ndarray, latitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    south = 90 - np.where(np.isfinite(latitude), latitude, 0)
+    east = eastward(-180, np.where(np.isfinite(longitude), longitude, 0))
     # The nudge puts a centre on an edge of the mask in the same cell at any precision.
     rows, columns = (((each + 1e-4) * _CELLS_PER_DEGREE).astype(np.int32) for each in (south, east))
-    rows, columns = rows.clip(0, 180 * _CELLS_PER_DEGREE - 1), columns % (360 * _CELLS_PER_DEGREE)
-    if grid.metrics.cells is None:
-        return _on_regular(rows.tobytes(), columns.tobytes())
-    return (_bits()[rows, columns >> 3] & (128 >> (columns & 7)) != 0) | ~(known[0] & known[1])
+    return rows.clip(0, 180 * _CELLS_PER_DEGREE - 1), columns % (360 * _CELLS_PER_DEGREE)
 
 
 @lru_cache(maxsize=4)

@@ -209,5 +209,9 @@ def _described(
         "Conventions": "CF-1.11",
         "title": f"Composite of fronts in {result.quantity.name}",
         "history": history(result.dataset, "composite", **call),
+        "period": str(call["period"]),
+        "rolling": int(call["rolling"]),
+        "time_coverage_start": str(time.values[0])[:10],
+        "time_coverage_end": str(time.values[-1])[:10],
     }
     return xr.Dataset(variables, coords, attrs)

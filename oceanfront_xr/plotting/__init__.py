@@ -1,5 +1,5 @@
 """Figures for print."""
 
-from oceanfront_xr.plotting.figure import plot, save_figure
+import lazy_loader
 
-__all__ = ["plot", "save_figure"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,6 @@
 """Decadal trends and monthly climatologies."""
 
 import calendar
-import math
 from typing import Any, cast
 
 import matplotlib.pyplot as plt
@@ -11,16 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
-from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.map_axes import map_axes
+from oceanfront_xr.plotting.colours import ColourChoice
+from oceanfront_xr.plotting.layers import Layers, as_maps
+from oceanfront_xr.plotting.maps import plot_map
 from oceanfront_xr.plotting.style import (
-    ColourChoice,
     axis_label,
-    diverging,
+    capitalised,
     format_dates,
+    legend_below,
+    room,
     stacked_axes,
+    wrapped_to,
 )
 from oceanfront_xr.trends.decadal import check_enough_months
 from oceanfront_xr.trends.summary import (
@@ -35,7 +37,6 @@ from oceanfront_xr.trends.summary import (
 
 _MOST_PANELS = 8
 _MOST_BARS = 50
-_DOTS_PER_SIDE = 60
 
 
 def plot_decadal(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> Figure:
@@ -157,14 +158,16 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str, verdict: str) -> None:
         label = "" if index else "known break"
         ax.axvline(date2num(date), color="C1", linestyle="-.", linewidth=1, label=label)
     recipe = "the paper's recipe" if paper else ""
-    ax.set_title(", ".join(filter(None, [name, recipe, verdict])))
+    title = ", ".join(filter(None, [name, recipe, verdict]))
+    ax.set_title(wrapped_to(title if name else capitalised(title), room(ax)[0], 12))
     quantity = result["monthly"].assign_attrs(long_name=result.attrs["quantity"])
-    ax.set_ylabel(axis_label(quantity))
+    ax.set_ylabel(axis_label(quantity, 30))
     ax.grid(alpha=0.3)
     slopes = f"{result['estimator'].item()} slopes" if "estimator" in result else "Slopes"
     key = f"{slopes} per decade [{100 * (1 - result.attrs['alpha']):g}% interval]"
-    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.1), "ncols": 2}
-    ax.legend(title=key, fontsize="small", title_fontsize="small", **cast(Any, below))
+    handles, labels = ax.get_legend_handles_labels()
+    keys = dict(zip(labels, handles, strict=True))
+    legend_below(ax, keys, 1.1 * room(ax)[0], title=key, title_fontsize="small")
     format_dates(ax, time)
 
 
@@ -174,16 +177,9 @@ def _plot_slope_map(
     slope = result["slope"]
     if slope.ndim != 2:
         raise InputError(f"The slope has dimensions {slope.dims}. Select one map with .sel().")
-    on_map = map_axes(find_grid(slope), ax, colours)
-    values = on_map.cells(slope)
-    on_map.shade(slope, values, **diverging(values))
-    every = slice(None, None, math.ceil(max(values.shape) / _DOTS_PER_SIDE))
-    dotted = on_map.cells(result["significant"])[every, every]
-    x, y = (axis[every, every][dotted] for axis in (on_map.x, on_map.y))
-    on_map.ax.scatter(x, y, s=11, c="black", edgecolors="white", linewidths=0.6)
-    dots = "Dots:" if result["significant"].any() else "No cell is"
-    on_map.ax.set_title(
-        f"{title}\n{dots} significant at a false discovery rate of {result.attrs['alpha']:g}",
-        fontsize="medium",
-    )
-    return cast(Figure, on_map.ax.figure)
+    key = f"significant at a false discovery rate of {result.attrs['alpha']:g}"
+    title += "" if result["significant"].any() else f"\nNo cell is {key}"
+    # A date that the map has kept, such as a model's reference time, is not that of the trend.
+    slope = slope.drop_vars([name for name, each in slope.coords.items() if each.ndim == 0])
+    maps = as_maps(slope).assign(dotted=result["significant"].variable)
+    return plot_map(Layers(maps, "slope", title, key), None, ax, colours)

@@ -1,96 +1,116 @@
 """``plot``: the figure that suits a result."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from oceanfront_xr._core.path_tables import is_mean_path, is_path_table
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.plotting.association import is_association, plot_association
 from oceanfront_xr.plotting.charts import plot_series
+from oceanfront_xr.plotting.colours import ColourChoice
 from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal, plot_regression
 from oceanfront_xr.plotting.fronts import plot_objects
+from oceanfront_xr.plotting.layers import background, layers_of
 from oceanfront_xr.plotting.maps import plot_map
 from oceanfront_xr.plotting.paths import plot_along_path, plot_mean_path, plot_paths
-from oceanfront_xr.plotting.style import ColourChoice
 from oceanfront_xr.trends.regression import is_regression
 from oceanfront_xr.trends.summary import is_decadal
-
-_COINCIDING = ["#e8eef4", "#e69f00", "#009e73", "black"]
 
 
 def plot(
     data: xr.DataArray | xr.Dataset | pd.DataFrame,
     time: Any = None,
     *,
+    field: xr.DataArray | xr.Dataset | str | None = None,
     objects: pd.DataFrame | None = None,
-    ax: Axes | None = None,
+    ax: Axes | Sequence[Axes] | None = None,
     cmap: Any = None,
     vmin: float | None = None,
     vmax: float | None = None,
 ) -> Figure:
-    """Draw any result: a map, a series, trend labels, a decadal trend or a climatology.
+    """Draw any result: a map, a series, a table of fronts or paths, a trend or a climatology.
 
-    Tables have no accessor: draw objects or tracks with ``oceanfront_xr.plotting.plot(table)``.
-    Tracks are shown through the whole record, unless a time is given.
+    Tables have no accessor: draw them with ``oceanfront_xr.plotting.plot(table)``. Tracks are
+    shown through the whole record, unless a time is given. On a map, land is brown and sea with
+    no data is grey. ``docs/figures.md`` has a figure of each kind.
 
     Parameters
     ----------
     time
-        For a map, the date to show, or the index of its time step. By default the latest.
+        For a map, the date to show, or the index of its time step. By default the latest. A list
+        gives a panel for each, with one colour scale.
+    field
+        What fronts are drawn over, in place of their gradient: the SST or any other map, or the
+        name of one of the result's variables.
     objects
         A result of ``objects`` or ``track``, whose centre lines are drawn on a scene.
     ax
-        Draw into these axes instead of a new figure.
+        Draw into these axes instead of a new figure; for panels, one for each. A map may go on
+        cartopy's axes in any projection, and keeps to their extent if that was set.
     cmap, vmin, vmax
-        For a map of cells, the colour map and its ends, as in matplotlib.
+        For a map of cells, the colour map and its ends, as in matplotlib. A field in kelvin is
+        shown in Celsius, unless the ends are in kelvin.
 
     Examples
     --------
     >>> from oceanfront_xr.simulation import simulate_coastal_sea
-    >>> figure = simulate_coastal_sea(days=3).front.detect().front.plot("2020-01-02")
+    >>> sst = simulate_coastal_sea(days=3)
+    >>> figure = sst.front.detect().front.plot("2020-01-02", field=sst)
     >>> figure.axes[0].get_title()
     'Fronts, 2020-01-02'
     """
+    if not isinstance(data, xr.DataArray | xr.Dataset | pd.DataFrame):
+        raise InputError(f"plot() draws xarray data or a table of results, not {data!r:.60}.")
     colours = ColourChoice(cmap, vmin, vmax)
     if colours != ColourChoice() and not _is_map(data):
         raise InputError("cmap, vmin and vmax are for a map of cells, and this is none.")
+    under = None if field is None else background(data, field)
     # Names come from users' files, and a $ in one must not start a formula.
     with plt.rc_context({"text.parse_math": False}):
-        if is_path_table(data):
-            return plot_paths(cast(pd.DataFrame, data), time, ax)
-        if is_mean_path(data):
-            return plot_mean_path(cast(pd.DataFrame, data), ax)
-        if isinstance(data, xr.Dataset) and "path_longitude" in data.coords:
-            return plot_along_path(data, ax)
         if isinstance(data, pd.DataFrame):
-            return plot_objects(data, time, ax)
-        if isinstance(data, xr.Dataset) and is_decadal(data):
-            return plot_decadal(data, ax, colours)
-        if isinstance(data, xr.Dataset) and is_regression(data):
-            return plot_regression(data, ax, colours)
-        if isinstance(data, xr.Dataset) and "strengthening_share" in data:
-            return plot_climatology(data, ax)
-        if isinstance(data, xr.Dataset) and "chance_share" in data:
-            key = "fronts: 1 in the first, 2 in the second, 3 in both"
-            data = (data["first"] + 2 * data["second"]).rename("coincidence")
-            data.attrs = {"long_name": key, "units": "1"}
-            colours = ColourChoice(cmap or ListedColormap(_COINCIDING), -0.5, 3.5)
-        if isinstance(data, xr.Dataset) and "count" in data and "quantity" in data.attrs:
-            # A textbook test: its first variable is its statistic.
-            data = next(iter(data.values()))
+            return _plot_table(data, time, _one(ax))
+        if isinstance(data, xr.Dataset):
+            if "path_longitude" in data.coords:
+                return plot_along_path(data, _one(ax))
+            if is_decadal(data):
+                return plot_decadal(data, _one(ax), colours)
+            if is_regression(data):
+                return plot_regression(data, _one(ax), colours)
+            if "strengthening_share" in data:
+                return plot_climatology(data, _one(ax))
+            if "count" in data and "quantity" in data.attrs:
+                # A textbook test: its first variable is its statistic.
+                data = next(iter(data.values()))
         if isinstance(data, xr.Dataset) or spans_map(data):
-            return plot_map(data, time, ax, objects, colours)
+            return plot_map(layers_of(data), time, ax, colours, under, objects)
         if data.name == "trend_grade":
             data = data.drop_vars("provisional")
-        return plot_series(data, ax)
+        return plot_series(data, _one(ax))
+
+
+def _plot_table(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
+    if is_path_table(table):
+        return plot_paths(table, time, ax)
+    if is_mean_path(table):
+        return plot_mean_path(table, ax)
+    if is_association(table):
+        return plot_association(table, ax)
+    return plot_objects(table, time, ax)
+
+
+def _one(ax: Any) -> Axes | None:
+    if not (ax is None or isinstance(ax, Axes)):
+        raise InputError("Only maps of cells go on several axes. Give one, such as ax=axes[0].")
+    return ax
 
 
 def _is_map(data: Any) -> bool:

@@ -1,7 +1,7 @@
 """Tables of objects and tracks."""
 
 import math
-from typing import Any, cast
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,27 +9,21 @@ import pandas as pd
 import shapely
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import Figure
-from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
-from oceanfront_xr._grid.boxes import map_stretch
-from oceanfront_xr._grid.longitude import east_of, narrowest_span, wrapped
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.style import (
-    BESIDE_MAP,
-    LATITUDE,
-    LONGITUDE,
-    format_dates,
-    stacked_axes,
-    time_axis,
-)
+from oceanfront_xr.plotting.colours import ColourScale
+from oceanfront_xr.plotting.frame import frame_of_points
+from oceanfront_xr.plotting.map_axes import MapAxes, map_of_shapes, points_of
+from oceanfront_xr.plotting.style import axis_label, format_dates, legend_below, time_axis
 
-_MOST_TRACKS = 8
-_MOST_LINES_PER_TRACK = 30
-_MOST_LABELS = 12
+_MOST_TRACKS = 6
+_MOST_LINES_PER_TRACK = 12
+_MOST_LABELS = 10
+# The inches that a track's name takes, across and up.
+_LABEL = np.array([0.95, 0.2])
 
 
 def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
@@ -42,110 +36,91 @@ def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
         dates = xr.DataArray(table["time"].dropna().drop_duplicates().to_numpy(), dims="step")
         date = dates.values[time_index(dates, time)]
         table, title = table[table["time"] == date], f"Fronts, {str(date)[:10]}"
-    ax = ax or stacked_axes(1, 7.5)[0]
-    west = _western_edge(table)
-    paths = [
-        Path.make_compound_path(*(Path(ring, closed=True) for ring in _lines(shape.boundary, west)))
-        for shape in shapely.orient_polygons(np.asarray(table["geometry"]))
-    ]
-    zones = PathCollection(paths, array=table["intensity"], edgecolors="0.3", linewidths=0.3)
-    ax.add_collection(zones)
-    ax.figure.colorbar(zones, cax=ax.inset_axes(BESIDE_MAP), label=_label(table))
-    _set_up_map(ax, table, title)
-    draw_centre_lines(ax, table, west)
-    return cast(Figure, ax.figure)
+    on_map = map_of_shapes(table["geometry"], ax)
+    if len(table):
+        values = table["intensity"].to_numpy()
+        scale = ColourScale("YlOrRd", 0, float(np.nanmax(values, initial=0)) or 1)
+        style = {"cmap": scale.cmap, "norm": scale.norm(), "edgecolor": "0.4", "linewidth": 0.3}
+        on_map.polygons(np.asarray(table["geometry"]), values, gid="zones", **style)
+        on_map.colour_bar(scale, values, _label(table))
+        draw_centre_lines(on_map, table)
+    on_map.finish(title)
+    return on_map.figure
 
 
-def draw_centre_lines(ax: Axes, table: pd.DataFrame, west: float) -> None:
-    """Draw a scene's centre lines on a map that starts at this longitude, and name the largest."""
+def draw_centre_lines(on_map: MapAxes, table: pd.DataFrame) -> None:
+    """Draw a scene's centre lines, and name the largest tracks."""
     _check(table)
-    halo = [withStroke(linewidth=1.8, foreground="black")]
-    lines = [line for shape in table["centre_line"] for line in _lines(shape, west)]
-    if not lines:
-        return
-    thin = len(table) > 300
-    style = {"linewidths": 0.3} if thin else {"linewidths": 0.8, "path_effects": halo}
-    ax.add_collection(LineCollection(lines, colors="white", **style), autolim=False)
+    width = 0.4 if len(table) > 300 else 0.9
+    halo = [withStroke(linewidth=2 * width, foreground="white")]
+    style = {"color": "#0b3d91", "linewidth": width, "path_effects": halo, "gid": "centre lines"}
+    on_map.lines(points_of(table["centre_line"]), "centre line", **style)
     if "track_id" in table:
-        for _, row in table.nlargest(_MOST_LABELS, "area_km2").iterrows():
-            line = max(_lines(row["centre_line"], west), key=len)
-            ax.annotate(
-                row["track_id"],
-                line[len(line) // 2],
-                (4, 4),
-                textcoords="offset points",
-                color="white",
-                fontsize="x-small",
-                path_effects=halo,
-            )
+        _name_tracks(on_map, table.nlargest(_MOST_LABELS, "area_km2"))
+
+
+def _name_tracks(on_map: MapAxes, table: pd.DataFrame) -> None:
+    """Each name goes on its line, as near the middle as the edges and the other names allow."""
+    corner, far = np.reshape(on_map.frame.bounds, (2, 2)).T
+    taken: list[np.ndarray] = []
+    for name, shape in zip(table["track_id"], table["centre_line"], strict=True):
+        (line,) = on_map.frame.projection.lines([max(points_of(shape), key=len)])
+        line = line[np.argsort(np.abs(np.arange(len(line)) - len(line) // 2), kind="stable")]
+        inches = (line - corner) / (far - corner) * on_map.inches
+        is_free = ((inches > _LABEL * 0.6) & (inches < on_map.inches - _LABEL * 0.6)).all(axis=1)
+        for other in taken:
+            is_free &= (np.abs(inches - other) > _LABEL).any(axis=1)
+        if is_free.any():
+            taken.append(inches[is_free.argmax()])
+            box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
+            style: dict[str, Any] = {"ha": "center", "va": "center", "bbox": box, "zorder": 5}
+            on_map.ax.text(*line[is_free.argmax()], name, fontsize="x-small", **style)
 
 
 def _check(table: Any) -> None:
     needed = {"time", "intensity", "area_km2", "centre_line", "geometry"}
     if lacking := sorted(needed - set(getattr(table, "columns", ()))):
-        raise InputError(f"Only objects() and track() can be drawn; this table lacks {lacking}.")
+        raise InputError(
+            "The tables that can be drawn are those of objects(), track(), path(), mean_path() "
+            f"and association(). This one lacks {lacking}."
+        )
 
 
 def _plot_tracks(table: pd.DataFrame, ax: Axes | None) -> Figure:
     greatest = table.groupby("track_id")["area_km2"].sum().nlargest(_MOST_TRACKS).index
-    title = f"The {len(greatest)} greatest of {table['track_id'].nunique()} tracks; later is darker"
+    count = table["track_id"].nunique()
+    title = f"The {len(greatest)} largest of {count} tracks" if count > len(greatest) else "Tracks"
     dates = xr.DataArray(table["time"].drop_duplicates().sort_values().to_numpy(), dims="step")
     steps = time_axis(dates)
     table, below = table[table["track_id"].isin(greatest)].sort_values("time"), None
     if ax is None:
-        figure = plt.figure(figsize=(9, 10), layout="constrained")
-        ax, below = figure.subplots(2, height_ratios=(3, 1))
-    west = _western_edge(table)
+        points = shapely.get_coordinates(np.asarray(table["centre_line"]))
+        height = min(6.6 * frame_of_points(*points.T, None).tallness, 5.5)
+        figure = plt.figure(figsize=(7.6, height + 3.5), layout="constrained")
+        ax, below = figure.subplots(2, height_ratios=(height, 1.8))
+    on_map = map_of_shapes(table["centre_line"], ax)
     for number, name in enumerate(greatest):
         rows, colour = table[table["track_id"] == name], f"C{number}"
-        shown = rows["centre_line"].iloc[:: -math.ceil(len(rows) / _MOST_LINES_PER_TRACK)]
-        for age, shape in enumerate(shown):
-            style = {"linewidths": 0.6, "alpha": 0.55 - 0.45 * age / len(shown)}
-            style = style if age else {"linewidths": 1.8, "zorder": 3}
-            lines = LineCollection(_lines(shape, west), colors=colour, **cast(Any, style))
-            ax.add_collection(lines)
-            lines.set_label("_" if age else f"{name}, {len(rows)} scenes")
+        latest, *earlier = rows["centre_line"].iloc[
+            :: -math.ceil(len(rows) / _MOST_LINES_PER_TRACK)
+        ]
+        for age, shape in enumerate(earlier):
+            fading = 0.45 - 0.35 * age / len(earlier)
+            on_map.lines(points_of(shape), color=colour, linewidth=0.6, alpha=fading)
+        label = f"{name} ({len(rows)} scene{'s' if len(rows) > 1 else ''})"
+        on_map.lines(points_of(latest), label, color=colour, linewidth=1.6, zorder=4)
         if below is not None:
             series = rows.set_index("time")["intensity"].reindex(dates.values)
             below.plot(steps, series.to_numpy(), ".-", color=colour, linewidth=1, markersize=3)
-    _set_up_map(ax, table, title)
-    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
+    on_map.finish(f"{title}; earlier lines are paler", legend=below is None)
     if below is not None:
         below.set_ylabel(_label(table))
         below.grid(alpha=0.3)
         format_dates(below, steps)
-    return cast(Figure, ax.figure)
+        legend_below(below, on_map.keys, 6.6)
+    return on_map.figure
 
 
 def _label(table: pd.DataFrame) -> str:
-    units = table.attrs.get("gradient_units")
-    return f"front intensity\n[{units}]" if units else "front intensity"
-
-
-def _set_up_map(ax: Axes, table: pd.DataFrame, title: str) -> None:
-    ax.autoscale_view()
-    middle = sum(ax.get_ylim()) / 2 if len(table) else 0
-    ax.set(xlabel=LONGITUDE, ylabel=LATITUDE, title=title, aspect=map_stretch(middle))
-    ax.grid(alpha=0.3)
-
-
-def _western_edge(table: pd.DataFrame) -> float:
-    """Where a map starts so that the widest gap between the fronts is left out."""
-    bounds = shapely.bounds(shapely.get_parts(np.asarray(table["geometry"])))
-    if not len(bounds):
-        return -180.0
-    spans = np.unique(np.floor(bounds[:, ::2]), axis=0)
-    west, width = narrowest_span(
-        np.concatenate([np.arange(west, east + 1) for west, east in spans])
-    )
-    # Fronts in every degree leave no gap.
-    return wrapped(west) if width < 359 else -180.0
-
-
-def _lines(shape: shapely.Geometry, west: float) -> list[np.ndarray]:
-    """The points of each part, moved by whole turns to the east of this longitude."""
-    lines = [shapely.get_coordinates(part) for part in shapely.get_parts(shape)]
-    for line in lines:
-        middle = line[:, 0].mean()
-        line[:, 0] += round(east_of(middle, west) - middle)
-    return lines
+    units = table.attrs.get("gradient_units", "1")
+    return axis_label(xr.DataArray(0, name="front intensity", attrs={"units": units}))

@@ -1,101 +1,207 @@
-"""Axes set up for a grid, and the scene that goes on them."""
+"""Axes that show a part of the Earth, and the things that are drawn on them."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, cast
 
+import contourpy
+import matplotlib.pyplot as plt
 import numpy as np
-import xarray as xr
+import shapely
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import QuadMesh
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from oceanfront_xr._core.time import at_time, find_time
-from oceanfront_xr._grid import Grid
-from oceanfront_xr._grid.boxes import map_stretch
-from oceanfront_xr.plotting.style import (
-    BESIDE_MAP,
-    LATITUDE,
-    LONGITUDE,
-    ColourChoice,
-    axis_label,
-    stacked_axes,
-)
+from oceanfront_xr._grid.land import land_at
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.plotting.cells import contours
+from oceanfront_xr.plotting.colours import COAST, LAND, NO_DATA, ColourScale
+from oceanfront_xr.plotting.frame import Frame, frame_of_points
+from oceanfront_xr.plotting.style import legend_below, legend_columns, room, wrapped_to
 
-_MOST_CELLS_PER_SIDE = 1800
-_NO_DATA = "0.78"
-
-
-class MapAxes(NamedTuple):
-    """Axes with the positions of the cells that are drawn: ``in_degrees``, or rows and columns."""
-
-    ax: Axes
-    grid: Grid
-    x: np.ndarray
-    y: np.ndarray
-    stride: int
-    in_degrees: bool
-    colours: ColourChoice
-
-    def cells(self, data: xr.DataArray) -> np.ndarray:
-        """A map's values at the drawn cells."""
-        if data.dtype == bool:
-            return self.marks(data) > 0
-        return self.grid.arrange(data.variable)[:: self.stride, :: self.stride].values
-
-    def marks(self, data: xr.DataArray) -> np.ndarray:
-        """The greatest mask or class in each drawn cell, or lines one cell wide would break up."""
-        values = np.nan_to_num(self.grid.arrange(data.variable).values)
-        for axis, size in enumerate(values.shape):
-            values = np.maximum.reduceat(values, np.arange(0, size, self.stride), axis)
-        return values
-
-    def paint(self, values: np.ndarray, **style: Any) -> QuadMesh:
-        """Colour the cells."""
-        mesh = self.ax.pcolormesh(self.x, self.y, values, rasterized=True, **style)
-        mesh.set(cmap=self.colours.cmap or mesh.cmap, clim=self.colours[1:])
-        return mesh
-
-    def shade(self, data: xr.DataArray, values: np.ndarray, **style: Any) -> None:
-        """Colour the cells, with a colour bar named after ``data``."""
-        mesh, bar = self.paint(values, **style), self.ax.inset_axes(BESIDE_MAP)
-        ends = clipped_ends(mesh, values)
-        self.ax.figure.colorbar(mesh, cax=bar, label=axis_label(data), extend=ends)
+_MOST_PANELS = 48
+_HATCH = "/////"
+# The most inches that a new figure's maps take, across and up: alone, and as panels.
+_ALONE, _PANELS = (6.4, 5.4), (9.0, 11.0)
 
 
-def clipped_ends(mesh: QuadMesh, values: np.ndarray) -> str:
-    """The ends of a colour bar that need an arrow, because some values lie past them."""
-    low, high = mesh.get_clim()
-    if (values < low).any():
-        return "both" if (values > high).any() else "min"
-    return "max" if (values > high).any() else "neither"
+class MapAxes:
+    """Axes with their frame. ``keys`` gathers the entries of the legend."""
+
+    def __init__(self, ax: Axes, frame: Frame) -> None:
+        self.ax, self.frame = ax, frame
+        self.keys: dict[str, Artist] = {}
+        if ax.images and (legend := ax.get_legend()):
+            names = (text.get_text() for text in legend.texts)
+            self.keys = dict(zip(names, cast(Any, legend.legend_handles), strict=True))
+        across, up = room(ax)
+        self.inches = min(across, up / frame.tallness), min(up, across * frame.tallness)
+        if not ax.images:
+            frame.projection.dress(ax, frame.bounds, self.inches)
+            ax._oceanfront_projection = frame.projection  # type: ignore[attr-defined]
+
+    @property
+    def figure(self) -> Figure:
+        return cast(Figure, self.ax.figure)
+
+    def paint(self, pixels: np.ndarray, **style: Any) -> AxesImage:
+        """Colour the frame's pixels."""
+        style |= {"origin": "lower", "interpolation": "nearest", "aspect": self.ax.get_aspect()}
+        # Cartopy's own method would look for a projection to convert from.
+        return Axes.imshow(self.ax, pixels, extent=self.frame.bounds, **style)
+
+    def charted_land(self) -> np.ndarray:
+        """The pixels that are land by the bundled mask."""
+        longitude, latitude = self.frame.positions
+        return land_at(longitude, latitude) & np.isfinite(longitude + latitude)
+
+    def ground(self, land: np.ndarray, gaps: np.ndarray | None = None, meaning: str = "") -> None:
+        """Fill the pixels of land, with a coastline, and those of the sea that have no value."""
+        gaps = np.zeros_like(land) if gaps is None else gaps & ~land
+        palette = np.round(255 * to_rgba_array(["none", LAND, NO_DATA])).astype(np.uint8)
+        self.paint(palette[land + 2 * gaps], zorder=-1)
+        if land.any():
+            width = 0.5 if self.inches[0] > 3 else 0.3
+            coast = LineCollection(contours(land, *self.frame.centres), linewidths=width)
+            self.add(coast, color=COAST, zorder=1, gid="coast")
+        # A few cells along a shore need no entry.
+        if gaps.mean() > 0.002:
+            self.keys |= {"land": swatch(LAND)} if land.any() else {}
+            self.keys[meaning] = swatch(NO_DATA)
+
+    def hatch(self, pixels: np.ndarray, meaning: str) -> None:
+        if not pixels.any():
+            return
+        options: dict[str, Any] = {"fill_type": "ChunkCombinedCode"}
+        shapes = contourpy.contour_generator(*self.frame.centres, pixels.astype(float), **options)
+        (points,), (codes,) = cast(Any, shapes.filled(0.5, 2))
+        style: dict[str, Any] = {"hatch": _HATCH, "fill": False, "edgecolor": (0, 0, 0, 0.45)}
+        with plt.rc_context({"hatch.linewidth": 0.35}):
+            self.ax.add_artist(PathPatch(Path(points, codes), linewidth=0, gid="hatch", **style))
+            self.keys[meaning] = Patch(linewidth=0.5, **style)
+
+    def lines(self, lines: list[np.ndarray], label: str = "", **style: Any) -> None:
+        """Draw lines of longitudes and latitudes."""
+        if lines:
+            self.add(LineCollection(self.frame.projection.lines(lines)), **{"zorder": 3} | style)
+        if lines and label:
+            width = max(style.get("linewidth", 1.5), 1.2)
+            effects = style.get("path_effects") if style["color"] == "white" else None
+            self.keys[label] = Line2D([], [], color=style["color"], lw=width, path_effects=effects)
+
+    def polygons(self, shapes: np.ndarray, values: Any = None, **style: Any) -> PathCollection:
+        """Fill shapely's polygons, by a value for each if any are given."""
+        parts, owners = shapely.get_parts(shapes, return_index=True)
+        paths = [
+            Path.make_compound_path(*(Path(ring, closed=True) for ring in points_of(part.boundary)))
+            for part in shapely.orient_polygons(self.frame.projection.polygons(parts))
+        ]
+        zones = PathCollection(paths, array=None if values is None else np.asarray(values)[owners])
+        self.add(zones, **style)
+        return zones
+
+    def add(self, collection: Any, **style: Any) -> None:
+        collection.set(transform=self.ax.transData, **style)
+        self.ax.add_collection(collection, autolim=False)
+
+    def colour_bar(self, scale: ColourScale, values: np.ndarray, label: str) -> None:
+        across, up = self.inches
+        # Beside the bar of a map that is there already.
+        gap = 0.1 + 0.95 * len(self.ax.child_axes)
+        bar = self.ax.inset_axes((1 + gap / across, 0, 0.15 / across, 1))
+        colour_bar(self.figure, scale, values, wrapped_to(label, max(up, 1.6)), cax=bar)
+
+    def finish(self, title: str, *, legend: bool = True) -> None:
+        self.ax.set_title(wrapped_to(title, max(self.inches[0], 0.8 * room(self.ax)[0]), 12))
+        if self.keys and legend:
+            legend_below(self.ax, self.keys, max(self.inches[0], 0.8 * room(self.ax)[0]))
 
 
-def map_axes(grid: Grid, ax: Axes | None, colours: ColourChoice) -> MapAxes:
-    """Axes in longitude and latitude, or in cells for a grid that does not lie flat on them."""
-    stride = math.ceil(max(grid.y.size, grid.x.size) / _MOST_CELLS_PER_SIDE)
-    x, y = (a[::stride, ::stride] for a in np.broadcast_arrays(grid.longitude, grid.latitude))
-    x = np.unwrap(np.unwrap(x, period=360), period=360, axis=0)
-    in_degrees = bool(grid.metrics.cells is None or np.ptp(x) < 180)
-    if in_degrees:
-        labels, aspect = (LONGITUDE, LATITUDE), map_stretch(y.mean())
-    else:
-        labels, aspect = (str(grid.x.dim), str(grid.y.dim)), 1.0
-        y, x = np.mgrid[: grid.y.size : stride, : grid.x.size : stride]
-    # A thin strip is stretched, to stay legible.
-    height = np.clip(aspect * np.ptp(y) / np.ptp(x), 0.15, 3)
-    aspect = height * np.ptp(x) / np.ptp(y)
-    if ax is None:
-        ax = stacked_axes(1, 1.5 + 6.5 * min(height, 1))[0]
-    ax.set(xlabel=labels[0], ylabel=labels[1], aspect=aspect, facecolor=_NO_DATA)
-    return MapAxes(ax, grid, x, y, stride, in_degrees, colours)
+def open_maps(frame: Frame, ax: Axes | Sequence[Axes] | None, count: int = 1) -> list[MapAxes]:
+    """The given axes, or those of a new figure that has the maps' shape."""
+    if ax is not None:
+        return [MapAxes(each, frame) for each in np.ravel(cast(Any, ax))]
+    if count > _MOST_PANELS:
+        raise InputError(f"Select at most {_MOST_PANELS} maps to plot from {count}: .isel().")
+    columns = _columns(count, frame.tallness)
+    rows = math.ceil(count / columns)
+    across, up = _ALONE if count == 1 else _PANELS
+    width = min(across / columns, min(up / rows, _ALONE[1]) / frame.tallness)
+    size = max(columns * (width + 0.15) + 1.75, 5), rows * (width * frame.tallness + 0.35) + 1.1
+    figure = plt.figure(figsize=size, layout="compressed")
+    axes = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    for unused in axes[count:]:
+        unused.remove()
+    for lowest in axes[max(count - columns, 0) : count]:
+        lowest.tick_params(labelbottom=True)
+    return [MapAxes(each, frame) for each in axes[:count]]
 
 
-def one_scene(layers: xr.Dataset, grid: Grid, time: Any) -> tuple[xr.Dataset, list[str]]:
-    """The scene at a time, first along any other dimension, and the words that say which."""
-    layers = at_time(layers, time)
-    date = find_time(layers)
-    words = [] if date is None else [str(date.values)[:10]]
-    for dim in [dim for dim in layers.dims if dim not in (*grid.dims, "rgb")]:
-        if layers.sizes[dim] > 1:
-            words.append(f"{dim} {layers[dim].values[0]}")
-        layers = layers.isel({dim: 0})
-    return layers, words
+def map_of_shapes(shapes: Any, ax: Axes | None) -> MapAxes:
+    """A map that holds these shapely shapes, with its land. A map in ``ax`` is kept as it is."""
+    longitude, latitude = shapely.get_coordinates(np.asarray(shapes)).T
+    (on_map,) = open_maps(frame_of_points(longitude, latitude, ax), ax)
+    if not on_map.ax.images:
+        # Shapes in a lake or in a simulated sea would lie on the bundled mask's land.
+        is_inland = np.count_nonzero(land_at(longitude, latitude)) > longitude.size / 2
+        on_map.ground(on_map.charted_land() & (not is_inland))
+    return on_map
+
+
+def finish_panels(maps: list[MapAxes], title: str) -> None:
+    """One title and one legend for all the maps of a new figure."""
+    figure, keys = maps[0].figure, {name: key for each in maps for name, key in each.keys.items()}
+    figure.suptitle(wrapped_to(title, figure.get_figwidth() - 0.5, 12))
+    if keys:
+        style: dict[str, Any] = {"loc": "outside lower center", "frameon": False}
+        columns = legend_columns(list(keys), figure.get_figwidth() - 0.5)
+        figure.legend(keys.values(), keys, ncols=columns, fontsize="small", **style)
+
+
+def colour_bar(
+    figure: Figure, scale: ColourScale, values: np.ndarray, label: str, **place: Any
+) -> None:
+    """A bar with an arrow at each end that some values lie past."""
+    below, above = bool((values < scale.vmin).any()), bool((values > scale.vmax).any())
+    ends = ("neither", "min", "max", "both")[below + 2 * above]
+    colours = ScalarMappable(scale.norm(), scale.cmap)
+    bar = figure.colorbar(colours, label=label, extend=ends, **place)
+    if scale.spacing == "log":
+        steps = (1,) if scale.vmax > 300 * scale.vmin else (1, 2, 5)
+        is_narrow = scale.vmax < 5 * scale.vmin
+        bar.locator = MaxNLocator(5) if is_narrow else LogLocator(subs=steps)
+        bar.formatter = plt.FormatStrFormatter("%g")
+        bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    elif scale.spacing == "root" and scale.vmin == 0:
+        ticks = np.outer(10.0 ** np.arange(-2, 1), [1, 2, 5]).ravel()
+        ticks = np.r_[ticks / 10, ticks[-3:]] * 10 ** math.floor(math.log10(scale.vmax))
+        ticks = [0, *ticks[(ticks > scale.vmax / 45) & (ticks < 0.8 * scale.vmax)], scale.vmax]
+        bar.set_ticks(ticks, labels=[f"{each:g}" for each in ticks])
+
+
+def points_of(shapes: Any) -> list[np.ndarray]:
+    """The points of each part of shapely's shapes."""
+    parts = shapely.get_parts(np.asarray(shapes))
+    return [shapely.get_coordinates(part) for part in parts if not part.is_empty]
+
+
+def swatch(colour: Any) -> Patch:
+    return Patch(facecolor=colour, edgecolor="0.4", linewidth=0.5)
+
+
+def _columns(count: int, tallness: float) -> int:
+    """As many as make the figure a little wider than tall, with few places left empty."""
+
+    def badness(columns: int) -> float:
+        rows = math.ceil(count / columns)
+        return abs(math.log(tallness * rows / columns / 0.7)) + 4 * (rows * columns / count - 1)
+
+    return min(range(1, count + 1), key=badness)

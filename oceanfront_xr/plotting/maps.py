@@ -1,174 +1,268 @@
-"""Maps of one scene."""
+"""Maps of cells: a field or a result in colour, with fronts outlined on it."""
 
-from typing import Any, cast
+import math
+from typing import Any, NamedTuple
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 
-from oceanfront_xr._core.result import OBSERVED, answered, class_names, has_fronts, is_regional
-from oceanfront_xr._core.time import find_time, table_times
-from oceanfront_xr._grid import find_grid
+from oceanfront_xr._core.result import class_names
+from oceanfront_xr._core.time import as_datetime64, day_numbers, find_time, table_times
+from oceanfront_xr._core.units import temperature_scale, units_of
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.land import is_land
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.fields import field
+from oceanfront_xr.plotting.cells import Cells
+from oceanfront_xr.plotting.colours import CLASSES, ColourChoice, ColourScale, colour_scale
+from oceanfront_xr.plotting.frame import frame_of_grid
 from oceanfront_xr.plotting.fronts import draw_centre_lines
-from oceanfront_xr.plotting.map_axes import MapAxes, map_axes, one_scene
-from oceanfront_xr.plotting.occurrence import OCCURRENCE_STYLES, plot_occurrence
-from oceanfront_xr.plotting.style import ColourChoice, diverging
+from oceanfront_xr.plotting.layers import Layers
+from oceanfront_xr.plotting.map_axes import MapAxes, colour_bar, finish_panels, open_maps, swatch
+from oceanfront_xr.plotting.scenes import scenes_of
+from oceanfront_xr.plotting.style import axis_label, wrapped_to
 
-_OUTLINE = "#ff4d4d"
-# Light colours, which show on the dark gradient.
-_CLASS_COLOURS = (
-    *("#ff4d4d", "#ffffff", "#ff9f1c", "#ff7bd5", "#4dd2ff", "#b5ff4d"),
-    *("#c9a0ff", "#ffd9a0", "#00ffc8", "#d2691e", "#ff00ff", "#9db4c0"),
-)
-_SECONDS_PER_YEAR = 31_556_952
+_DOTS_PER_SIDE = 50
+# How many steps are read to tell land from cloud where the bundled mask cannot.
+_STEPS_FOR_LAND = 16
+# No sea is as warm in Celsius, or as cold in kelvin.
+_KELVIN_FROM = 150
+
+
+class Panel(NamedTuple):
+    """One map of a figure. ``coloured`` are the ``cells`` themselves, unless a field is given."""
+
+    on_map: MapAxes
+    cells: Cells
+    coloured: Cells
+    words: list[str]
 
 
 def plot_map(
-    data: xr.DataArray | xr.Dataset, time: Any, ax: Axes | None, objects: Any, colours: ColourChoice
+    layers: Layers,
+    time: Any,
+    ax: Any,
+    colours: ColourChoice,
+    field: Layers | None = None,
+    objects: Any = None,
 ) -> Figure:
-    """Fronts outlined on their gradient, or any field in colour. Grey is no data."""
-    if isinstance(data, xr.Dataset) and "front_mask" not in data:
-        # A result that was read back from its file.
-        name = next((name for name in OCCURRENCE_STYLES if name in data), None)
-        marks = data.keys() & {"unobserved_nearer"}
-        data = data if name is None else data.set_coords(marks)[name]
-    if isinstance(data, xr.DataArray) and data.name in OCCURRENCE_STYLES and objects is None:
-        return plot_occurrence(data, time, ax, colours)
-    if has_fronts(data):
-        on_map, scene, title = _draw_fronts(data, time, ax, colours)
-    elif isinstance(data, xr.Dataset) and {"front_probability", "lead"} <= set(data.variables):
-        on_map, scene, title = _draw_forecast(data["front_probability"], time, ax, colours)
+    """A map for each scene that is chosen, all with one colour scale."""
+    under = field or layers
+    panels = _panels(layers, field, time, ax)
+    shown = panels[0].coloured.scene["shown"].rename(under.name)
+    values = np.concatenate([panel.coloured["shown"].ravel() for panel in panels])
+    offset = _to_celsius(shown, values, colours)
+    if offset:
+        shown, values = shown.assign_attrs(units="degC"), values + offset
+    kinds = _kinds(shown)
+    if kinds:
+        scale = ColourScale(ListedColormap(list(kinds.values())), -0.5, len(kinds) - 0.5)
     else:
-        on_map, scene, title = _draw_field(data, time, ax, colours)
-    if objects is not None:
-        _overlay(on_map, scene, objects)
-    on_map.ax.set_title(", ".join(title))
-    return cast(Figure, on_map.ax.figure)
+        scale = colour_scale(shown.isel(rgb=0, missing_dims="ignore"), values)
+    if layers.name == "gradient" and field is None and "front_class" in layers.maps:
+        scale = scale._replace(cmap="bone_r")  # The colours are left to the classes.
+    scale = scale.with_choice(colours)
+
+    for panel in panels:
+        _colour(panel, under, scale, offset, layers.gap)
+        _mark(panel, layers, _line_colour(scale, values))
+        if objects is not None:
+            draw_centre_lines(panel.on_map, _of_the_day(objects, panel.cells.scene))
+        for number, name in enumerate(kinds):
+            colour = matplotlib.colormaps.get_cmap(scale.cmap)(scale.norm()(number))
+            panel.on_map.keys |= {name: swatch(colour)} if (values == number).any() else {}
+
+    maps, label = [panel.on_map for panel in panels], axis_label(shown)
+    has_bar = not kinds and "rgb" not in shown.dims
+    if has_bar and len(maps) == 1:
+        maps[0].colour_bar(scale, values, label)
+    elif has_bar:
+        label = wrapped_to(label, max(maps[0].inches[1], 0.6 * maps[0].figure.get_figheight()))
+        place = {"ax": [each.ax for each in maps], "pad": 0.02, "aspect": 25}
+        colour_bar(maps[0].figure, scale, values, label, **place)
+    _add_titles(panels, layers.title, is_new=ax is None)
+    return maps[0].figure
 
 
-def _draw_fronts(
-    fronts: xr.Dataset, time: Any, ax: Axes | None, colours: ColourChoice
-) -> tuple[MapAxes, xr.Dataset, list[str]]:
-    names = "gradient", "front_mask", "front_class", OBSERVED
-    layers = fronts[[name for name in names if name in fronts]]
-    if is_regional(fronts):
-        layers["gradient"] = layers["gradient"].where(answered(fronts))
-    grid = find_grid(layers["gradient"])
-    scene, when = one_scene(layers, grid, time)
-    scene = scene.compute()
-    if is_regional(fronts):
-        scene = _cropped(scene, scene["gradient"].notnull())
-        grid = find_grid(scene["gradient"])
-    on_map = map_axes(grid, ax, colours)
-    values = on_map.cells(scene["gradient"])
-    on_map.shade(scene["gradient"], values, **_gradient_colours(values, scene.attrs))
-    if (mask := on_map.marks(scene["front_mask"]) > 0).any():
-        _outline(on_map, scene, np.ma.masked_where(np.isnan(values), mask))
-    if OBSERVED not in scene:
-        return on_map, scene, ["Fronts", *when]
-    seen = (on_map.marks(scene[OBSERVED]) > 0) | np.isnan(values)
-    veil = np.ma.masked_where(seen, np.zeros(seen.shape))
-    on_map.ax.pcolormesh(
-        on_map.x, on_map.y, veil, cmap="Greys", vmin=0, vmax=1, alpha=0.3, rasterized=True
-    )
-    return on_map, scene, ["Fronts (pale where estimated)", *when]
-
-
-def _draw_forecast(
-    chance: xr.DataArray, time: Any, ax: Axes | None, colours: ColourChoice
-) -> tuple[MapAxes, xr.Dataset, list[str]]:
-    """The first of its leads."""
-    chance = chance.isel(lead=0, missing_dims="ignore")
-    grid = find_grid(chance)
-    scene, when = one_scene(chance.drop_vars("lead").to_dataset(), grid, time)
-    shown, on_map = scene["front_probability"].compute(), map_axes(grid, ax, colours)
-    on_map.shade(shown, on_map.cells(shown), cmap="magma", vmin=0, vmax=1)
-    return (
-        on_map,
-        scene,
-        [f"Forecast for day +{int(chance['lead'])}", *(f"issued {each}" for each in when)],
-    )
-
-
-def _draw_field(
-    data: xr.DataArray | xr.Dataset, time: Any, ax: Axes | None, colours: ColourChoice
-) -> tuple[MapAxes, xr.Dataset, list[str]]:
-    layers = _drawable(data).to_dataset(name="shown")
-    grid = find_grid(layers["shown"])
-    scene, when = one_scene(layers, grid, time)
-    shown, on_map = scene["shown"].compute(), map_axes(grid, ax, colours)
-    if "rgb" in shown.dims:
-        image = np.stack([on_map.cells(shown.isel(rgb=band)) for band in range(3)], axis=-1)
-        on_map.ax.pcolormesh(on_map.x, on_map.y, image, rasterized=True)
-        return on_map, scene, when
-    values = on_map.cells(shown)
-    if isinstance(data, xr.DataArray) and "slope" in str(data.name).split("_"):
-        style = diverging(values)
+def _panels(layers: Layers, field: Layers | None, time: Any, ax: Any) -> list[Panel]:
+    grid = find_grid(layers.maps["shown"])
+    axes = None if ax is None else list(np.ravel(ax))
+    scenes = scenes_of(layers.maps, grid, time, one_only=axes is not None and len(axes) == 1)
+    if axes is not None and len(axes) != len(scenes):
+        raise InputError(f"There are {len(scenes)} maps to draw, and ax has {len(axes)} axes.")
+    view = _analysed(scenes[0][0], grid) if "has_data" in layers.maps else grid
+    if axes is None:
+        maps = open_maps(frame_of_grid(view, None), None, len(scenes))
     else:
-        style = _gradient_colours(values, {}) if "quantity" in shown.attrs else {"cmap": "magma"}
-    on_map.shade(shown, values, **style)
-    return on_map, scene, when
+        maps = [MapAxes(each, frame_of_grid(view, each)) for each in axes]
+    panels = []
+    for on_map, (scene, words) in zip(maps, scenes, strict=True):
+        cells = coloured = Cells.of(scene, grid, on_map.frame)
+        if field is not None:
+            its_grid = find_grid(field.maps["shown"])
+            coloured = Cells.of(_same_time(field.maps, its_grid, scene), its_grid, on_map.frame)
+        panels.append(Panel(on_map, cells, coloured, words))
+    return panels
 
 
-def _drawable(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
-    """Masks and images as they are, dates as years, and anything else as a field."""
-    if isinstance(data, xr.DataArray) and (data.dtype == bool or "rgb" in data.dims):
-        return data
-    if isinstance(data, xr.DataArray) and data.dtype.kind == "M":
-        years = 1970 + (data - np.datetime64("1970")) / np.timedelta64(_SECONDS_PER_YEAR, "s")
-        return years.assign_attrs(data.attrs)
-    return field(data)
-
-
-def _cropped(scene: xr.Dataset, kept: xr.DataArray) -> xr.Dataset:
-    """The box round the kept cells, with a margin."""
+def _analysed(scene: xr.Dataset, grid: Grid) -> Grid:
+    """The box round the cells that a regional network answers for, with a margin."""
+    scene.load()
+    kept = scene["shown"].notnull()
     if not kept.any():
-        return scene
+        return grid
     found = dict(zip(kept.dims, np.nonzero(kept.values), strict=True))
-    return scene.isel({dim: slice(max(at.min() - 2, 0), at.max() + 3) for dim, at in found.items()})
+    box = {dim: slice(max(at.min() - 2, 0), at.max() + 3) for dim, at in found.items()}
+    return find_grid(kept.isel(box))
 
 
-def _outline(on_map: MapAxes, scene: xr.Dataset, mask: np.ma.MaskedArray) -> None:
-    """No line runs along a coast or a cloud, where it would pass for a front."""
-    parts: dict[str | None, tuple[Any, str]] = {None: (mask, _OUTLINE)}
-    if "front_class" in scene:
-        classes, names = on_map.marks(scene["front_class"]), class_names(scene["front_class"])
-        parts = {"unnamed": (mask & ~np.isin(classes, list(names)), "0.6")}
+def _same_time(field: xr.Dataset, grid: Grid, scene: xr.Dataset) -> xr.Dataset:
+    """The field's scene on the day of the fronts that is nearest to their time."""
+    date, dates = find_time(scene), find_time(field)
+    step = None
+    if date is not None and dates is not None:
+        date, dates = (each if each.ndim else each.expand_dims("step") for each in (date, dates))
+        date, dates = (each if each.ndim else each.expand_dims("step") for each in (date, dates))
+        (same_day,) = np.nonzero(day_numbers(dates) == day_numbers(date))
+        if not same_day.size:
+            raise InputError(
+                f"field has no scene on {str(date.values[0])[:10]}, the date of these fronts. "
+                "Pass one that has, or a single map without a date."
+            )
+        apart = np.abs(as_datetime64(dates[same_day]) - as_datetime64(date))
+        step = int(same_day[apart.argmin()])
+    elif dates is not None and dates.size > 1:
+        raise InputError("These fronts have no date. Select the scene of the field to draw.")
+    return scenes_of(field, grid, step, one_only=True)[0][0]
+
+
+def _to_celsius(shown: xr.DataArray, values: np.ndarray, colours: ColourChoice) -> float:
+    """What turns a sea's temperature in kelvin into Celsius, unless the limits are in kelvin."""
+    if temperature_scale(units_of(shown)) != "K" or not (values > _KELVIN_FROM).any():
+        return 0
+    return 0 if any((end or 0) > _KELVIN_FROM for end in colours[1:]) else -273.15
+
+
+def _kinds(shown: xr.DataArray) -> dict[str, str]:
+    """For a map of kinds and not of amounts, the name and the colour of each, from 0 up."""
+    if shown.dtype == bool:
+        name = str(shown.attrs.get("long_name", shown.name or "true")).removesuffix(" mask")
+        return {"no front" if name == "front" else "other": "#eaf1f8", name: CLASSES[0]}
+    if shown.name not in ("coincidence", "front_class"):
+        return {}
+    names = str(shown.attrs.get("flag_meanings", "")).split()
+    palette = ["#e69f00", "#009e73", "black"] if shown.name == "coincidence" else CLASSES
+    colours = ["#eaf1f8", *(palette[index % len(palette)] for index in range(len(names)))]
+    return {name.replace("_", " "): colour for name, colour in zip(names, colours, strict=False)}
+
+
+def _colour(panel: Panel, layers: Layers, scale: ColourScale, offset: float, gap: str) -> None:
+    """Paint the cells, and under them the land and the gaps."""
+    on_map, cells = panel.on_map, panel.coloured
+    values, pixels = cells["shown"], cells.under(on_map.frame)
+    if values.ndim == 3:
+        has_value = (values < 255).any(axis=0)
+        image = np.concatenate([values, np.uint8(255) * has_value[None]])
+        on_map.paint(np.moveaxis(pixels.take(image, 0), 0, -1))
+    else:
+        has_value = np.isfinite(values)
+        if values.dtype.kind in "bu" and not cells.is_inland(values > 0):
+            has_value = (values > 0) | ~is_land(cells.grid)
+        values = np.where(has_value, values.astype(np.float32) + offset, np.nan)
+        # A log scale would leave out a zero.
+        values = values.clip(scale.vmin / 10) if scale.spacing == "log" else values
+        on_map.paint(pixels.take(values, np.nan), cmap=scale.cmap, norm=scale.norm())
+
+    seen = cells["has_data"] if "has_data" in cells.scene else has_value
+    if cells.is_inland(seen):
+        land = pixels.take(~(seen | _ever_seen(layers, on_map)) & cells.land(seen), False)
+    else:
+        land = pixels.take(cells.land(seen), False)
+        land |= pixels.outside & on_map.charted_land() if pixels.outside.any() else False
+    on_map.ground(land, pixels.take(~has_value, False), gap)
+
+
+def _ever_seen(layers: Layers, on_map: MapAxes) -> Any:
+    shown = layers.maps["shown"]
+    time = find_time(shown)
+    if time is None or time.size < 2 or shown.ndim != 3:
+        return False
+    steps = slice(None, None, math.ceil(time.size / _STEPS_FOR_LAND))
+    seen = shown.isel({time.dims[0]: steps}).notnull().any(time.dims[0])
+    return Cells.of(seen.to_dataset(name="shown"), find_grid(seen), on_map.frame)["shown"]
+
+
+def _line_colour(scale: ColourScale, values: np.ndarray) -> str:
+    """Black, or white on a map that is mostly dark."""
+    sample = values[:: max(values.size // 2000, 1)]
+    colours = matplotlib.colormaps.get_cmap(scale.cmap)(scale.norm()(sample[np.isfinite(sample)]))
+    return "white" if len(colours) and (colours[:, :3] @ [0.3, 0.6, 0.1]).mean() < 0.4 else "black"
+
+
+def _mark(panel: Panel, layers: Layers, line_colour: str) -> None:
+    """Add the hatching, the outlines and the dots."""
+    on_map, cells = panel.on_map, panel.cells
+    seen = np.isfinite(cells["shown"])
+    if "hatched" in cells.scene:
+        hatched = cells.under(on_map.frame).take((cells["hatched"] > 0) & seen, False)
+        on_map.hatch(hatched, layers.hatch)
+    if "front_mask" in cells.scene:
+        _outline(panel, seen, line_colour)
+    if "dotted" in cells.scene:
+        every = slice(None, None, math.ceil(max(seen.shape) / _DOTS_PER_SIDE))
+        dotted = cells["dotted"][every, every] > 0
+        positions = np.broadcast_arrays(cells.grid.longitude, cells.grid.latitude)
+        x, y = on_map.frame.projection.forward(*(each[every, every][dotted] for each in positions))
+        style: dict[str, Any] = {"color": "black", "mec": "white", "mew": 0.4, "ms": 3}
+        dots = Line2D(x, y, marker="o", linestyle="none", gid="dots", **style)
+        on_map.ax.add_artist(dots)
+        on_map.keys |= {layers.hatch: dots} if dotted.any() else {}
+
+
+def _outline(panel: Panel, seen: np.ndarray, line_colour: str) -> None:
+    on_map, cells = panel.on_map, panel.cells
+    mask = cells["front_mask"].astype(np.float32) > 0
+    parts = {"front": (mask, line_colour)}
+    if "front_class" in cells.scene:
+        classes, names = cells["front_class"], class_names(cells.scene["front_class"])
+        parts = {"unnamed": (mask & ~np.isin(classes, list(names)), "0.35")}
         for index, (number, name) in enumerate(names.items()):
-            colour = _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
+            colour = CLASSES[index % len(CLASSES)]
             parts[name.replace("_", " ")] = mask & (classes == number), colour
-    width, legend = 0.9 if mask.shape[1] < 500 else 0.4, []
-    for label, (part, colour) in parts.items():
-        if part.any():
-            on_map.ax.contour(on_map.x, on_map.y, part, [0.5], colors=colour, linewidths=width)
-            if label:
-                legend.append(Line2D([], [], color=colour, label=label))
-    if legend:
-        style = {"facecolor": "0.15", "labelcolor": "white", "fontsize": "small"}
-        # Under the map, where it hides no front.
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.09), "ncols": 3}
-        on_map.ax.legend(handles=legend, **cast(Any, style | place))
+    outlines = {name: cells.outline(part, seen) for name, (part, _) in parts.items() if part.any()}
+    # Lines get thinner as they get denser, or they would hide what they lie on.
+    points = sum(len(line) for lines in outlines.values() for line in lines)
+    density = points * on_map.inches[0] / mask.shape[1] / math.prod(on_map.inches)
+    width = float(np.clip(9 / max(density, 1), 0.2 if max(mask.shape) > 1000 else 0.45, 0.8))
+    for name, lines in outlines.items():
+        colour = parts[name][1]
+        edge = "black" if colour == "white" else "white"
+        halo = [withStroke(linewidth=1.9 * width, foreground=edge, alpha=0.45)]
+        weight = width if name == "front" else 1.5 * width
+        on_map.lines(lines, name, color=colour, linewidth=weight, path_effects=halo, gid=name)
 
 
-def _overlay(on_map: MapAxes, scene: xr.Dataset, objects: Any) -> None:
-    if not on_map.in_degrees:
-        raise InputError("This grid is drawn by row and column. Draw the table alone: plot(table).")
-    if (date := find_time(scene)) is not None and "time" in getattr(objects, "columns", ()):
-        # As text, because a table read from a file has lost its calendar.
-        (wanted,) = pd.Series(table_times(date.expand_dims("step"), np.arange(1)))
-        objects = objects.loc[[str(each)[:19] == str(wanted)[:19] for each in objects["time"]]]
-    draw_centre_lines(on_map.ax, objects, float(on_map.x.min()) - 1)
+def _of_the_day(objects: Any, scene: xr.Dataset) -> Any:
+    if (date := find_time(scene)) is None or "time" not in getattr(objects, "columns", ()):
+        return objects
+    # As text, because a table read from a file has lost its calendar.
+    (wanted,) = pd.Series(table_times(date.expand_dims("step"), np.arange(1)))
+    return objects.loc[[str(each)[:19] == str(wanted)[:19] for each in objects["time"]]]
 
 
-def _gradient_colours(values: np.ndarray, settings: dict[Any, Any]) -> dict[str, Any]:
-    # A scale tied to the detector's floor is the same every day, and a quiet sea looks quiet.
-    floor = settings.get("low_threshold", settings.get("threshold", 0) / 1.5)
-    if floor := settings.get("gradient_floor") or floor:
-        return {"cmap": "viridis", "vmin": 0, "vmax": 5 * floor}
-    top = np.nanpercentile(values, 99.5) if np.isfinite(values).any() else 1
-    return {"cmap": "viridis", "vmin": 0, "vmax": top or 1}
+def _add_titles(panels: list[Panel], title: str, *, is_new: bool) -> None:
+    """What several maps have in common is said once, above them all, if the figure is ours."""
+    shared = [word for word in panels[0].words if all(word in each.words for each in panels)]
+    if len(panels) > 1 and is_new:
+        for panel in panels:
+            own = [word for word in panel.words if word not in shared]
+            panel.on_map.ax.set_title(", ".join(own), fontsize="medium")
+        finish_panels([panel.on_map for panel in panels], ", ".join(filter(None, [title, *shared])))
+    else:
+        for panel in panels:
+            panel.on_map.finish(", ".join(filter(None, [title, *panel.words])))

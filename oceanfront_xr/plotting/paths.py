@@ -8,22 +8,16 @@ import pandas as pd
 import shapely
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
-from oceanfront_xr._grid.boxes import map_stretch
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.style import (
-    LATITUDE,
-    LONGITUDE,
-    axis_label,
-    diverging,
-    format_dates,
-    stacked_axes,
-    time_axis,
-)
+from oceanfront_xr.plotting.colours import NO_DATA, ColourScale, colour_scale
+from oceanfront_xr.plotting.map_axes import colour_bar, map_of_shapes, points_of, swatch
+from oceanfront_xr.plotting.style import axis_label, format_dates, stacked_axes, time_axis
 
+_BAND = "#1f77b455"
 _MOST_LINES = 200
 
 
@@ -37,44 +31,44 @@ def plot_paths(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
         if time is not None:
             row = table.iloc[time_index(xr.DataArray(table["time"].to_numpy(), dims="step"), time)]
         title = f"Path on {str(row['time'])[:10]}"
-    ax = ax or stacked_axes(1, 7)[0]
-    others = _lines(drawn["geometry"].iloc[:: math.ceil(len(drawn) / _MOST_LINES)])
-    style = {"linewidths": 0.5, "alpha": 0.4, "label": f"{len(others)} of {len(table)} steps"}
-    ax.add_collection(LineCollection(others, colors="C0", **cast(Any, style)))
-    for name, colour, label in ("geometry", "black", "observed"), ("bridged", "C1", "bridged"):
-        ax.add_collection(LineCollection(_lines([row[name]]), colors=colour, label=label))
-    return _as_map(ax, title)
+    on_map = map_of_shapes(drawn["geometry"], ax)
+    if len(drawn) > 1:
+        others = drawn["geometry"].iloc[:: math.ceil(len(drawn) / _MOST_LINES)]
+        label = f"{len(others)} of {len(table)} paths"
+        label = label if len(others) < len(table) else f"all {len(table)} paths"
+        on_map.lines(points_of(others), label, color="C0", linewidth=0.5, alpha=0.4)
+    halo = [withStroke(linewidth=3, foreground="white")]
+    on_map.lines(points_of([row["geometry"]]), "observed", color="black", path_effects=halo)
+    on_map.lines(points_of([row["bridged"]]), "bridged across a gap", color="C1", linewidth=1.8)
+    on_map.finish(title)
+    return on_map.figure
 
 
 def plot_mean_path(table: pd.DataFrame, ax: Axes | None) -> Figure:
-    ax = ax or stacked_axes(1, 7)[0]
-    mean, left, right = _lines(table["geometry"])
-    ax.fill(*np.vstack([left, right[::-1]]).T, alpha=0.3, label="90% of the observed paths")
-    ax.plot(*mean.T, color="black", label="mean")
-    return _as_map(ax, "Mean path")
+    on_map = map_of_shapes(table["geometry"], ax)
+    mean, left, right = (shapely.get_coordinates(line) for line in table["geometry"])
+    rim = np.vstack([left, right[::-1]])
+    rim[:, 0] = np.unwrap(rim[:, 0], period=360)
+    on_map.polygons(np.array([shapely.Polygon(rim)]), facecolor=_BAND, linewidth=0, gid="band")
+    on_map.lines([mean], "mean", color="black")
+    on_map.keys["90% of the observed paths"] = swatch(_BAND)
+    on_map.finish("Mean path")
+    return on_map.figure
 
 
 def plot_along_path(data: xr.Dataset, ax: Axes | None) -> Figure:
     """A panel for each variable, over time and the distance along the path."""
-    axes, times = [ax] if ax else stacked_axes(len(data), 7, sharex=True), time_axis(data["time"])
+    axes = [ax] if ax else stacked_axes(len(data), 0.6 + 2.7 * len(data), sharex=True)
+    times = time_axis(data["time"])
     for panel, array in zip(axes, data.values(), strict=False):
         values = array.transpose("along", "time").values
-        style = diverging(values) if array.name == "displacement" else {"vmin": 0}
-        mesh = panel.pcolormesh(times, data["along"], values, rasterized=True, **style)
-        panel.figure.colorbar(mesh, ax=panel, label=axis_label(array, 30))
-        panel.set(ylabel=axis_label(data["along"], 30), facecolor="0.78")
+        if array.name == "displacement":
+            scale = colour_scale(array, values)
+        else:
+            scale = ColourScale("magma_r", 0, float(np.nanmax(values, initial=0)) or 1)
+        style: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm(), "rasterized": True}
+        panel.pcolormesh(times, data["along"], values, **style)
+        colour_bar(cast(Figure, panel.figure), scale, values, axis_label(array, 28), ax=panel)
+        panel.set(ylabel=axis_label(data["along"], 30), facecolor=NO_DATA)
     format_dates(axes[-1], times)
     return cast(Figure, axes[0].figure)
-
-
-def _lines(shapes: Any) -> list[np.ndarray]:
-    return [shapely.get_coordinates(part) for part in shapely.get_parts(np.asarray(shapes))]
-
-
-def _as_map(ax: Axes, title: str) -> Figure:
-    ax.autoscale_view()
-    aspect = map_stretch(sum(ax.get_ylim()) / 2)
-    ax.set(xlabel=LONGITUDE, ylabel=LATITUDE, title=title, aspect=aspect)
-    ax.grid(alpha=0.3)
-    ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
-    return cast(Figure, ax.figure)

@@ -1,0 +1,2 @@
+from .figure import plot as plot
+from .figure import save_figure as save_figure

@@ -1,0 +1,129 @@
+"""The cells of a scene that a frame shows: no more are read than can be seen."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import contourpy
+import numpy as np
+import xarray as xr
+
+from oceanfront_xr._core.result import FILE_MASK
+from oceanfront_xr._core.sea import land_of
+from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._grid.geometry import Axis
+from oceanfront_xr._grid.land import is_land
+from oceanfront_xr._grid.locate import cells_at, locate, unit_vectors
+from oceanfront_xr._grid.nearest import Nearest
+from oceanfront_xr.plotting import frame as frames
+from oceanfront_xr.plotting.frame import Frame
+
+# Where cells are skipped, these keep the greatest value, or lines one cell wide would break up.
+_MARKS = "front_mask", "front_class"
+# The sea has no ice nearer to the equator.
+_ICE_FREE = 35
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A scene in memory, with its grid."""
+
+    scene: xr.Dataset
+    grid: Grid
+
+    @classmethod
+    def of(cls, scene: xr.Dataset, grid: Grid, frame: Frame) -> Self:
+        axes = grid.y, grid.x
+        scene = scene.isel({axis.dim: axis.order for axis in axes if axis.order is not None})
+        if grid.metrics.cells is None:
+            scene = scene.isel(_in_view(grid, frame))
+        steps = {dim: math.ceil(scene.sizes[dim] / frames.MOST_CELLS) for dim in grid.dims}
+        whole = {dim: scene.sizes[dim] // step * step for dim, step in steps.items()}
+        kept = scene.isel({dim: slice(step // 2, whole[dim], step) for dim, step in steps.items()})
+        for name in scene.keys() & _MARKS if max(steps.values()) > 1 else ():
+            blocks = xr.DataArray(scene[name].variable).coarsen(steps, boundary="trim")
+            kept[name] = blocks.max(keep_attrs=True).variable  # type: ignore[attr-defined]
+        kept = kept.compute()
+        return cls(kept, find_grid(kept["shown"]))
+
+    def __getitem__(self, name: Hashable) -> np.ndarray:
+        """A variable's values, with rows and columns last."""
+        return self.grid.arrange(self.scene[name].variable).values
+
+    def under(self, frame: Frame) -> Nearest:
+        """The cell under each of the frame's pixels."""
+        longitude, latitude = frame.positions
+        if longitude.shape != latitude.shape:
+            return Nearest.of(self.grid, longitude[0], latitude[:, 0])
+        index = locate(self.grid, longitude.ravel(), latitude.ravel()).reshape(2, *frame.shape)
+        outside = np.isnan(index[0] + longitude)
+        return Nearest(*cells_at(self.grid, *np.nan_to_num(index)), outside)
+
+    def is_inland(self, seen: np.ndarray) -> bool:
+        """Whether these cells are a lake or a simulated sea, which the bundled mask lacks."""
+        return bool(np.count_nonzero(seen & is_land(self.grid)) > np.count_nonzero(seen) / 2)
+
+    def land(self, seen: np.ndarray) -> np.ndarray:
+        """Which of the cells that were not seen are land, and not cloud or ice."""
+        marks = xr.Variable(self.grid.dims, seen.astype(np.uint8))
+        like = self.scene["shown"].isel(rgb=0, missing_dims="ignore")
+        looks = self.grid.restore(marks, like)
+        land = self.grid.arrange(land_of(looks)).values
+        if FILE_MASK in looks.coords:
+            # A file's mask does not tell ice from land.
+            charted = self.grid.arrange(land_of(looks.drop_vars(FILE_MASK))).values
+            land = land & (charted | (np.abs(self.grid.latitude) < _ICE_FREE))
+        return land
+
+    def outline(self, inside: np.ndarray, seen: np.ndarray) -> list[np.ndarray]:
+        """Lines of longitudes and latitudes round some cells, with NaN between their pieces.
+
+        None runs along a coast or a cloud, where it would pass for a front.
+        """
+        longitude, latitude = np.broadcast_arrays(self.grid.longitude, self.grid.latitude)
+        lines = []
+        for line in contours(np.ma.masked_where(~seen, inside)):
+            # Each point lies midway between two cells.
+            index = np.nan_to_num(line[:, ::-1].T)
+            pair = (tuple(each(index).astype(int)) for each in (np.floor, np.ceil))
+            x, y, z = sum(unit_vectors(longitude[at], latitude[at]) for at in pair).T  # type: ignore[union-attr]
+            points = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]).T
+            lines.append(np.where(np.isnan(line), np.nan, points))
+        return lines
+
+
+def contours(inside: np.ndarray, *positions: np.ndarray) -> list[np.ndarray]:
+    """The edges of the true cells, in columns and rows or at the given x and y."""
+    # In chunks, because a path of a million points is more than matplotlib can draw.
+    options: dict[str, Any] = {"line_type": "ChunkCombinedNan", "chunk_size": 256}
+    x, y = positions or (None, None)
+    (chunks,) = contourpy.contour_generator(x, y, inside.astype(float), **options).lines(0.5)
+    return [np.asarray(chunk) for chunk in chunks if chunk is not None]
+
+
+def _in_view(grid: Grid, frame: Frame) -> dict[Hashable, Any]:
+    """The rows and columns of a rectilinear grid that the frame shows, with a few to spare."""
+    longitude, latitude = frame.positions
+    if longitude.shape == latitude.shape:
+        longitude, latitude = (_with_edges(each) for each in (longitude, latitude))
+    rows = locate(grid, np.full(latitude.size, grid.longitude[0, 1]), latitude.ravel())[0]
+    columns = locate(grid, longitude.ravel(), np.full(longitude.size, grid.latitude[1, 0]))[1]
+    return {grid.y.dim: _span(rows, grid.y), grid.x.dim: _span(columns, grid.x)}
+
+
+def _with_edges(pixels: np.ndarray) -> np.ndarray:
+    return np.r_[pixels[::3, ::3].ravel(), pixels[-1], pixels[:, -1]]
+
+
+def _span(index: np.ndarray, axis: Axis) -> Any:
+    used = np.unique(index[np.isfinite(index)].round().astype(int))
+    if used.size < 2:
+        return slice(None)
+    gaps = np.diff(used)
+    spare = 3 + 3 * int(np.median(gaps))
+    if axis.periodic and gaps.max() > axis.size / 4 + 2 * spare:
+        # The view lies across the grid's first column.
+        first, last = used[gaps.argmax() + 1] - axis.size, used[gaps.argmax()]
+        return np.arange(first - spare, last + spare + 1) % axis.size
+    return slice(max(used[0] - spare, 0), used[-1] + spare + 1)
