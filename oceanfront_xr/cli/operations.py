@@ -1,10 +1,11 @@
-"""``oceanfront run``, ``status``, ``reprocess`` and ``forget``."""
+"""``oceanfront run``, ``status``, ``notify``, ``reprocess`` and ``forget``."""
 
 import datetime
 import itertools
 import os
+from pathlib import Path
 from time import sleep
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -18,6 +19,12 @@ from oceanfront_xr.errors import InputError
 app = typer.Typer()
 _SOME_DAYS_FAILED = 3
 _STATUS_UNKNOWN = 3
+_NOT_SENT = 4
+_DESTINATIONS: dict[str, Any] = {
+    "metavar": "FILE",
+    "envvar": "OCEANFRONT_NOTIFY",
+    "help": "Where alerts go: a file with an address of apprise on each line, or one address.",
+}
 
 
 @app.command()
@@ -36,10 +43,12 @@ def run(
     every: Annotated[
         float, Option(min=0.001, max=10080, help="Minutes between the runs of --watch.")
     ] = 60,
+    notify: Annotated[list[str] | None, Option(**_DESTINATIONS)] = None,
 ) -> None:
     """Store the days that are new, late or revised.
 
-    Exit status: 0 done, 1 refused or stopped, 3 some days failed and the others were stored.
+    Exit status: 0 done, 1 refused or stopped, 3 some days failed and the others were stored,
+    4 done, but an alert could not be sent.
     """
     for turn in itertools.count():
         try:
@@ -53,6 +62,7 @@ def run(
                     scheduler=scheduler,
                     dry_run=dry_run,
                     recheck=recheck and not turn,
+                    notify=notify or None,
                     progress=progress,
                 )
         except (KeyboardInterrupt, SystemExit) as stop:
@@ -67,7 +77,9 @@ def run(
         else:
             typer.echo(f"{_now()} {report}" if watch else report)
             if not watch or dry_run:
-                raise typer.Exit(0 if report.ok else _SOME_DAYS_FAILED)
+                if not report.ok:
+                    raise typer.Exit(_SOME_DAYS_FAILED)
+                raise typer.Exit(0 if report.delivery.ok else _NOT_SENT)
         sleep(60 * every)
 
 
@@ -90,6 +102,26 @@ def status(
         raise typer.Exit(_STATUS_UNKNOWN) from None
     typer.echo(report.to_json() if as_json else report)
     raise typer.Exit(report.exit_code)
+
+
+@app.command()
+def notify(
+    to: Annotated[list[str], Option("--to", "--notify", **_DESTINATIONS)],
+    store: Annotated[Path | None, Argument(help="The folder that `oceanfront run` writes.")] = None,
+    test: Annotated[bool, Option("--test", help="Send a test message instead.")] = False,
+) -> None:
+    """Send a store's new alerts by email, webhook or chat, or send a test.
+
+    Exit status: 0 done, 1 refused, 4 a message could not be sent.
+    """
+    if test:
+        delivery = operations.send_test(to)
+    elif store is None:
+        raise InputError("Give the store whose alerts to send, or --test.")
+    else:
+        delivery = operations.send_alerts(store, to)
+    typer.echo(delivery)
+    raise typer.Exit(0 if delivery.ok else _NOT_SENT)
 
 
 @app.command()

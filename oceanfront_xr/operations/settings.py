@@ -1,25 +1,29 @@
 """What a catalog entry's metadata may say."""
 
-import difflib
 import inspect
 import json
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from oceanfront_xr._core.time import date_of, parse_day
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.misspelling import REGION_FILES, meant_setting
+from oceanfront_xr.operations.places import read_distance, read_position
 
 Model = TypeVar("Model", bound=BaseModel)
 # West, south, east and north, as the user wrote them.
 Edges = tuple[float, float, float, float]
 Days = Annotated[int, Field(ge=1, le=3660)]
 Rarity = Annotated[float, Field(ge=0, lt=0.5)]
-_REGION_FILES = (".geojson", ".json", ".gpkg", ".shp", ".kml")
+Gradient = Annotated[float, Field(gt=0)]
+Position = Annotated[tuple[float, float], BeforeValidator(read_position)]
+_MOST_PLACES = 100
+# What people may try, to say where alerts go.
+_DESTINATIONS = {"notify", "send_to", "to", "email", "webhook", "destinations", "apprise", "urls"}
 
 
 class Strict(BaseModel):
@@ -29,12 +33,38 @@ class Strict(BaseModel):
 
 
 class AlertRules(Strict):
-    """None turns a rule off. A rarity is the share of the season's earlier days beyond a limit."""
+    """None turns a rule off. A rarity is the share of the season's earlier days beyond a limit.
+
+    A limit is one for all regions or places, or is given by their names.
+    """
 
     stale_after: Days | None = 5
     unusual_intensity: Rarity | None = 0.002
     large_run: Rarity | None = 0.002
     appeared_or_vanished: Days | None = 3
+    weekly_change: Annotated[float, Field(gt=0, lt=1)] | None = 0.3
+    intensity_above: Gradient | dict[str, Gradient] | None = None
+    intensity_below: Gradient | dict[str, Gradient] | None = None
+    front_within: str | dict[str, str] | None = None
+    strong_front: Gradient | None = None
+
+    @pydantic.field_validator("weekly_change", mode="before")
+    @classmethod
+    def _may_be_a_percentage(cls, share: Any) -> Any:
+        return float(share[:-1]) / 100 if isinstance(share, str) and share.endswith("%") else share
+
+    @pydantic.field_validator("front_within")
+    @classmethod
+    def _has_units(cls, distances: str | dict[str, str] | None) -> Any:
+        for each in distances.values() if isinstance(distances, dict) else [distances]:
+            if each is not None:
+                read_distance(each)
+        return distances
+
+    def limit(self, rule: str, name: str) -> Any:
+        """A rule's limit for one region or place, or None."""
+        limits = getattr(self, rule)
+        return limits.get(name) if isinstance(limits, dict) else limits
 
 
 class Flags(Strict):
@@ -70,6 +100,7 @@ class Settings(Strict):
     regions: Any = None
     transects: dict[str, Any] = {}
     paths: dict[str, Gates] = {}
+    places: Annotated[dict[str, Position], Field(max_length=_MOST_PLACES)] = {}
     weighted: bool = True
     tracks: bool = True
     overlap: Literal["fail", "newest"] = "fail"
@@ -82,6 +113,20 @@ class Settings(Strict):
         if not isinstance(options.get("scale"), int | float | None):
             raise ValueError("scale must be a number of km, without its unit")
         return options
+
+    def check_names_in_rules(self, folder: Path) -> None:
+        """Refuse a rule that could never fire, because its region or place does not exist."""
+        if self.alerts.front_within and not self.places:
+            raise InputError("alerts.front_within needs `places` in the entry's metadata. Add one.")
+        for rule, limits in self.alerts:
+            if isinstance(limits, dict):
+                is_of_places = rule == "front_within"
+                known = self.places if is_of_places else plain_regions(self.regions, folder)
+                if unknown := [name for name in limits if name not in known]:
+                    raise InputError(
+                        f"alerts.{rule} names {unknown[0]!r}, which is none of the entry's "
+                        f"{'places' if is_of_places else 'regions'}. Use one of {list(known)}."
+                    )
 
     def break_dates(self) -> str:
         """The splice dates, as the attribute ``breaks`` holds them."""
@@ -101,7 +146,8 @@ def checked(model: type[Model], values: Mapping[str, Any], where: str) -> Model:
             name = ".".join(map(str, each["loc"]))
             known = parts.get(each["loc"][0], model).model_fields
             unknown = f"not a setting; use one of {', '.join(known)}"
-            problems.append(f"{name}: {unknown if 'extra' in each['type'] else each['msg']}")
+            reason = each["msg"].removeprefix("Value error, ")
+            problems.append(f"{name}: {unknown if 'extra' in each['type'] else reason}")
         raise InputError(f"In {where}: {'; '.join(problems)}.") from None
 
 
@@ -133,6 +179,11 @@ def check_places(
             found += [(f"metadata.{group}", name) for name in given[group] if name != "variable"]
     mistakes = []
     for where, name in found:
+        if name == "notify" or (where == "metadata.alerts" and name in _DESTINATIONS):
+            mistakes.append(
+                f"`{name}` cannot say where alerts go: take it out, and give `oceanfront run` the "
+                "option --notify"
+            )
         if homes.get(name, where) != where:
             example = f"{name}: ..."
             for level in reversed(homes[name].split(".")):
@@ -151,12 +202,10 @@ def settings_of(metadata: Mapping[str, Any], entry: str) -> Settings:
         name = str(key).lower()
         if name in Settings.model_fields:
             ours |= {} if value is None else {name: value}
-        elif name == "variables":
-            continue
-        elif close := difflib.get_close_matches(name, Settings.model_fields, 1, cutoff=0.84):
-            warnings.warn(
-                f"{key!r} in the metadata of {entry!r} is ignored. Did you mean {close[0]!r}?",
-                stacklevel=2,
+        elif meant := meant_setting(name, value, Settings.model_fields):
+            raise InputError(
+                f"{key!r} in the metadata of {entry!r} is not a setting. Did you mean {meant!r}? "
+                "If it is for another program, give it another name, or put it under `extra:`."
             )
     return checked(Settings, ours, f"the metadata of {entry!r}")
 
@@ -168,7 +217,7 @@ def plain_regions(regions: Any, folder: Path) -> dict[str, Any]:
     from oceanfront_xr._grid.regions import feature_table, named_regions
 
     def is_file(region: Any) -> bool:
-        return isinstance(region, str) and region.lower().endswith(_REGION_FILES)
+        return isinstance(region, str) and region.lower().endswith(REGION_FILES)
 
     def plain(region: Any) -> Any:
         if region is None or region == "all":

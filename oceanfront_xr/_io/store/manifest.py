@@ -81,6 +81,8 @@ class Manifest(_Saved):
     # By date, or by file where the date is unknown.
     failures: dict[str, SavedFailure] = {}
     alerts: dict[str, Any] = {}
+    # The longitude and latitude of each place, by name.
+    places: dict[str, tuple[float, float]] = {}
 
     @classmethod
     def empty(cls) -> "Manifest":

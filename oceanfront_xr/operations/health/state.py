@@ -12,7 +12,8 @@ import xarray as xr
 from oceanfront_xr._core.time import as_days, date_of, parse_day, spans, today, usual_step
 from oceanfront_xr._io.store.reading import as_dataset
 from oceanfront_xr._io.store.snapshot import Snapshot
-from oceanfront_xr.operations.health.alerts import Alert, front_alerts, rules_of
+from oceanfront_xr.operations.health.alerts import Alert, FrontWatch, rules_of
+from oceanfront_xr.operations.health.region_rules import LEAST_SEEN_FOR_A_CHANGE
 from oceanfront_xr.operations.health.seasons import quantiles, seasons
 from oceanfront_xr.operations.runs.history import Run, in_words, read_runs, silence, trouble
 from oceanfront_xr.operations.runs.misdated import without_misdated
@@ -21,8 +22,6 @@ from oceanfront_xr.operations.runs.report import date_lines, failure_lines, in_d
 JSON_VERSION = 1
 LABELS = {1: "strengthening", 0: "unresolved", -1: "weakening"}
 _CRITICAL = {"stale"}
-# With less of a region seen on either day, a change says more about clouds than about fronts.
-LEAST_SEEN_FOR_A_CHANGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -142,7 +141,9 @@ class Status:
 
 
 def status(path: str | PathLike[str], date: Any = None) -> Status:
-    """A store's freshness, gaps, regions and alerts. It reads no map.
+    """A store's freshness, gaps, regions and alerts.
+
+    It reads maps only for the rule ``front_within``, and to confirm a weekly change under cloud.
 
     Parameters
     ----------
@@ -198,7 +199,7 @@ def status_of(snapshot: Snapshot, store: xr.Dataset, name: str, date: Any = None
     regions = []
     if row >= 0:
         regions = [_state(store, region, row) for region in store["region"].values.tolist()]
-        alerts += front_alerts(store, rules, np.array([row]))
+        alerts += FrontWatch(snapshot, store).alerts(np.array([row]))
     return Status(
         name,
         entry=store.attrs.get("entry"),

@@ -59,13 +59,16 @@ def recorded(root: Path, work: Callable[[], RunReport]) -> RunReport:
     try:
         report = work()
     except Exception as error:
-        # Only our own messages are known to hold no secret.
-        is_ours = isinstance(error, InputError)
-        reason = str(error) if is_ours else getattr(error, "strerror", None)
-        record("error", reason or type(error).__name__)
+        record("error", public_reason(error))
         raise
     record("ok" if report.ok else "failed", str(report))
     return report
+
+
+def public_reason(error: Exception) -> str:
+    """Why something stopped. Only our own messages are known to hold no secret."""
+    reason = str(error) if isinstance(error, InputError) else getattr(error, "strerror", None)
+    return reason or type(error).__name__
 
 
 def now() -> datetime.datetime:

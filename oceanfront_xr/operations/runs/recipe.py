@@ -32,6 +32,7 @@ from oceanfront_xr.operations.runs.method import (
 from oceanfront_xr.operations.runs.work import Job, by_day
 from oceanfront_xr.operations.sources.drivers import Entry
 from oceanfront_xr.operations.sources.template import FieldTemplate
+from oceanfront_xr.operations.store.rounding import with_rounding
 from oceanfront_xr.operations.store.writer import Writer
 
 _INCIDENTAL = {"Conventions", "title", "history", *INCIDENTAL_OPTIONS}
@@ -47,6 +48,7 @@ def create_store(entry: Entry, writer: Writer, template: FieldTemplate, origin: 
     """Lay out a new store for the entry, and return the job that fills it."""
     method = Method.named(entry.settings.method, entry.settings.options, entry.folder)
     job, attrs = _make_job(method, template)
+    _keep_places(entry, writer, template)
     recipe = _recipe_of(_field_of(entry, template), job, attrs)
     attrs |= {"product": entry.product, "field": job.field}
     attrs["oceanfront_store_format"] = FORMAT_VERSION
@@ -62,10 +64,13 @@ def resume_store(entry: Entry, writer: Writer) -> Job:
     method, template = method_for_entry(entry, writer), _template_of(writer)
     job, attrs = _make_job(method, template, keeps_input=INPUT in writer.arrays)
     _check_recipe(writer, _recipe_of(_field_of(entry, template), job, attrs), entry)
+    _keep_places(entry, writer, template)
     if SPARE_TEMPLATE not in writer.manifest.files:
         writer.write(SPARE_TEMPLATE, writer.read(TEMPLATE))
     _keep_method(writer, job, asked_by(entry))
-    return _reading(entry, job)
+    # New days are rounded as the stored ones were, which 0.2.0 never did.
+    arrays = {name: writer.arrays.get(name, array) for name, array in job.arrays.items()}
+    return _reading(entry, replace(job, arrays=arrays))
 
 
 def change_method(writer: Writer, method: Method) -> Job:
@@ -108,6 +113,15 @@ def _template_of(writer: Writer) -> FieldTemplate:
     return FieldTemplate.from_json(writer.read_json(TEMPLATE, None))
 
 
+def _keep_places(entry: Entry, writer: Writer, template: FieldTemplate) -> None:
+    if (places := entry.settings.places) != writer.manifest.places:
+        from oceanfront_xr.operations.nearby import check_on_map
+
+        blank = np.broadcast_to(np.float32(0), (1, *template.shape))
+        check_on_map(places, template.labelled(blank, [0]).isel(template.window))
+        writer.manifest = writer.manifest.model_copy(update={"places": places})
+
+
 def _keep_method(writer: Writer, job: Job, asked: EntryMethod) -> None:
     method = job.method
     writer.record_method(essential(method.options), asked)
@@ -138,7 +152,7 @@ def _make_job(
         name: Array.like(variable, 1 if variable.ndim > 2 else DAYS_PER_TABLE_CHUNK)
         for name, variable in by_day(fronts, template).items()
     }
-    name = ""
+    arrays, name = with_rounding(arrays, fronts), ""
     if not (is_gradient(scenes) or options.get("input") == "gradient"):
         name = "sst" if quantity_of(scenes) is TEMPERATURE else re.sub(r"\W", "_", template.name)
         arrays[name] = Array.like(scenes.isel(template.window).variable, 1)

@@ -10,13 +10,36 @@ _REASONS_SHOWN, _SPANS_SHOWN = 10, 6
 
 
 @dataclass
+class Delivery:
+    """By destination, the number of alerts ``sent``, or the reason why sending ``failed``."""
+
+    sent: dict[str, int] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed
+
+    def lines(self) -> list[str]:
+        sent = [
+            f"Sent {count} {'alert' if count == 1 else 'alerts'} to {name}."
+            for name, count in self.sent.items()
+        ]
+        return sent + [f"Not sent to {name}: {reason}." for name, reason in self.failed.items()]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines()) or "There is no new alert to send."
+
+
+@dataclass
 class RunReport:
     """What a run did or, in a dry run, would try.
 
     ``late`` days came after a later day. ``missing`` ones are not at the provider. ``failed`` gives
     the reason by date, or by file where the date is unknown; the next run tries them again.
-    ``new_settings`` says that stored days took on other regions, transects or splice dates.
-    ``mended`` lists the damaged days and files that were made anew.
+    ``new_settings`` says that stored days took on other settings, such as regions or places.
+    ``mended`` lists the damaged days and files that were made anew. ``delivery`` says which
+    alerts were sent, if the run had destinations.
     """
 
     new: list[datetime.date] = field(default_factory=list)
@@ -27,6 +50,7 @@ class RunReport:
     dry_run: bool = False
     new_settings: bool = False
     mended: list[str] = field(default_factory=list)
+    delivery: Delivery = field(default_factory=Delivery)
 
     @property
     def ok(self) -> bool:
@@ -46,7 +70,8 @@ class RunReport:
             )
         if self.new_settings:
             lines.insert(0, f"{'Would apply' if self.dry_run else 'Applied'} the new settings.")
-        return "\n".join(lines) or "Nothing to do: the store is up to date."
+        lines = lines or ["Nothing to do: the store is up to date."]
+        return "\n".join(lines + self.delivery.lines())
 
 
 def date_lines(groups: dict[str, list[datetime.date]]) -> list[str]:

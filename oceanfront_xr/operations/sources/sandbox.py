@@ -29,6 +29,9 @@ def _env(name: Any, default: Any = "") -> str:
     name, default = (
         each._undefined_name if isinstance(each, Undefined) else each for each in (name, default)
     )
+    # Windows ignores the case of names.
+    if str(name).upper() == "OCEANFRONT_NOTIFY":
+        raise SecurityError("a catalog may not read the destinations of alerts")
     return os.environ.get(name, default)
 
 

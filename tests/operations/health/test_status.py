@@ -62,7 +62,9 @@ def test_alerts_fire_on_the_planted_events_and_on_nothing_else(feed):
     assert list(zip(history.kind, history.start.dt.strftime("%F"), strict=True)) == [
         ("unusual", "2020-03-20"),
         ("strengthening", "2020-03-20"),
+        ("rose", "2020-03-23"),
         ("weakening", "2020-03-25"),
+        ("fell", "2020-03-31"),
         ("vanished", "2020-04-22"),
         ("appeared", "2020-05-12"),
     ]
@@ -70,12 +72,14 @@ def test_alerts_fire_on_the_planted_events_and_on_nothing_else(feed):
     assert [(alert.kind, alert.region) for alert in active] == [
         ("unusual", "inner"),
         ("strengthening", "inner"),
+        ("rose", "inner"),
     ]
     assert "unusually high" in active[0].message
 
 
 def test_rules_come_from_the_entry(feed):
-    feed.describe(alerts={"unusual_intensity": None, "large_run": None, "stale_after": 30})
+    off = dict.fromkeys(["unusual_intensity", "large_run", "weekly_change"])
+    feed.describe(alerts=off | {"stale_after": 30})
     feed.run()
     try:
         assert alert_history(feed.store).kind.tolist() == ["vanished", "appeared"]

@@ -146,7 +146,7 @@ def test_mistakes_in_a_catalog(feed):
         feed.run()
     feed.publish(sea(1))
     feed.describe(regoins={})
-    with pytest.warns(UserWarning, match="Did you mean 'regions'"):
+    with pytest.raises(InputError, match="Did you mean 'regions'"):
         feed.run()
     with pytest.raises(InputError, match=r"Use one of \['sea'\]"):
         run(feed.catalog, "ocean", feed.store)

@@ -1,5 +1,7 @@
 """``run``: work out which days are new, late or revised, and do only those."""
 
+import warnings
+from collections.abc import Callable
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -9,7 +11,9 @@ from oceanfront_xr._core.time import day_range
 from oceanfront_xr._io.store.layout import is_store
 from oceanfront_xr._io.store.manifest import read_manifest
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.operations.runs.history import recorded
+from oceanfront_xr.operations.notifying.destinations import Addresses, read_destinations
+from oceanfront_xr.operations.notifying.sending import Notifier
+from oceanfront_xr.operations.runs.history import in_words, public_reason, read_runs, recorded
 from oceanfront_xr.operations.runs.report import RunReport
 from oceanfront_xr.operations.runs.update import Progress, Update
 from oceanfront_xr.operations.sources.catalog import find_entry
@@ -30,6 +34,7 @@ def run(
     scheduler: Any = None,
     dry_run: bool = False,
     recheck: bool = False,
+    notify: Addresses | None = None,
     progress: Progress | None = None,
 ) -> RunReport:
     """Bring a store up to date with a catalog's entry. It is safe to kill, and to run again.
@@ -48,6 +53,9 @@ def run(
         Only say which days would be tried.
     recheck
         Read stored days again even if their sources seem unchanged, and mend any damage.
+    notify
+        Where to send new alerts, and word of a run that fails or is refused: an address of
+        apprise, a file with one on each line, or a list of these. A dry run sends nothing.
     progress
         Called with a stage's name, the days done and the days in all.
 
@@ -64,6 +72,7 @@ def run(
     @cache
     def wanted() -> tuple[Entry, int | None, int | None]:
         found = find_entry(catalog, entry)
+        found.settings.check_names_in_rules(found.folder)
         first, last = found.settings.start, found.settings.end
         return found, *day_range(first if start is None else start, last if end is None else end)
 
@@ -72,7 +81,9 @@ def run(
         if not dry_run:
             journal.recover(root)
         writer = MendingWriter(root) if recheck else Writer(root)
+        places = writer.manifest.places
         update = Update(found, writer, progress or (lambda *_: None))
+        update.log.report.new_settings = writer.manifest.places != places
         to_mend: set[int] = set()
         if isinstance(writer, MendingWriter):
             to_mend = set(writer.damaged)
@@ -84,12 +95,34 @@ def run(
             return update.plan(listing, to_mend)
         return update.carry_out(listing, to_mend, scheduler)
 
+    def locked_work() -> RunReport:
+        # A mistake in the entry makes no new store, but one that exists records it.
+        if not is_store(root):
+            wanted()
+        with journal.locked(root):
+            # A store of a later release is left as it is.
+            read_manifest(root)
+            # Said now, because whatever killed that run may kill this one too.
+            if notifier and (runs := read_runs(root)) and runs[-1].outcome == "unfinished":
+                notifier.send_trouble(f"The run of {in_words(runs[-1].started)} was killed.")
+            return recorded(root, work)
+
+    notifier = None
+    if notify is not None:
+        paths = (Path(catalog).absolute(),) if isinstance(catalog, str | PathLike) else ()
+        notifier = Notifier(root, read_destinations(notify), paths)
     if dry_run:
         return work()
-    # A mistake in the entry makes no new store, but one that exists records it.
-    if not is_store(root):
-        wanted()
-    with journal.locked(root):
-        # A store of a later release is left as it is.
-        read_manifest(root)
-        return recorded(root, work)
+    return _with_alerts(locked_work, notifier) if notifier else locked_work()
+
+
+def _with_alerts(work: Callable[[], RunReport], notifier: Notifier) -> RunReport:
+    try:
+        report = work()
+    except Exception as error:
+        delivery = notifier.send_trouble(f"A run stopped: {public_reason(error)}")
+        if not delivery.ok:
+            warnings.warn(str(delivery), stacklevel=3)
+        raise
+    report.delivery = notifier.send_news(report)
+    return report

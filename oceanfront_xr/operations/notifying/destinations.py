@@ -1,0 +1,134 @@
+"""Where alerts go. An address is a secret, so nothing here shows one, or a library's words."""
+
+import hashlib
+import logging
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from io import StringIO
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from oceanfront_xr.errors import InputError
+
+Addresses = str | PathLike[str] | Sequence[str | PathLike[str]]
+_LARGEST_FILE = 2**16
+_LONGEST_LINE = 500
+_EXAMPLES = "mailtos://user:password@example.org?to=duty@example.org or jsons://example.org/hook"
+# Chat services read these as mentions, links or styles. Their full-width forms are only text.
+_MARKUP = re.compile(r"[@<>\[\]*~|\\#&]|(?<![^\W_])_|_(?![^\W_])")
+_FULL_WIDTH = 0xFEE0
+# Our words for what apprise logs.
+_CAUSES = {
+    r"error=(\d{3})\b": "it answered with HTTP status {}",
+    r"\((5[23][045]), b": "the mail server refused the login, with code {}",
+    r"\(([45]\d\d), b": "the mail server refused the message, with code {}",
+    r"(?i)certificate|SSL|STARTTLS": "no secure connection could be made",
+    r"(?i)timed out|timeout": "it did not answer in time",
+    r"(?i)connection": "it could not be reached",
+}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """``name`` is for people, and ``key`` for the record of what was sent. Neither is secret."""
+
+    name: str
+    key: str
+    service: Any = field(repr=False)
+
+    def send(self, title: str, lines: list[str]) -> str:
+        """Send one message. Returns why that failed, or nothing."""
+        import apprise
+
+        title, *lines = (_one_line(each) for each in (title, *lines))
+        # A webhook often leads to a chat.
+        if "mailto" not in self.service.schemas(self.service):
+            title, *lines = (_without_markup(each) for each in (title, *lines))
+        with _private_log() as log:
+            try:
+                if apprise.Apprise(self.service).notify(
+                    "\n\n".join(lines),
+                    title,
+                    notify_type=apprise.NotifyType.WARNING,
+                    body_format=apprise.NotifyFormat.TEXT,
+                ):
+                    return ""
+            # Any of a hundred plugins may raise anything, and quote the address.
+            except Exception as error:
+                return f"apprise raised {type(error).__name__}"
+            said = log.getvalue()
+        found = ((re.search(pattern, said), words) for pattern, words in _CAUSES.items())
+        causes = (words.format(*match.groups()) for match, words in found if match)
+        return next(causes, "it did not take the message")
+
+
+def read_destinations(given: Addresses) -> list[Destination]:
+    """Destinations from apprise's addresses, or from files that have one on each line."""
+    import apprise
+
+    items = [given] if isinstance(given, str | PathLike) else given
+    addresses = dict.fromkeys(address for item in items for address in _addresses_in(item))
+    if not addresses:
+        raise InputError(f"No destination is given for alerts. Write one such as {_EXAMPLES}.")
+    destinations = []
+    for number, address in enumerate(addresses, 1):
+        with _private_log():
+            service = apprise.Apprise.instantiate(
+                address, apprise.AppriseAsset(app_id="oceanfront")
+            )
+            if service is None:
+                raise InputError(
+                    f"Destination {number} is not an address that apprise can use. Write it as "
+                    f"{_EXAMPLES}, with any / ? # or @ in a password as %2F %3F %23 or %40."
+                )
+            # Without its password, which a hash would let someone guess at.
+            digest = hashlib.sha256(service.url(privacy=True).encode()).hexdigest()[:8]
+        name = f"destination {number} ({service.service_name})"
+        destinations.append(Destination(name, f"{number}-{digest}", service))
+    return destinations
+
+
+def _addresses_in(item: str | PathLike[str]) -> list[str]:
+    if isinstance(item, str) and "://" in item:
+        return [item.strip()]
+    try:
+        with Path(item).expanduser().open(encoding="utf-8-sig") as file:
+            lines = map(str.strip, file.read(_LARGEST_FILE).splitlines())
+    except (OSError, ValueError, RuntimeError):
+        # It may be an address that lacks its scheme, so it is not shown.
+        raise InputError(
+            "A destination for alerts is neither an address nor a text file that can be read. "
+            f"Check the file's path, or write an address such as {_EXAMPLES}."
+        ) from None
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+@contextmanager
+def _private_log() -> Iterator[StringIO]:
+    """What apprise logs, kept from the program's own log. urllib3 would log a webhook's token."""
+    import apprise
+
+    loggers = {each: each.propagate for each in map(logging.getLogger, ("apprise", "urllib3"))}
+    try:
+        for logger in loggers:
+            logger.propagate = False
+        with apprise.LogCapture(level=logging.DEBUG) as log:
+            yield log
+    finally:
+        for logger, propagated in loggers.items():
+            logger.propagate = propagated
+
+
+def _one_line(text: str) -> str:
+    """Without line breaks, which could begin a header, or marks that turn the text round."""
+    text = " ".join(text.split())
+    text = "".join(each for each in text if unicodedata.category(each) not in ("Cc", "Cf", "Cs"))
+    return text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
+
+
+def _without_markup(text: str) -> str:
+    return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + _FULL_WIDTH), text.replace("`", "'"))
