@@ -1,7 +1,7 @@
 """Score nowcast() and forecast() on real series: python benchmarks/clouds.py [PART...].
 
 The parts are skill, labels and cost, or steering for the days that may guide a design. An argument
-that ends in .safetensors takes the bundled network's place. docs/clouds.md defines the scores.
+that ends in .safetensors takes the bundled network's place. docs/accuracy.md has the scores.
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Score methods against physical truth on real fields: python benchmarks/truth.py [METHOD].
 
-docs/training.md defines the scores. The tests hold the default network to these same measures.
+docs/evaluation.md defines the scores. The tests hold the default network to these same measures.
 """
 
 import sys

@@ -46,7 +46,7 @@ class _Section(BaseModel):
 
 
 class Data(_Section):
-    """Labelled scenes, and which of them validate; docs/training.md has the meanings."""
+    """Labelled scenes, and which of them validate; see docs/training-settings.md."""
 
     files: list[Path] = []
     simulated_seas: int = Field(0, ge=0, le=2000)
@@ -173,7 +173,7 @@ NetworkOptions = (
 
 
 class Augmentation(_Section):
-    """How samples are drawn and changed; docs/training.md has the meanings."""
+    """How samples are drawn and changed; see docs/training-settings.md."""
 
     half_life: PositiveFloat = math.inf
     front_weight: PositiveFloat | None = None
@@ -193,7 +193,7 @@ class Augmentation(_Section):
 
 
 class Recipe(_Section):
-    """A training run. It takes the keys of the YAML file, which docs/training.md describes.
+    """A training run. It takes the keys of the YAML file: see docs/training-settings.md.
 
     Examples
     --------

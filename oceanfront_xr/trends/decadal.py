@@ -69,7 +69,7 @@ def decadal_trend(
         ``"season"`` analyses the months of each season apart, along a dimension ``season``.
     breaks
         Dates on which the sensor or the product changed. By default the attribute ``breaks``,
-        dates between commas. Adds ``near_break`` and ``adjusted_slope`` with its kin.
+        dates between commas. Adds ``near_break`` and ``adjusted_slope`` with its interval.
     alpha
         The level of the tests and the false discovery rate. Intervals cover ``1 - alpha``.
     min_coverage
@@ -84,11 +84,12 @@ def decadal_trend(
     Dataset
         ``slope`` per decade between ``slope_low`` and ``slope_high``, ``relative_slope`` (percent
         of the mean), ``p_value``, ``change_point`` (the first month after the change),
-        ``change_p_value``, ``best_model`` ("none", "trend" or "step"), and ``segment_slope`` with
-        its kin. ``estimator`` names the kind of slope. An intensity adds all this for front area
-        and mean gradient. A map adds ``significant``, which controls the false discovery rate, and
-        ``whole_map_slope`` with its kin. A series with fewer than 30 monthly values, or that spans
-        less than five years, is NaN, with an empty ``best_model``.
+        ``change_p_value``, ``best_model`` ("none", "trend" or "step"), and ``segment_slope`` on
+        each side of the change. ``estimator`` names the kind of slope. An intensity adds all this
+        for front area and mean gradient. A map adds ``significant``, which controls the false
+        discovery rate, and ``whole_map_slope``. Each slope has its interval and p-value. A series
+        with fewer than 30 monthly values, or that spans less than five years, is NaN, with an
+        empty ``best_model``.
         ``result.front.summary()`` puts it in words and ``result.front.plot()`` draws it.
 
     References

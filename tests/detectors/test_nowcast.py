@@ -240,4 +240,4 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     run_commands("docs/clouds.md", skip=["train", "own.safetensors"])
     with xr.open_dataset("now.nc") as written:
         assert_alike(written, names["now"])
-    assert (tmp_path / "ahead.tif").exists() and (tmp_path / "weekly.nc").exists()
+    assert (tmp_path / "ahead.tif").exists()

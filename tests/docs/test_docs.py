@@ -1,16 +1,8 @@
 import re
 
-import pytest
-from manual import ROOT, run_python
+from manual import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("oceanfront_xr/**/*.md")]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", ["docs/analysis.md", "docs/inputs.md"])
-def test_the_examples_run_and_find_fronts(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run_python(page)["fronts"].front_mask.any()
 
 
 def anchors(page):

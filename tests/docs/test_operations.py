@@ -109,13 +109,10 @@ def test_catalogs(provider, tmp_path, monkeypatch):
         report = run(tmp_path / "catalog.yaml", name, tmp_path / name, end="2024-01-01")
         assert report.new == [day(1).replace(year=2024)], report
 
-    stand_ins = {
-        "geopolar(": f"geopolar(server={provider.url!r}, ",
-        "zf.zarr": "fronts.zarr",
-        "zhejiang_fujian": "north",
-    }
-    names = run_python(page, NAMES, replace=stand_ins)
-    assert names["sst"].sizes["time"] == 91 and names["series"].notnull().any()
+    mirror = {"geopolar(": f"geopolar(server={provider.url!r}, "}
+    assert run_python("docs/products.md", replace=mirror)["sst"].sizes["time"] == 91
+    stand_ins = {"zf.zarr": "fronts.zarr", "zhejiang_fujian": "north"}
+    assert run_python(page, NAMES, replace=stand_ins)["series"].notnull().any()
     # The tests of remote feeds run each ready entry.
     _, _, file, entry, *_ = commands(page)[0].split()
     assert entry in yaml.safe_load((ROOT / "catalog" / file).read_text("utf-8"))["sources"]

@@ -1,4 +1,4 @@
-"""The examples of docs/training.md and docs/models.md."""
+"""The examples of the pages on training, evaluation and the bundled networks."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was trained on")
-TRAINING = "docs/training.md"
+TRAINING, EVALUATION = "docs/training.md", "docs/evaluation.md"
 
 
 @pytest.mark.slow
@@ -21,13 +21,16 @@ def test_fine_tuning_as_described_improves_on_the_default(tmp_path, monkeypatch)
     assert names["fronts"].front_mask.any()
     assert names["history"][-1].validation_iou > 80
 
-    for seed in (1, 2):
-        shutil.copy("tuned.safetensors", f"own-{seed}.safetensors")
-    trained, compared, *_ = manual.run_commands(TRAINING, skip=["LSENet"])
+    trained, compared, _ = manual.run_commands(TRAINING)
     assert trained.startswith("step 0: validation IoU")
     default, own = map(float, compared.splitlines()[1].split()[1:])
     assert own > default
+
+    for seed in (1, 2):
+        shutil.copy("tuned.safetensors", f"own-{seed}.safetensors")
+    manual.run_commands(EVALUATION, skip=["LSENet"])
     assert pd.read_csv("scores.csv").sd[0] == 0
+    assert manual.run_python(EVALUATION)["table"].loc["clean", "default"] > 90
 
 
 @pytest.mark.slow

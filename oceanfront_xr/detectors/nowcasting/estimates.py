@@ -34,7 +34,7 @@ def nowcast(
     """Fronts over all the sea, clouds included, from each day and the seven before it.
 
     No later day is used, so an answer never changes. Sea that none of the eight days saw stays
-    missing. ``docs/clouds.md`` gives the skill.
+    missing. ``docs/accuracy.md`` gives the skill.
 
     Parameters
     ----------
@@ -97,7 +97,7 @@ def forecast(
     """The probability of a front in each cell, one to three days after each day.
 
     It knows nothing of currents or weather: most of its skill lies in knowing how far to trust the
-    last eight days. ``docs/clouds.md`` gives the figures.
+    last eight days. ``docs/accuracy.md`` gives the figures.
 
     Parameters
     ----------
