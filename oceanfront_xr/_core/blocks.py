@@ -26,10 +26,11 @@ from oceanfront_xr._core.chunks import (
     longest_sides,
     with_whole_axes,
 )
-from oceanfront_xr._core.runtime import allocate, prepare_worker, thread_pool
+from oceanfront_xr._core.runtime import allocate, prepare_worker, shares_cores, thread_pool
 
 Index = tuple[int, ...]
 Part = tuple[range, ...]
+_STEPS_TRANSPOSED = 128
 
 
 class Block(NamedTuple):
@@ -193,8 +194,10 @@ def in_batches(cubes: Sequence[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
 
 
 def run_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """Map a function that releases the GIL over items, on all cores."""
-    return _in_turn(function, items) if len(items) < 2 else list(thread_pool().map(function, items))
+    """Map a function that releases the GIL over items, on all cores. Calls may be nested."""
+    if len(items) < 2 or shares_cores():
+        return _in_turn(function, items)
+    return list(thread_pool().map(function, items))
 
 
 def cut_up(own: Part, cells: int) -> list[Part]:
@@ -262,15 +265,20 @@ def _as_one_chunk(arrays: Sequence[np.ndarray], plan: Plan) -> Block:
 
 
 def _contiguous(array: np.ndarray) -> np.ndarray:
-    """Maps are copied in bands of rows, each of which stays in cache while it is transposed."""
+    """Maps are copied in pieces of a few rows and steps, which stay in cache to be transposed."""
     if array.flags.c_contiguous:
         return array
     result, rows = allocate(array.shape, array.dtype), array.shape[-2]
 
-    def copy(band: range) -> None:
-        result[..., band.start : band.stop, :] = array[..., band.start : band.stop, :]
+    batches = cut_up(tuple(map(range, array.shape[:-2])), _STEPS_TRANSPOSED)
+    cells_per_row = math.prod(_lengths(batches[0])) * array.shape[-1]
 
-    run_on_threads(copy, even_parts(range(rows), CELLS_IN_CACHE * rows // array.size))
+    def copy(band: range) -> None:
+        for part, batch in product(even_parts(band, CELLS_IN_CACHE // 2 // cells_per_row), batches):
+            piece = _slices((*batch, part), (0,) * (array.ndim - 1))
+            result[piece] = array[piece]
+
+    run_on_threads(copy, even_parts(range(rows), CELLS_PER_TASK * rows // array.size))
     return result
 
 

@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,7 @@ import dask
 import numpy as np
 from dask.system import CPU_COUNT
 
+_THREAD_NAME = "oceanfront"
 _HUGE_PAGE = 2**21
 _LARGEST_REUSED = 2**25
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -30,7 +32,15 @@ def thread_pool() -> ThreadPoolExecutor:
 @cache
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     """Keyed by process, because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, "oceanfront")
+    return ThreadPoolExecutor(threads, _THREAD_NAME)
+
+
+def shares_cores() -> bool:
+    """Whether this thread is the pool's or a dask worker's, so that the other cores are in use.
+
+    A thread of the pool that waited for the pool could also wait for ever.
+    """
+    return threading.current_thread().name.startswith(_THREAD_NAME) or _dask_worker() is not None
 
 
 def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -58,7 +68,12 @@ def reuse_freed_memory() -> None:
 
 def prepare_worker() -> None:
     """Undo the low trim threshold that a nanny starts its worker with, which halves our speed."""
+    if (worker := _dask_worker()) is not None and worker.nanny:
+        reuse_freed_memory()
+
+
+def _dask_worker() -> Any:
     if distributed := sys.modules.get("distributed"):
         with suppress(ValueError):  # This thread is no worker's.
-            if distributed.get_worker().nanny:
-                reuse_freed_memory()
+            return distributed.get_worker()
+    return None
