@@ -32,15 +32,10 @@ def region_sums(result: Result, region: Any, weighted: bool) -> tuple[xr.Variabl
 
     ``region`` is one region, the name of a front, or None for the whole grid.
     """
-    grid, is_named = result.grid, is_front_name(region)
-    mask = result.mask(region if is_named else None)
-    rows, columns, inside = slice(0, None), slice(0, None), None
-    if region is not None and not is_named:
-        inside = region_mask(region, grid, result.gradient)
-        rows, columns = _extent(inside.any(1), False), _extent(inside.any(0), grid.x.periodic)
-        inside = inside[rows, columns]
+    grid = result.grid
+    mask = result.mask(region if is_front_name(region) else None)
+    area, (rows, columns) = _window(result, region)
     periodic = grid.x.periodic and columns == slice(0, None)
-    area = _Area(grid.metrics, (rows.start, columns.start), inside)
 
     others: tuple[Hashable, ...] = tuple(d for d in result.gradient.dims if d not in result.dims)
     cubes = [result.cube(each, others)[..., rows, columns] for each in (result.gradient, mask)]
@@ -53,11 +48,29 @@ def region_sums(result: Result, region: Any, weighted: bool) -> tuple[xr.Variabl
         Plan(halo=(CLOUD_STEPS, 1, 1), periodic=periodic, split=_split),
         along=time,
     )
-    cells = whole_sea(result, looks, (rows, columns), judged=True)
-    (sea,) = sum_blocks(
-        partial(_sum_sea, area), [cells], [Output(np.float64, over=(y - 1, x - 1))], Plan(), y - 1
-    )
+    sea = _sea_area(result, area, looks, (rows, columns))
     return xr.Variable((*others, result.dims[0], "sum"), sums), xr.Variable(others, sea)
+
+
+def sea_area(result: Result, region: Any, looks: np.ndarray) -> float:
+    """The same area of the sea, from a map of how many steps observed each cell of the grid."""
+    area, window = _window(result, region)
+    return float(_sea_area(result, area, looks[window], window))
+
+
+def _window(result: Result, region: Any) -> tuple["_Area", tuple[slice, slice]]:
+    grid, rows, columns, inside = result.grid, slice(0, None), slice(0, None), None
+    if region is not None and not is_front_name(region):
+        inside = region_mask(region, grid, result.gradient)
+        rows, columns = _extent(inside.any(1), False), _extent(inside.any(0), grid.x.periodic)
+        inside = inside[rows, columns]
+    return _Area(grid.metrics, (rows.start, columns.start), inside), (rows, columns)
+
+
+def _sea_area(result: Result, area: "_Area", looks: Any, window: tuple[slice, slice]) -> Any:
+    cells, y = whole_sea(result, looks, window, trained_region_only=True), looks.ndim - 2
+    total = Output(np.float64, over=(y, y + 1))
+    return sum_blocks(partial(_sum_sea, area), [cells], [total], Plan(), y)[0]
 
 
 class _Area(NamedTuple):
@@ -102,9 +115,15 @@ def _sum_block(area: _Area, weighted: bool, period: int, block: Block) -> list[n
     gradient = np.ascontiguousarray(gradient, np.float32).reshape(gradient.shape[-3:])
     mask = np.ascontiguousarray(mask).view(np.uint8).reshape(gradient.shape)
     start = tuple(part.start - at for part, at in zip(own, origin[-3:], strict=True))
-    views, sums = how_well_seen(gradient, len(columns) == period), np.zeros((len(steps), len(Sum)))
-    accumulate(gradient, mask, views, start, area.of(rows, columns), weighted, sums)
     inner = tuple(slice(at, at + len(part)) for at, part in zip(start, own, strict=True))
+    views, sums = how_well_seen(gradient, len(columns) == period), np.zeros((len(steps), len(Sum)))
+    # The halo's columns get no area, so that the block's own rows can be read as one.
+    areas = np.zeros((len(rows), gradient.shape[2]))
+    areas[:, inner[2]] = area.of(rows, columns)
+    weights = areas if weighted else np.sign(areas)
+    maps = (each.reshape(len(each), -1) for each in (gradient, mask, views))
+    first = start[0], start[1] * gradient.shape[2]
+    accumulate(*maps, first, areas.ravel(), weights.ravel(), sums)
     return [sums[:, None, None], looks_at(views[inner] > 0)]
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
+from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks, sum_blocks
 from oceanfront_xr._core.chunks import chunked_if_large
 from oceanfront_xr._core.masks import is_own_mask
 from oceanfront_xr._core.result import FILE_MASK, TRAINED_REGION, Result, is_regional
@@ -67,20 +67,31 @@ def looks_at(observed: Any) -> Any:
     return np.minimum(observed.sum(axis=0, dtype=np.uint32), 2).astype(np.uint16)
 
 
+def looks_in(cube: Any) -> Any:
+    """``looks_at`` the finite cells of a record, on all cores; lazy if that is."""
+    (looks,) = sum_blocks(_looks_in_block, [cube], [Output(np.uint16, over=(0,))], Plan(), 0)
+    return looks
+
+
+def _looks_in_block(block: Block) -> list[np.ndarray]:
+    (values,) = block.own_inputs()
+    return [looks_at(np.isfinite(values))[None]]
+
+
 def whole_sea(
     result: Result,
     looks: Any,
     window: Window = np.s_[:, :],
     *,
-    judged: bool = False,
+    trained_region_only: bool = False,
     or_every_gap: bool = False,
 ) -> Any:
     """The sea in a window of the grid, from ``looks_at`` it; lazy if that is.
 
-    With ``judged``, it is only the part for which a regional network answers. Where the
+    With ``trained_region_only``, it is the part for which a regional network answers. Where the
     bundled mask does not fit the data, as for a lake, no gap is sea, ``or_every_gap`` is.
     """
-    stated = _stated(result, judged)
+    stated = _stated(result, trained_region_only)
     fill = partial(_fill_sea, _Chart(result.grid, window, or_every_gap))
     maps = [] if stated is None else [stated[window]]
     return map_blocks(fill, [looks[None]], [Output(bool)], Plan(whole=2), maps)[0][0]
@@ -95,7 +106,7 @@ def land_of(observed_days: xr.DataArray) -> xr.Variable:
     return grid.restore(xr.Variable(grid.dims, ~sea), observed_days).variable
 
 
-def _stated(result: Result, judged: bool) -> Any:
+def _stated(result: Result, trained_region_only: bool) -> Any:
     """What the result itself says of each cell, as ``Stated``, if it says anything."""
     fronts, grid = result.dataset, result.grid
     stated, outside = fronts.variables.get(FILE_MASK), []
@@ -103,7 +114,7 @@ def _stated(result: Result, judged: bool) -> Any:
     if is_own_mask(mask) and mask.dtype.kind in "fO":
         # ``detect`` marks no cloud in its mask, so these gaps were cut with ``where``.
         outside.append(chunked_if_large(mask).variable.isnull())
-    if judged and is_regional(fronts):
+    if trained_region_only and is_regional(fronts):
         outside.append(fronts.variables.get(TRAINED_REGION, xr.Variable((), 0)) != 1)
     for cells in outside:
         cells = cells.all([dim for dim in cells.dims if dim not in grid.dims])
@@ -149,7 +160,9 @@ def _at_sea(chart: _Chart, seen: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     if np.count_nonzero(seen & land[window]) > most and (
         np.count_nonzero(seen & ~_grown(~land, shore)[window]) > most
     ):
-        return gaps & np.isfinite(grid.latitude + grid.longitude)[window] & or_every_gap
+        if grid.metrics.cells is not None:
+            gaps = gaps & np.isfinite(grid.latitude[window])
+        return gaps if or_every_gap else np.zeros_like(gaps)
     offshore = gaps & ~_grown(land, shore)[window]
     if not offshore.any():
         return offshore

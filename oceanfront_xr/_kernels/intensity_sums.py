@@ -8,6 +8,7 @@ from oceanfront_xr._kernels.compiling import kernel
 
 # A missing cell is under cloud, not land, if it is observed within this many time steps.
 CLOUD_STEPS = 3
+_STRETCH = 4096
 
 
 class Sum(IntEnum):
@@ -54,80 +55,112 @@ def how_well_seen(gradient: np.ndarray, wraps: bool) -> np.ndarray:
     return views
 
 
-@kernel(fastmath={"reassoc"}, error_model="numpy")
+@kernel
 def accumulate(
     gradient: np.ndarray,
     mask: np.ndarray,
     views: np.ndarray,
-    start: tuple[int, ...],
-    cells: np.ndarray,
-    weighted: bool,
+    start: tuple[int, int],
+    areas: np.ndarray,
+    weights: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Fill ``sums`` (steps x ``Sum``) for the cells from ``start``, whose areas are ``cells``.
+    """Fill ``sums`` (steps x ``Sum``) from the step and cell ``start``, for cells of these areas.
 
-    ``mask`` is uint8. Choices are written as products, so that the loops along a row vectorise.
+    Each map is one long row, and ``mask`` is uint8. A stretch of it stays in cache between steps.
     """
-    first, top, left = start
-    height, width = cells.shape
-    best, looks, on_front = [np.empty(width, np.uint8) for _ in range(3)]
-    total = np.empty(width)
-    for step in range(len(sums)):
-        t = first + step
-        last = max(t - 1, 0)
-        nearby = range(max(t - CLOUD_STEPS, 0), min(t + CLOUD_STEPS + 1, len(gradient)))
-        observed_area = front_area = hidden = sea = sea_weight = front = front_weight = 0.0
-        now = now_weight = before = before_weight = stand_in = stand_in_weight = 0.0
-        for row in range(height):
-            i, areas = top + row, cells[row]
+    first, first_cell = start
+    best = np.empty(_STRETCH, np.uint8)
+    for done in range(0, len(areas), _STRETCH):
+        area, weight = areas[done : done + _STRETCH], weights[done : done + _STRETCH]
+        cells = slice(first_cell + done, first_cell + done + len(area))
+        for step in range(len(sums)):
+            t = first + step
+            nearby = range(max(t - CLOUD_STEPS, 0), min(t + CLOUD_STEPS + 1, len(gradient)))
             # A cell is clear if no nearby step saw it better. Beside a cloud its gradient is weak.
             best[:] = 0
             for other in nearby:
-                view = views[other, i, left:]
-                for j in range(width):
+                view = views[other, cells]
+                for j in range(len(view)):
                     best[j] = max(best[j], view[j])
-            today, marked, view = gradient[t, i, left:], mask[t, i, left:], views[t, i, left:]
-            yesterday, was_marked = gradient[last, i, left:], mask[last, i, left:]
-            last_view = views[last, i, left:]
-            hidden_here = 0.0
-            for j in range(width):
-                area = np.float64(areas[j]) if view[j] else 0.0
-                clear = (area if weighted else np.float64(area > 0)) if view[j] == best[j] else 0.0
-                shared = clear if last_view[j] == best[j] else 0.0
-                value = np.float64(abs(today[j])) if view[j] else 0.0
-                earlier = np.float64(abs(yesterday[j])) if last_view[j] else 0.0
-                is_front, was_front = 1.0 if marked[j] else 0.0, 1.0 if was_marked[j] else 0.0
-                observed_area += area
-                front_area += area * is_front
-                hidden_here += 1.0 if (view[j] < best[j]) & (areas[j] > 0) else 0.0
-                sea += clear * value
-                sea_weight += clear
-                front += clear * is_front * value
-                front_weight += clear * is_front
-                now += shared * is_front * value
-                now_weight += shared * is_front
-                before += shared * was_front * earlier
-                before_weight += shared * was_front
-            hidden += hidden_here
-            if not hidden_here:
-                continue
-            # A hidden cell stands in with its mean over the nearby steps that saw it best.
-            looks[:], on_front[:], total[:] = 0, 0, 0
-            for other in nearby:
-                then, marked = gradient[other, i, left:], mask[other, i, left:]
-                its_view = views[other, i, left:]
-                for j in range(width):
-                    is_best, value = its_view[j] == best[j], abs(then[j])
-                    counts = is_best & (marked[j] != 0)
-                    looks[j] += is_best
-                    on_front[j] += counts
-                    total[j] += value if counts & (value > 0) else np.float32(0)
-            for j in range(width):
-                is_hidden = (view[j] < best[j]) & (areas[j] > 0)
-                weight = (
-                    (np.float64(areas[j]) if weighted else 1.0) / looks[j] if is_hidden else 0.0
-                )
-                stand_in += weight * total[j]
-                stand_in_weight += weight * on_front[j]
-        sums[step, :7] = observed_area, front_area, hidden, sea, sea_weight, front, front_weight
-        sums[step, 7:] = now, now_weight, before, before_weight, stand_in, stand_in_weight
+            if _add_clear(gradient, mask, views, t, cells, best, area, weight, sums[step]):
+                _add_stand_ins(gradient, mask, views, t, nearby, cells, best, weight, sums[step])
+
+
+@kernel(fastmath={"reassoc"})
+def _add_clear(
+    gradient: np.ndarray,
+    mask: np.ndarray,
+    views: np.ndarray,
+    t: int,
+    cells: slice,
+    best: np.ndarray,
+    areas: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> bool:
+    """Add what step ``t`` saw of a stretch, and say whether any cell of it was hidden."""
+    last = max(t - 1, 0)
+    today, marked, view = gradient[t, cells], mask[t, cells], views[t, cells]
+    yesterday, was_marked, last_view = gradient[last, cells], mask[last, cells], views[last, cells]
+    observed_area = front_area = hidden = sea = sea_weight = front = front_weight = 0.0
+    now = now_weight = before = before_weight = 0.0
+    for j in range(len(areas)):
+        # Everything is read before any choice is made, so that the loop vectorises.
+        area, weight, value, earlier = areas[j], weights[j], abs(today[j]), abs(yesterday[j])
+        seen, last_seen, most = view[j], last_view[j], best[j]
+        is_front, was_front = marked[j] != 0, was_marked[j] != 0
+        is_clear = (seen == most) & (seen > 0)
+        is_shared = is_clear & (last_seen == most)
+        observed_area += area if seen else 0.0
+        front_area += area if (seen > 0) & is_front else 0.0
+        hidden += 1.0 if (seen < most) & (area > 0) else 0.0
+        sea += weight * value if is_clear else 0.0
+        sea_weight += weight if is_clear else 0.0
+        front += weight * value if is_clear & is_front else 0.0
+        front_weight += weight if is_clear & is_front else 0.0
+        now += weight * value if is_shared & is_front else 0.0
+        now_weight += weight if is_shared & is_front else 0.0
+        before += weight * earlier if is_shared & was_front else 0.0
+        before_weight += weight if is_shared & was_front else 0.0
+    fronts = front, front_weight, now, now_weight, before, before_weight
+    for n, part in enumerate((observed_area, front_area, hidden, sea, sea_weight, *fronts)):
+        sums[n] += part
+    return hidden > 0
+
+
+@kernel(fastmath={"reassoc"}, error_model="numpy")
+def _add_stand_ins(
+    gradient: np.ndarray,
+    mask: np.ndarray,
+    views: np.ndarray,
+    t: int,
+    nearby: range,
+    cells: slice,
+    best: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """A hidden cell stands in with its mean over the nearby steps that saw it best."""
+    size = len(weights)
+    looks, on_front = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
+    total = np.zeros(size, np.float32)
+    for other in nearby:
+        if other == t:
+            continue
+        then, marked, view = gradient[other, cells], mask[other, cells], views[other, cells]
+        for j in range(size):
+            looks[j] += view[j] == best[j]
+            on_front[j] += (view[j] == best[j]) & (marked[j] != 0)
+        for j in range(size):
+            value = abs(then[j])
+            counts = (view[j] == best[j]) & (marked[j] != 0) & (value > 0)
+            total[j] += value if counts else np.float32(0)
+    view, stand_in, stand_in_weight = views[t, cells], 0.0, 0.0
+    for j in range(size):
+        share, strength, is_hidden = weights[j] / looks[j], total[j], view[j] < best[j]
+        stand_in += share * strength if is_hidden else 0.0
+        share *= on_front[j]
+        stand_in_weight += share if is_hidden else 0.0
+    sums[Sum.STAND_IN.value] += stand_in
+    sums[Sum.STAND_IN_WEIGHT.value] += stand_in_weight

@@ -1,20 +1,34 @@
 """How often fronts are in each cell, and how strong."""
 
 from functools import partial
-from typing import Any, Literal
+from itertools import product
+from typing import Literal
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import Block, Output, Part, Plan, sum_blocks
-from oceanfront_xr._core.chunks import CELLS_IN_CACHE, chunks_holding, even_parts
+from oceanfront_xr._core.blocks import (
+    Block,
+    Output,
+    Part,
+    Plan,
+    map_blocks,
+    run_on_threads,
+    sum_blocks,
+)
+from oceanfront_xr._core.chunks import CELLS_IN_CACHE, CELLS_PER_TASK, chunks_holding, even_parts
 from oceanfront_xr._core.result import Result, read_result
+from oceanfront_xr._core.runtime import allocate
 from oceanfront_xr._core.time import checked_time
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
 
 Period = Literal["month", "season", "year"]
 _SEASONS = np.array(["DJF", "MAM", "JJA", "SON"])
+_MAP_TYPES = np.float32, np.float32, np.int32
+# The cells of a band whose sums stay in cache over all the steps.
+_CELLS_SUMMED = CELLS_IN_CACHE // 8
 
 
 def frequency(fronts: xr.Dataset, by: Period | None = None, *, min_days: int = 1) -> xr.DataArray:
@@ -52,14 +66,11 @@ def frequency(fronts: xr.Dataset, by: Period | None = None, *, min_days: int = 1
     result = read_result(fronts, "frequency()")
     gradient, mask = result.layers()
     names, groups = periods(result, by)
-    sums = [_sums(gradient, mask, groups == group) for group in range(len(names))]
-    observed, present, strength = (np.stack([each[part] for each in sums]) for part in range(3))
-    enough = observed >= min_days
-    share = (present / np.where(enough, observed, np.nan)).astype(np.float32)
-    mean = (strength / np.where(enough & (present > 0), present, np.nan)).astype(np.float32)
+    chosen = [groups == group for group in range(len(names))]
+    measure = _lazy_maps if isinstance(gradient, da.Array) else _maps_in_memory
     share, mean, days = (
         result.on_map(values, (by,)) if by else result.on_map(values[0], ())
-        for values in (share, mean, observed.astype(np.int32))
+        for values in measure(gradient, mask, chosen, float(min_days))
     )
     units = result.quantity.gradient_units
     mean.attrs = {"long_name": "mean gradient when a front is present", "units": units}
@@ -85,19 +96,46 @@ def periods(result: Result, by: Period | None) -> tuple[np.ndarray, np.ndarray]:
     return _SEASONS[names] if by == "season" else names, groups
 
 
-def _sums(gradient: Any, mask: Any, chosen: np.ndarray) -> list[Any]:
-    """``occurrences`` of each cell over the record."""
-    (gradient, mask), chosen = chunks_holding(chosen, [gradient, mask])
-    outputs = [Output(np.float64, over=(0,))] * 3
-    return sum_blocks(partial(_sum_block, chosen), [gradient, mask], outputs, Plan(split=_bands), 0)
+def _maps_in_memory(
+    gradient: np.ndarray, mask: np.ndarray, chosen: list[np.ndarray], min_days: float
+) -> list[np.ndarray]:
+    """The frequency, mean strength and observed days for each choice of steps."""
+    maps = [allocate((len(chosen), *gradient.shape[1:]), dtype) for dtype in _MAP_TYPES]
+    steps = [np.flatnonzero(each) for each in chosen]
+    _, height, width = gradient.shape
+
+    def fill(rows: range) -> None:
+        # A band's sums are turned into maps while they are still in cache.
+        for band, group in product(_bands(rows, width), range(len(steps))):
+            sums = occurrences(gradient, mask, steps[group], band.start, band.stop)
+            own = (each[group, band.start : band.stop].reshape(-1) for each in maps)
+            _divide(*sums.reshape(3, -1), min_days, *own)
+
+    most_rows = max(CELLS_PER_TASK * height // gradient.size, _CELLS_SUMMED // width)
+    run_on_threads(fill, even_parts(range(height), most_rows))
+    return maps
 
 
-def _bands(own: Part) -> list[Part]:
-    """Bands of rows whose sums stay in cache over all the steps."""
+def _lazy_maps(
+    gradient: da.Array, mask: da.Array, chosen: list[np.ndarray], min_days: float
+) -> list[da.Array]:
+    """The same as ``_maps_in_memory``, from sums over the chunks."""
+    outputs, sums = [Output(np.float64, over=(0,))] * 3, []
+    for each in chosen:
+        cubes, steps = chunks_holding(each, [gradient, mask])
+        sums.append(sum_blocks(partial(_sum_block, steps), cubes, outputs, Plan(split=_split), 0))
+    stacks = [da.stack(parts) for parts in zip(*sums, strict=True)]
+    divide = partial(_divide_block, min_days)
+    return map_blocks(divide, stacks, [Output(dtype) for dtype in _MAP_TYPES], Plan())
+
+
+def _bands(rows: range, width: int) -> list[range]:
+    return even_parts(rows, _CELLS_SUMMED // width)
+
+
+def _split(own: Part) -> list[Part]:
     steps, rows, columns = own
-    return [
-        (steps, band, columns) for band in even_parts(rows, CELLS_IN_CACHE // 8 // len(columns))
-    ]
+    return [(steps, band, columns) for band in _bands(rows, len(columns))]
 
 
 def _sum_block(chosen: np.ndarray, block: Block) -> list[np.ndarray]:
@@ -105,6 +143,28 @@ def _sum_block(chosen: np.ndarray, block: Block) -> list[np.ndarray]:
     top = rows.start - block.origin[1]
     picked = np.flatnonzero(chosen[steps.start : steps.stop])
     return list(occurrences(*block.inputs, picked, top, top + len(rows))[:, None])
+
+
+def _divide_block(min_days: float, block: Block) -> None:
+    sums, maps = block.own_inputs(), block.own_outputs()
+    _divide(*(each.ravel() for each in sums), min_days, *(each.reshape(-1) for each in maps))
+
+
+@kernel(error_model="numpy")
+def _divide(
+    observed: np.ndarray,
+    present: np.ndarray,
+    strength: np.ndarray,
+    min_days: float,
+    share: np.ndarray,
+    mean: np.ndarray,
+    days: np.ndarray,
+) -> None:
+    for i in range(len(observed)):
+        seen, fronts = observed[i], present[i]
+        share[i] = fronts / (seen if seen >= min_days else np.nan)
+        mean[i] = strength[i] / (fronts if (seen >= min_days) & (fronts > 0) else np.nan)
+        days[i] = seen
 
 
 @kernel

@@ -11,24 +11,32 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr._core.blocks import in_batches, run_on_threads
+from oceanfront_xr._core.chunks import CELLS_PER_TASK, even_parts
 from oceanfront_xr._core.result import Result, read_result
-from oceanfront_xr._core.sea import looks_at
+from oceanfront_xr._core.sea import looks_in
 from oceanfront_xr._core.time import table_times
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.locate import cells_at
 from oceanfront_xr._io.points import Names
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.objects.nearest_front import nearest_fronts
-from oceanfront_xr.objects.occurrence import (
-    Period,
-    occurrences,
-    periods,
-)
+from oceanfront_xr.objects.occurrence import Period, occurrences, periods
 from oceanfront_xr.objects.placing import Matcher, dated_points, located, scene_batches, values_at
 from oceanfront_xr.objects.proximity import Ruler, known_sea
 from oceanfront_xr.objects.spells import SPELL_GAP, continue_spells, longest_gap
 
 _DAY = np.timedelta64(1, "D")
+_COLUMNS = (
+    "front_estimated",
+    "in_front",
+    "front_gradient",
+    "front_distance_km",
+    "unobserved_nearer",
+    "front_persistence",
+    "front_frequency",
+    "front_mean_strength",
+)
+_YES_OR_NO = "front_estimated", "in_front", "unobserved_nearer"
 
 
 def sample(
@@ -84,6 +92,8 @@ def sample(
         - ``front_status``: "ok", or why values are missing: "unobserved" (land or cloud), "no
           scene", "off grid", "no date" or "no position".
         - ``front_time``: the scene's date. ``in_front`` and ``front_gradient``: its values.
+        - ``front_estimated``, for a result of ``nowcast``: True if the row's cell was hidden in
+          that scene, so that its values are estimates.
         - ``front_distance_km`` and ``unobserved_nearer``, as from ``distance``.
         - ``front_persistence``, as from ``persistence``.
         - ``front_frequency`` and ``front_mean_strength``, as from ``frequency``.
@@ -130,6 +140,8 @@ def sample(
 
     step = spread(matcher.best, -1)
     others = {n: spread(values_at(cube, matcher.best, cells), np.nan) for n, cube in cubes.items()}
+    if (observed := result.observed) is not None:
+        values["front_estimated"] = 1 - values_at(result.cube(observed), matcher.best, cells)
     del matcher, cells
     reasons = {
         "no position": lacks_position,
@@ -143,17 +155,9 @@ def sample(
         "front_status": statuses[np.select(list(reasons.values()), range(len(reasons)), -1)],
         "front_time": pd.Series(table_times(result.time, step)).where(step >= 0).values,
     }
-    for name in (
-        "in_front",
-        "front_gradient",
-        "front_distance_km",
-        "unobserved_nearer",
-        "front_persistence",
-        "front_frequency",
-        "front_mean_strength",
-    ):
+    for name in (name for name in _COLUMNS if name in values):
         column = spread(values.pop(name), np.nan)
-        columns[name] = column if name.startswith("front") else pd.array(column, "boolean")
+        columns[name] = pd.array(column, "boolean") if name in _YES_OR_NO else column
     if positions:
         columns |= nearest_fronts(result, field, *positions, step)
     columns |= others
@@ -203,13 +207,12 @@ def _over_record(
     order = order[np.argsort(matcher.dates[order], kind="stable")]
     firsts, stops = matcher.first[order], matcher.stop[order]
     for start, maps in in_batches(result.layers()):
-        looks = np.minimum(looks + looks_at(np.isfinite(maps[0])), 2)
+        looks = np.minimum(looks + looks_in(maps[0]), 2)
         gradient, mask = (each.reshape(len(each), 1, -1).take(used, axis=2) for each in maps)
         own = slice(start, start + len(mask))
         for group in np.unique(groups[own]):
-            sums[group] += occurrences(gradient, mask, np.flatnonzero(groups[own] == group), 0, 1)[
-                :, 0
-            ]
+            chosen = np.flatnonzero(groups[own] == group)
+            sums[group] += occurrences(gradient, mask, chosen, 0, 1)[:, 0]
         spell, state = continue_spells(days, longest, state, start, gradient, mask)
         for n, step in enumerate(range(own.start, own.stop)):
             near = order[stops.searchsorted(step, "right") : firsts.searchsorted(step, "right")]
@@ -239,12 +242,12 @@ def _distances(
 ) -> dict[str, np.ndarray]:
     found = np.full((2, len(cells)), np.nan, np.float32)
 
-    def measure(scene: tuple[np.ndarray, list[np.ndarray]]) -> None:
-        (own, (gradient, mask)), wanted = scene, np.zeros(sea.shape, bool)
-        wanted.flat[cells[own]] = True
-        measures = ruler.measure(gradient, mask, sea, wanted)
-        found[:, own] = [each.flat[cells[own]] for each in measures]
+    def measure(scenes: list[tuple[np.ndarray, list[np.ndarray]]]) -> None:
+        for own, (gradient, mask) in scenes:
+            measures = ruler.measure(gradient, mask, sea, cells[own])
+            found[:, own] = [each.take(cells[own]) for each in measures]
 
     for batch in scene_batches(result.layers(), steps):
-        run_on_threads(measure, batch)
+        parts = even_parts(range(len(batch)), CELLS_PER_TASK // 4 // sea.size)
+        run_on_threads(measure, [batch[part.start : part.stop] for part in parts])
     return {"front_distance_km": found[0], "unobserved_nearer": found[1]}
