@@ -21,7 +21,7 @@ _CHUNK_BYTES = 4 * CELLS_AT_ONCE
 
 def chunked_if_large(array: xr.DataArray) -> xr.DataArray:
     """An array that is still on disk and too large to read whole, as a dask array."""
-    if array.chunks is not None or array.variable._in_memory or array.nbytes < _LARGEST_READ_WHOLE:
+    if array.nbytes < _LARGEST_READ_WHOLE or array.variable._in_memory or array.chunks is not None:
         return array
     return _chunk_maps(array)
 
@@ -88,6 +88,13 @@ def even_parts(whole: range, longest: int) -> list[range]:
     count = max(1, math.ceil(len(whole) / max(longest, 1)))
     edges = [whole.start + len(whole) * part // count for part in range(count + 1)]
     return [range(*pair) for pair in pairwise(edges)]
+
+
+def parts_by_weight(weights: np.ndarray, each: int) -> list[range]:
+    """Consecutive items in parts of about this weight. A heavier item ends its part."""
+    before = np.cumsum(weights) - weights
+    firsts = np.flatnonzero(np.diff(before // each, prepend=-1)).tolist()
+    return [range(*pair) for pair in pairwise([*firsts, len(weights)])]
 
 
 def chunks_holding(chosen: np.ndarray, arrays: list[Any]) -> tuple[list[Any], np.ndarray]:

@@ -15,8 +15,10 @@ from oceanfront_xr import InputError
 from oceanfront_xr._core.result import read_result
 from oceanfront_xr.objects import export, read_objects
 from oceanfront_xr.objects.shapes import paths_of
-from oceanfront_xr.objects.tracking.footprints import footprints, overlaps
+from oceanfront_xr.objects.tracking.footprints import along_lattice, footprints, overlaps
+from oceanfront_xr.objects.tracking.histories import drifts
 from oceanfront_xr.objects.tracking.identity import continue_tracks
+from oceanfront_xr.objects.tracking.linking import links_of
 from oceanfront_xr.objects.tracking.sketches import sketches_of
 
 LON, LAT = regular()
@@ -135,9 +137,13 @@ def test_days_measured_apart_link_without_their_geometries(record):
     tracks, sketches = None, []
     for step in range(fronts.sizes["time"]):
         table = fronts.isel(time=[step]).front.objects()
-        sketches += pickle.loads(pickle.dumps(list(sketches_of(table, result.grid.spacing_km))))
-        new = table.drop(columns=geometries)
-        tracks = continue_tracks(tracks, new, sketches[-4:], 1, result.tau)
+        new = pickle.loads(pickle.dumps(sketches_of(table, result.grid.spacing_km)))
+        links, sketches = links_of(new, sketches, 1), sketches[-3:] + new
+        tracks, moves = continue_tracks(
+            tracks, table.drop(columns=geometries), links, 1, result.tau
+        )
+        for name, values in drifts(moves, {each.time: each.lines for each in sketches}).items():
+            tracks.loc[len(tracks) - len(moves) :, name] = values
     assert_same(tracks, whole.drop(columns=geometries))
 
 
@@ -202,6 +208,7 @@ def test_footprints_overlap_as_their_shapes_do(lon, lat, east, north):
     other = shapely.box(lon + east - 1, lat + north - 1, lon + east + 1, lat + north)
     turned = shapely.transform(other, lambda xy: xy - (360, 0))
     runs = [footprints(paths_of(np.array([shape])), 0.01, 1)[0] for shape in (one, turned)]
+    runs = list(map(along_lattice, runs))
     assert overlaps(runs[0], *runs)[3].sum() * 0.01**2 == pytest.approx(
         (one & other).area, abs=0.06
     )

@@ -52,71 +52,82 @@ def _fill_segments(
             count += 1
 
 
-@kernel
-def shifts(lines: Segments, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """For pairs of fronts, the km east and north that lay the earlier line best on the later."""
-    moved = np.empty((len(later), 2))
-    for pair in range(len(later)):
-        before = lines.steps[lines.starts[earlier[pair]] : lines.starts[earlier[pair] + 1]]
-        now = lines.steps[lines.starts[later[pair]] : lines.starts[later[pair] + 1]]
-        # The shorter line is matched to the longer, which may have merged with others.
-        if len(now) <= len(before):
-            moved[pair, 0], moved[pair, 1] = _fit(now, before)
-        else:
-            east, north = _fit(before, now)
-            moved[pair, 0], moved[pair, 1] = -east, -north
-    return moved
+def shifts(before: Segments, earlier: np.ndarray, now: Segments, later: np.ndarray) -> np.ndarray:
+    """For pairs of fronts, the km east and north that lay the earlier line best on the later.
 
-
-@kernel(error_model="numpy")
-def _fit(moved: np.ndarray, fixed: np.ndarray) -> tuple[float, float]:
-    """Iterative closest points, on the distances across the line and without the outliers.
-
-    This is the point-to-plane form, for a shift alone. It lets a line slide along itself, so a
-    front that only grows longer does not seem to move.
+    This is iterative closest points in its point-to-plane form, for a shift alone. It lets a line
+    slide along itself, so a front that only grows longer does not seem to move.
 
     References
     ----------
     Chen and Medioni (1992). Object modelling by registration of multiple range images. Image and
         Vision Computing 10, 145-155.
     """
-    count = min(len(moved), _SAMPLES)
-    across, normals = np.empty(count), np.empty((count, 2))
-    east = north = 0.0
-    for _ in range(_ROUNDS):
-        apart = np.empty(count)
-        for sample in range(count):
-            # Selection: the middles of evenly spread segments, moved back by the shift so far.
-            lon, lat, along, up = moved[(2 * sample + 1) * len(moved) // (2 * count)]
-            cosine = max(math.cos(math.radians(lat)), 1e-3)
-            lon, lat = lon + along / 2 - east / cosine, lat + up / 2 - north
-            # Matching: the closest segment of the other line, and the distance along its normal.
-            least, nearest = np.inf, 0
-            for n in range(len(fixed)):
-                x, y = lon - fixed[n, 0] - fixed[n, 2] / 2, lat - fixed[n, 1] - fixed[n, 3] / 2
-                square = (short_way(x) * cosine) ** 2 + y * y
-                if square < least:
-                    least, nearest = square, n
-            x, y = lon - fixed[nearest, 0], lat - fixed[nearest, 1]
-            x = short_way(x) * cosine
-            along, up = fixed[nearest, 2] * cosine, fixed[nearest, 3]
-            length = math.hypot(along, up) + 1e-12
-            normals[sample, 0], normals[sample, 1] = -up / length, along / length
-            across[sample] = x * normals[sample, 0] + y * normals[sample, 1]
-            apart[sample] = math.sqrt(least)
-        # Rejection: a part that has split off or joined has no counterpart.
-        limit = 3 * np.median(apart)
-        # Minimisation: damped least squares for the shift, from its two normal equations.
-        xx = yy = _DAMPING * count
-        xy = x_sum = y_sum = 0.0
-        for sample in range(count):
-            if apart[sample] <= limit:
-                x, y = normals[sample]
-                xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
-                x_sum, y_sum = x_sum + x * across[sample], y_sum + y * across[sample]
-        determinant = xx * yy - xy * xy
-        x, y = (yy * x_sum - xy * y_sum) / determinant, (xx * y_sum - xy * x_sum) / determinant
-        east, north = east + x, north + y
-        if math.hypot(x, y) < 0.03 * math.hypot(east, north) + 1e-5:
-            break
-    return east * KM_PER_DEGREE, north * KM_PER_DEGREE
+    degrees = np.zeros((len(later), 2))
+    _fit(*before, earlier, *now, later, np.empty((5, _SAMPLES)), degrees)
+    return degrees * KM_PER_DEGREE
+
+
+@kernel(error_model="numpy")
+def _fit(
+    steps_before: np.ndarray,
+    starts_before: np.ndarray,
+    earlier: np.ndarray,
+    steps_now: np.ndarray,
+    starts_now: np.ndarray,
+    later: np.ndarray,
+    scratch: np.ndarray,
+    degrees: np.ndarray,
+) -> None:
+    across, apart, ranked = scratch[0], scratch[1], scratch[2]
+    normal_x, normal_y = scratch[3], scratch[4]
+    for pair in range(len(later)):
+        moved = steps_now[starts_now[later[pair]] : starts_now[later[pair] + 1]]
+        fixed = steps_before[starts_before[earlier[pair]] : starts_before[earlier[pair] + 1]]
+        # The shorter line is matched to the longer, which may have merged with others.
+        sign = 1
+        if len(moved) > len(fixed):
+            moved, fixed, sign = fixed, moved, -1
+        count = min(len(moved), _SAMPLES)
+        east = north = 0.0
+        for _ in range(_ROUNDS):
+            for sample in range(count):
+                # Selection: the middles of evenly spread segments, moved back by the shift so far.
+                own = (2 * sample + 1) * len(moved) // (2 * count)
+                cosine = max(math.cos(math.radians(moved[own, 1])), 1e-3)
+                lon = moved[own, 0] + moved[own, 2] / 2 - east / cosine
+                lat = moved[own, 1] + moved[own, 3] / 2 - north
+                # Matching: the other line's closest segment, and the distance along its normal.
+                least, nearest = np.inf, 0
+                for n in range(len(fixed)):
+                    y = lat - fixed[n, 1] - fixed[n, 3] / 2
+                    if y * y < least:
+                        x = short_way(lon - fixed[n, 0] - fixed[n, 2] / 2) * cosine
+                        if x * x + y * y < least:
+                            least, nearest = x * x + y * y, n
+                x, y = short_way(lon - fixed[nearest, 0]) * cosine, lat - fixed[nearest, 1]
+                along, up = fixed[nearest, 2] * cosine, fixed[nearest, 3]
+                length = math.hypot(along, up) + 1e-12
+                normal_x[sample], normal_y[sample] = -up / length, along / length
+                across[sample] = x * normal_x[sample] + y * normal_y[sample]
+                apart[sample], place = math.sqrt(least), sample
+                while place > 0 and ranked[place - 1] > apart[sample]:
+                    ranked[place] = ranked[place - 1]
+                    place -= 1
+                ranked[place] = apart[sample]
+            # Rejection, beyond three medians: a part that has split off or joined has no match.
+            limit = 3 * ((ranked[(count - 1) // 2] + ranked[count // 2]) / 2)
+            # Minimisation: damped least squares for the shift, from its two normal equations.
+            xx = yy = _DAMPING * count
+            xy = x_sum = y_sum = 0.0
+            for sample in range(count):
+                if apart[sample] <= limit:
+                    x, y = normal_x[sample], normal_y[sample]
+                    xx, xy, yy = xx + x * x, xy + x * y, yy + y * y
+                    x_sum, y_sum = x_sum + x * across[sample], y_sum + y * across[sample]
+            determinant = xx * yy - xy * xy
+            x, y = (yy * x_sum - xy * y_sum) / determinant, (xx * y_sum - xy * x_sum) / determinant
+            east, north = east + x, north + y
+            if math.hypot(x, y) < 0.03 * math.hypot(east, north) + 1e-5:
+                break
+        degrees[pair, 0], degrees[pair, 1] = sign * east, sign * north

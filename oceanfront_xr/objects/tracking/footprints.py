@@ -16,144 +16,184 @@ from oceanfront_xr.objects.outlines import Paths
 _SHIFT = 0.2371
 # Flags of a cell: an edge crosses the middle of its row here, and an edge passes through it.
 _CROSSING, _ON_EDGE = 1, 2
+# Knuth's multiplier, which spreads whole numbers evenly over a hash table.
+_SCATTER = 2654435761
 
 
 class Runs(NamedTuple):
-    """Stretches of the lattice's rows, which are laid end to end, sorted by their ``starts``."""
+    """Stretches of the lattice's rows, which are laid end to end."""
 
     starts: np.ndarray
-    stops: np.ndarray
+    lengths: np.ndarray
     fronts: np.ndarray
 
 
-@kernel
+class _Boxes(NamedTuple):
+    """A box of the lattice round each front. Laid end to end, they begin at ``firsts``."""
+
+    fronts: np.ndarray
+    firsts: np.ndarray
+    south: np.ndarray
+    west: np.ndarray
+    widths: np.ndarray
+
+    def runs(self, cells: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The box, the first cell and the length of each run. Rows end in an empty cell."""
+        edges = np.flatnonzero(cells[1:] != cells[:-1]) + 1
+        edges = np.r_[0, edges] if cells[0] else edges
+        starts = edges[::2].copy()
+        counts = np.diff(np.searchsorted(starts, self.firsts))
+        return np.repeat(np.arange(len(counts)), counts), starts, edges[1::2] - starts
+
+    def on_lattice(
+        self, box: np.ndarray, starts: np.ndarray, lengths: np.ndarray, turn: int
+    ) -> Runs:
+        """The runs, cut in two where they cross longitude zero."""
+        rows, columns = np.divmod(starts - self.firsts[box], self.widths[box])
+        row_starts, columns = (rows + self.south[box]) * turn, (columns + self.west[box]) % turn
+        lengths = np.minimum(lengths, turn)
+        within = np.minimum(lengths, turn - columns)
+        whole = row_starts + columns, within.astype(np.int32), self.fronts[box]
+        cut = np.flatnonzero(within < lengths)
+        if not len(cut):
+            return Runs(*whole)
+        rests = row_starts[cut], lengths[cut] - within[cut], whole[2][cut]
+        return Runs(*(np.insert(each, cut, rest) for each, rest in zip(whole, rests, strict=True)))
+
+
 def footprints(rings: Paths, band: float, reach: int) -> tuple[Runs, Runs]:
-    """What each front covers, and what lies within ``reach`` cells of ``band`` degrees."""
-    # Numba takes the type of an empty list from an item that is cut off again.
-    own = [(0.0, 0.0, 0)][:0]
-    near = [(0.0, 0.0, 0)][:0]
-    first = 0
-    while first < len(rings.fronts):
-        front, stop = rings.fronts[first], first
-        while stop < len(rings.fronts) and rings.fronts[stop] == front:
-            stop += 1
-        covered, south, west = _cover(rings.points, rings.starts[first : stop + 1], band, reach)
-        _add_runs(own, covered, south, west, band, front)
-        _add_runs(near, _widened(covered, south, band, reach), south, west, band, front)
-        first = stop
-    return _sorted(own), _sorted(near)
+    """What each front covers, and what lies within ``reach`` cells of ``band`` degrees.
+
+    The runs are in order of front.
+    """
+    points = rings.points / band + _SHIFT
+    fronts, first_rings, box_of = np.unique(rings.fronts, return_index=True, return_inverse=True)
+    (west, south), (east, north) = (
+        np.floor(extreme.reduceat(points, rings.starts[first_rings])).astype(np.int64).T
+        for extreme in (np.minimum, np.maximum)
+    )
+    south, north = south - reach, north + reach
+    # The reach in columns, which narrow towards the poles.
+    lowest = south.min()
+    latitudes = np.minimum(np.abs(np.arange(lowest, north.max() + 1) * band), 90.0)
+    columns = np.rint(reach / np.maximum(np.cos(np.radians(latitudes)), 0.1)).astype(np.int64)
+    margins = np.maximum(columns[south - lowest], columns[north - lowest])
+    widths = east - west + 2 * margins + 2
+    firsts = np.r_[0, ((north - south + 1) * widths).cumsum()]
+    boxes = _Boxes(fronts.astype(np.int32), firsts, south, west - margins, widths)
+
+    covered, wide = np.zeros((2, firsts[-1]), np.uint8)
+    _cover(points, rings.starts, box_of, *boxes[1:], covered)
+    own = box, starts, lengths = boxes.runs(covered)
+    rows = (starts - firsts[box]) // widths[box] + (south - lowest)[box]
+    _widen(starts - columns[rows], lengths + 2 * columns[rows], widths[box], reach, wide)
+    turn = round(360 / band)
+    return boxes.on_lattice(*own, turn), boxes.on_lattice(*boxes.runs(wide), turn)
+
+
+def along_lattice(runs: Runs) -> Runs:
+    """The runs in the order of their starts."""
+    order = np.argsort(runs.starts)
+    return Runs(*(each[order] for each in runs))
+
+
+def overlaps(near: Runs, own: Runs, other: Runs) -> tuple[np.ndarray, ...]:
+    """Pairs of fronts, with the cells that ``other`` shares with ``near`` and with ``own``.
+
+    All three are ``along_lattice``.
+    """
+    # Runs of different fronts may nest, so the sweep goes by the furthest stop so far.
+    furthest = np.maximum.accumulate(other.starts + other.lengths)
+    room = 2 ** (len(own.starts) // 8 + 64).bit_length()
+    while True:
+        pairs = np.zeros((room, 4), np.int64)
+        if _add_shared(*near, *other, furthest, pairs, 2) and _add_shared(
+            *own, *other, furthest, pairs, 3
+        ):
+            return tuple(pairs[pairs[:, 2] > 0].T)
+        room *= 4
 
 
 @kernel
-def overlaps(
-    near: Runs, own: Runs, other: Runs
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Pairs of fronts, with the cells that ``other`` shares with ``near`` and with ``own``."""
-    count = other.fronts.max() + 1
-    # Each pair of fronts has a place in ``totals``. The first items only give numba the types.
-    numbers, totals = {-1: 0}, [0.0][:0]
-    # Both lists are sorted, so one sweep finds all overlaps. Runs of different fronts may nest, so
-    # the sweep goes by the furthest stop so far.
-    ends = other.stops.copy()
-    for n in range(1, len(ends)):
-        ends[n] = max(ends[n], ends[n - 1])
-    for which, one in enumerate((near, own)):
-        first = 0
-        for n in range(len(one.starts)):
-            while first < len(ends) and ends[first] <= one.starts[n]:
-                first += 1
-            for m in range(first, len(ends)):
-                if other.starts[m] >= one.stops[n]:
-                    break
-                length = min(one.stops[n], other.stops[m]) - max(one.starts[n], other.starts[m])
-                if length > 0:
-                    number = numbers.setdefault(
-                        one.fronts[n] * count + other.fronts[m], len(totals)
-                    )
-                    if number == len(totals):
-                        totals.extend((0.0, 0.0))
-                    totals[number + which] += length
-    pairs, amounts = np.array(list(numbers))[1:], np.array(totals)
-    return pairs // count, pairs % count, amounts[::2], amounts[1::2]
+def _add_shared(
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    fronts: np.ndarray,
+    other_starts: np.ndarray,
+    other_lengths: np.ndarray,
+    others: np.ndarray,
+    furthest: np.ndarray,
+    pairs: np.ndarray,
+    column: int,
+) -> bool:
+    """Add shared cells to a column of a hash table of pairs of fronts. False if that is full."""
+    first, mask, free = 0, len(pairs) - 1, len(pairs) // 2
+    # Both lists are sorted, so one sweep finds all overlaps.
+    for n in range(len(starts)):
+        start, stop = starts[n], starts[n] + lengths[n]
+        while first < len(furthest) and furthest[first] <= start:
+            first += 1
+        for m in range(first, len(furthest)):
+            if other_starts[m] >= stop:
+                break
+            shared = min(stop, other_starts[m] + other_lengths[m]) - max(start, other_starts[m])
+            if shared > 0:
+                # What ``own`` shares is within reach too, so column 2 shows if a place is in use.
+                place = (fronts[n] * _SCATTER + others[m]) * _SCATTER >> 24 & mask
+                while pairs[place, 2] and (
+                    pairs[place, 0] != fronts[n] or pairs[place, 1] != others[m]
+                ):
+                    place = (place + 1) & mask
+                free -= pairs[place, 2] == 0
+                if free < 0:
+                    return False
+                pairs[place, 0], pairs[place, 1] = fronts[n], others[m]
+                pairs[place, column] += shared
+    return True
 
 
-@kernel
+@kernel(error_model="numpy")
 def _cover(
-    points: np.ndarray, starts: np.ndarray, band: float, reach: int
-) -> tuple[np.ndarray, int, int]:
-    """The lattice cells that a front's rings enclose or touch, and the first row and column."""
-    own = points[starts[0] : starts[-1]] / band + _SHIFT
-    south, north = math.floor(own[:, 1].min()) - reach, math.floor(own[:, 1].max()) + reach
-    margin = max(_columns(south, band, reach), _columns(north, band, reach))
-    west, east = math.floor(own[:, 0].min()) - margin, math.floor(own[:, 0].max()) + margin
-    cells = np.zeros((north - south + 1, east - west + 2), np.uint8)
-    for ring in range(len(starts) - 1):
-        for n in range(starts[ring] - starts[0], starts[ring + 1] - starts[0] - 1):
-            x, y = own[n, 0] - west, own[n, 1] - south
-            along, up = own[n + 1, 0] - west - x, own[n + 1, 1] - south - y
-            low, high = min(y, own[n + 1, 1] - south), max(y, own[n + 1, 1] - south)
-            for row in range(math.ceil(low - 0.5), math.ceil(high - 0.5)):
-                cells[row, math.floor(x + along * (row + 0.5 - y) / up + 0.5)] ^= _CROSSING
+    points: np.ndarray,
+    starts: np.ndarray,
+    box_of: np.ndarray,
+    firsts: np.ndarray,
+    south: np.ndarray,
+    west: np.ndarray,
+    widths: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """Mark the cells of the boxes that the rings enclose or touch."""
+    for ring in range(len(box_of)):
+        box = box_of[ring]
+        first, width = firsts[box], widths[box]
+        for n in range(starts[ring], starts[ring + 1] - 1):
+            x, y = points[n, 0] - west[box], points[n, 1] - south[box]
+            next_y = points[n + 1, 1] - south[box]
+            along, up = points[n + 1, 0] - west[box] - x, next_y - y
+            for row in range(math.ceil(min(y, next_y) - 0.5), math.ceil(max(y, next_y) - 0.5)):
+                cells[first + row * width + int(x + along * (row + 0.5 - y) / up + 0.5)] ^= (
+                    _CROSSING
+                )
             # The cells on the edge too, or a front thinner than the lattice would cover nothing.
             parts = int(max(abs(along), abs(up))) + 1
             for part in range(parts):
-                cells[int(y + up * part / parts), int(x + along * part / parts)] |= _ON_EDGE
-    # Scan-line fill by the even-odd rule, which leaves the holes out.
-    for row in range(len(cells)):
-        inside = 0
-        for column in range(cells.shape[1]):
-            inside ^= cells[row, column] & _CROSSING
-            cells[row, column] = inside | (cells[row, column] >= _ON_EDGE)
-    return cells, south, west
+                row, column = int(y + up * part / parts), int(x + along * part / parts)
+                cells[first + row * width + column] |= _ON_EDGE
+    # Scan-line fill by the even-odd rule, which leaves the holes out. Each row ends outside.
+    inside = 0
+    for n in range(len(cells)):
+        inside ^= cells[n] & _CROSSING
+        cells[n] = inside | (cells[n] >= _ON_EDGE)
 
 
 @kernel
-def _columns(row: int, band: float, reach: int) -> int:
-    """The reach in columns, which narrow towards the poles."""
-    return round(reach / max(math.cos(math.radians(min(abs(row * band), 90.0))), 0.1))
-
-
-@kernel
-def _widened(cells: np.ndarray, south: int, band: float, reach: int) -> np.ndarray:
-    """The cells within reach: a dilation, run by run."""
-    wide = np.zeros_like(cells)
-    for row in range(reach, len(cells) - reach):
-        columns, start = _columns(south + row, band, reach), 0
-        for column in range(1, cells.shape[1]):
-            if cells[row, column] > cells[row, column - 1]:
-                start = column
-            elif cells[row, column] < cells[row, column - 1]:
-                wide[row - reach : row + reach + 1, max(start - columns, 0) : column + columns] = 1
-    return wide
-
-
-@kernel
-def _add_runs(
-    runs: list[tuple[float, float, int]],
-    cells: np.ndarray,
-    south: int,
-    west: int,
-    band: float,
-    front: int,
+def _widen(
+    starts: np.ndarray, lengths: np.ndarray, widths: np.ndarray, reach: int, cells: np.ndarray
 ) -> None:
-    """Append the runs of a front's cells, cut in two where they cross longitude zero."""
-    turn = round(360 / band)
-    for row in range(len(cells)):
-        base, start, before = float(south + row) * turn, 0, 0
-        for column in range(cells.shape[1] + 1):
-            here = cells[row, column] if column < cells.shape[1] else 0
-            if here > before:
-                start = column
-            elif here < before:
-                first, length = (west + start) % turn, min(column - start, turn)
-                runs.append((base + first, base + min(first + length, turn), front))
-                if first + length > turn:
-                    runs.append((base, base + first + length - turn, front))
-            before = here
-
-
-@kernel
-def _sorted(runs: list[tuple[float, float, int]]) -> Runs:
-    starts, stops = np.array([run[0] for run in runs]), np.array([run[1] for run in runs])
-    order = np.argsort(starts, kind="mergesort")
-    return Runs(starts[order], stops[order], np.array([run[2] for run in runs])[order])
+    """Mark each run in the rows within reach of its own: a dilation."""
+    for run in range(len(starts)):
+        for row in range(-reach, reach + 1):
+            marked = cells[starts[run] + row * widths[run] :]
+            for n in range(lengths[run]):
+                marked[n] = 1

@@ -1,15 +1,17 @@
 """What a front takes from its track: its age, its drift, its change and its trend label."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from oceanfront_xr._core.blocks import run_on_threads
-from oceanfront_xr._core.chunks import even_parts
 from oceanfront_xr._core.time import MS_PER_DAY
 from oceanfront_xr._grid.longitude import east_of
 from oceanfront_xr.objects.tracking.drift import Segments, shifts
 from oceanfront_xr.objects.tracking.earlier import births
-from oceanfront_xr.objects.tracking.sketches import ROWS_PER_TASK
+from oceanfront_xr.objects.tracking.linking import Tracks, in_order_of_tracks
 from oceanfront_xr.trends.labels import algorithm_one
 
 MIN_RUN = 2
@@ -26,54 +28,78 @@ NUMBER_COLUMNS = {
 _CLOUD_CHANGE, _CLOUD_CUT = 0.1, 0.05
 # A front whose area doubles or halves has merged or split, and its line is another.
 _MOST_GROWTH = np.log(2)
+_MOVES_PER_TASK = 500
 
 
 def histories(
-    table: pd.DataFrame,
-    ids: list[str],
-    lines: list[Segments],
-    clock: np.ndarray,
-    known: int,
-    follows: float,
-    tau: float,
-    reach: float,
+    table: pd.DataFrame, tracks: Tracks, clock: np.ndarray, known: int, follows: float, tau: float
 ) -> dict[str, np.ndarray]:
-    """The ``NUMBER_COLUMNS``, filled in for all rows but the first ``known``.
+    """Every row's age, change and trend, of which the first ``known`` rows have theirs already.
 
     ``clock`` has the rows' times, and ``follows`` is the longest single step, in milliseconds.
-    ``lines`` are those of the last scenes, as far back as links go.
     """
-    tracks = pd.factorize(np.array(ids, object))[0]
-    order = np.argsort(tracks, kind="stable")
-    same_track = tracks[order[1:]] == tracks[order[:-1]]
-    # Each new row that continues a track, and the row before it there.
-    continues = same_track & (order[1:] >= known)
-    before, now = order[:-1][continues], order[1:][continues]
-    elapsed = clock[now] - clock[before]
-    columns = {name: table[name].to_numpy(copy=True) for name in NUMBER_COLUMNS}
+    ages, changes, trends = (
+        table[name].to_numpy(copy=True) for name in ("age_days", "intensity_change", "trend")
+    )
+    ages[known:] = (clock[known:] - births(table, clock)[tracks.firsts[known:]]) / MS_PER_DAY
+    now = known + np.flatnonzero(tracks.before[known:] >= 0)
+    before, intensity = tracks.before[now], table["intensity"].to_numpy()
+    is_known = _comparable(table, before, now)[0] & (clock[now] - clock[before] <= follows)
+    changes[now] = np.where(is_known, intensity[now] - intensity[before], np.nan)
+    unsettled = _unsettled(tracks, clock, known, follows)
+    trends[unsettled] = _labels(changes, tracks.firsts, tau)[unsettled]
+    return {"age_days": ages, "intensity_change": changes, "trend": trends}
 
-    began = births(table, clock)[order[np.r_[True, ~same_track]]]
-    columns["age_days"][known:] = ((clock - began[tracks]) / MS_PER_DAY)[known:]
 
+def moves_of(
+    table: pd.DataFrame, tracks: Tracks, clock: np.ndarray, known: int, reach: float
+) -> pd.DataFrame:
+    """For each new row, the two centre lines that show its drift, and the most km that it can be.
+
+    That is NaN if the row has no drift. Fronts are numbered from 0 in their scenes.
+    """
+    now, before = np.arange(known, len(clock)), tracks.before[known:]
     is_clear, growth = _comparable(table, before, now)
-    is_alike = is_clear & (growth <= _MOST_GROWTH)
-    moved = np.full((len(now), 2), np.nan)
-    moved[is_alike] = _shifts(lines, len(clock), before[is_alike], now[is_alike])
     widths = table["width_km"].to_numpy()
     # The outlines overlapped, so a longer shift has matched two different parts of a line.
-    moved[np.hypot(*moved.T) > reach + (widths[before] + widths[now]) / 2] = np.nan
-    columns["drift_km_per_day"][now] = np.hypot(*moved.T) / (elapsed / MS_PER_DAY)
-    bearings = east_of(np.degrees(np.arctan2(*moved.T)).round(6), 0)
-    columns["drift_direction"][now] = np.where(moved.any(axis=1), bearings, np.nan)
+    furthest = reach + (widths[before] + widths[now]) / 2
+    furthest[~((before >= 0) & is_clear & (growth <= _MOST_GROWTH))] = np.nan
+    moves = {"furthest_km": furthest}
+    for prefix, rows in (("", now), ("earlier_", before)):
+        moves[f"{prefix}time"] = clock[rows]
+        moves[f"{prefix}front"] = rows - np.searchsorted(clock, clock[rows])
+    return pd.DataFrame(moves)
 
-    changes = columns["intensity_change"]
-    intensity = table["intensity"].to_numpy()
-    changes[now] = np.where(
-        is_clear & (elapsed <= follows), intensity[now] - intensity[before], np.nan
+
+def drifts(moves: pd.DataFrame, lines: Mapping[int, Segments]) -> dict[str, np.ndarray]:
+    """The columns of drift for any rows of ``moves``. ``lines`` has each scene's by its time."""
+    furthest, moved = moves["furthest_km"].to_numpy(), np.full((len(moves), 2), np.nan)
+    rows = np.flatnonzero(np.isfinite(furthest))
+    times, earlier_times, fronts, earlier = (
+        moves[name].to_numpy() for name in ("time", "earlier_time", "front", "earlier_front")
     )
-    unsettled = _unsettled(tracks, clock, known, follows)
-    columns["trend"][unsettled] = _labels(changes, tracks, order, tau)[unsettled]
-    return columns
+    # Each task is a part of one pair of scenes.
+    rows = rows[np.lexsort((earlier_times[rows], times[rows]))]
+    ends = np.flatnonzero(np.diff(times[rows]) | np.diff(earlier_times[rows])) + 1
+    tasks = [
+        pair[start::parts]
+        for pair in np.split(rows, ends)
+        for parts in [math.ceil(len(pair) / _MOVES_PER_TASK)]
+        for start in range(parts)
+    ]
+
+    def shift(own: np.ndarray) -> None:
+        before, now = lines[earlier_times[own[0]]], lines[times[own[0]]]
+        moved[own] = shifts(before, earlier[own], now, fronts[own])
+
+    run_on_threads(shift, tasks)
+    moved[np.hypot(*moved.T) > furthest] = np.nan
+    days = np.where(np.isfinite(furthest), times - earlier_times, np.nan) / MS_PER_DAY
+    bearings = east_of(np.degrees(np.arctan2(*moved.T)).round(6), 0)
+    return {
+        "drift_km_per_day": np.hypot(*moved.T) / days,
+        "drift_direction": np.where(moved.any(axis=1), bearings, np.nan),
+    }
 
 
 def _comparable(
@@ -87,10 +113,11 @@ def _comparable(
     return (np.abs(hidden[now] - hidden[before]) <= _CLOUD_CHANGE) & (cut <= _CLOUD_CUT), growth
 
 
-def _labels(changes: np.ndarray, tracks: np.ndarray, order: np.ndarray, tau: float) -> np.ndarray:
+def _labels(changes: np.ndarray, tracks: np.ndarray, tau: float) -> np.ndarray:
     """Every row's label, from all tracks laid end to end in one series."""
+    order = in_order_of_tracks(tracks)
     # A NaN before each track keeps it apart from the last, also where ``after`` starts midway.
-    places = np.arange(len(order)) + tracks[order]
+    places = np.arange(len(order)) + (tracks[order] == order).cumsum()
     series = np.full(places[-1] + 1, np.nan)
     series[places] = changes[order]
     labels = np.empty(len(order), np.int8)
@@ -98,29 +125,20 @@ def _labels(changes: np.ndarray, tracks: np.ndarray, order: np.ndarray, tau: flo
     return labels
 
 
-def _unsettled(tracks: np.ndarray, clock: np.ndarray, known: int, follows: float) -> np.ndarray:
+def _unsettled(tracks: Tracks, clock: np.ndarray, known: int, follows: float) -> np.ndarray:
     """The new rows, and the earlier ones whose label may depend on them."""
-    unsettled = np.arange(len(tracks)) >= known
+    unsettled = np.arange(len(clock)) >= known
     if known:
-        from_end = pd.Series(tracks[:known]).groupby(tracks[:known]).cumcount(ascending=False)
-        is_open = (from_end == 0) & (clock[:known] > clock[known - 1] - follows)
-        in_open = np.isin(tracks[:known], tracks[:known][is_open])
-        # Not across a gap, behind which ``after`` may hold too little to label again.
-        recent = clock[:known] > clock[known - 1] - MIN_RUN * follows
-        near_end = pd.Series(clock[:known]).groupby(tracks[:known]).transform("max") - clock[:known]
-        unsettled[:known] = in_open & recent & (from_end < MIN_RUN) & (near_end <= follows)
+        # The last rows of the tracks that may go on.
+        is_last = clock[:known] > clock[known - 1] - follows
+        before = tracks.before[:known]
+        is_last[before[before >= 0]] = False
+        rows = np.flatnonzero(is_last)
+        ends = clock[rows]
+        for _ in range(MIN_RUN):
+            # Not across a gap, behind which ``after`` may hold too little to label again.
+            is_near = (rows >= 0) & (ends - clock[rows] <= follows)
+            is_near &= clock[rows] > clock[known - 1] - MIN_RUN * follows
+            unsettled[rows[is_near]] = True
+            rows, ends = before[rows[is_near]], ends[is_near]
     return unsettled
-
-
-def _shifts(lines: list[Segments], rows: int, before: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """The shifts between pairs of rows. The ``lines`` are those of the last of so many ``rows``."""
-    if not len(now):
-        return np.empty((0, 2))
-    counts = np.concatenate([np.diff(each.starts) for each in lines])
-    starts = np.r_[np.zeros(rows - len(counts) + 1, int), counts.cumsum()]
-    joined = Segments(np.concatenate([each.steps for each in lines]), starts)
-
-    def shift(part: range) -> np.ndarray:
-        return shifts(joined, before[part.start : part.stop], now[part.start : part.stop])
-
-    return np.concatenate(run_on_threads(shift, even_parts(range(len(now)), ROWS_PER_TASK)))

@@ -1,6 +1,6 @@
 """``track``: the identity of fronts from day to day."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -19,14 +19,27 @@ from oceanfront_xr.objects.tracking.earlier import (
     known_times,
     typed_like,
 )
-from oceanfront_xr.objects.tracking.histories import MIN_RUN, NUMBER_COLUMNS, histories
-from oceanfront_xr.objects.tracking.linking import TEXT_COLUMNS, link
-from oceanfront_xr.objects.tracking.sketches import REACH_KM, Sketch, sketches_of
+from oceanfront_xr.objects.tracking.histories import (
+    MIN_RUN,
+    NUMBER_COLUMNS,
+    drifts,
+    histories,
+    moves_of,
+)
+from oceanfront_xr.objects.tracking.linking import (
+    MAX_GAP,
+    TEXT_COLUMNS,
+    Links,
+    Tracks,
+    link,
+    links_of,
+    memory_of,
+)
+from oceanfront_xr.objects.tracking.sketches import REACH_KM, Sketch, sketches_in_turn
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-_MAX_GAP = 2
 _LARGEST_REACH_KM = 1000
 _BLANKS = NUMBER_COLUMNS | dict.fromkeys(TEXT_COLUMNS, "")
 
@@ -36,7 +49,7 @@ def track(
     field: xr.DataArray | xr.Dataset | None = None,
     *,
     after: "GeoDataFrame | str | PathLike[str] | None" = None,
-    max_gap: int = _MAX_GAP,
+    max_gap: int = MAX_GAP,
     reach: float = REACH_KM,
     step: float | None = None,
     tau: float | None = None,
@@ -140,73 +153,79 @@ def track(
             known = int(np.searchsorted(clock, clock[0], "right"))
             for name, blank in _BLANKS.items():
                 table.loc[known:, name] = blank
-    recent = table.iloc[_first_linked(clock, known, _memory(max_gap, step)) :]
-    sketches = sketches_of(recent, result.grid.spacing_km, reach)
-    _fill_in(table, known, sketches, step, tau, max_gap, reach)
+    if known == len(table):
+        return table
+
+    memory, links, lines = memory_of(step, max_gap), [], {}
+    remembered: list[Sketch] = []
+    recent = table.iloc[np.searchsorted(clock, clock[known] - memory) :]
+    for sketches in sketches_in_turn(recent, result.grid.spacing_km, reach):
+        lines |= {each.time: each.lines for each in sketches}
+        new = [each for each in sketches if each.time >= clock[known]]
+        remembered += sketches[: len(sketches) - len(new)]
+        links += links_of(new, remembered, step, max_gap)
+        remembered = [each for each in remembered + new if each.time > sketches[-1].time - memory]
+    moves = _fill_in(table, known, links, step, tau, max_gap, reach)
+    _set_last_rows(table, drifts(moves, lines))
     return table
 
 
 def continue_tracks(
     earlier: pd.DataFrame | None,
     new: pd.DataFrame,
-    sketches: Iterable[Sketch],
+    links: Iterable[Links],
     step: float,
     tau: float,
-) -> pd.DataFrame:
-    """The serial part of ``track``, at its defaults: the earlier rows, then the new ones, linked.
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The one step of ``track`` that must go in order of time. It needs no geometry.
 
-    ``new`` is a table of ``objects``, and ``earlier`` at least the last 4 steps of a result.
-    Neither needs its geometries. ``sketches`` are those of both, in order of time.
+    Any worker can take the others: ``objects``, ``sketches_of`` and ``links_of`` before this one,
+    and ``drifts`` after it.
+
+    Parameters
+    ----------
+    earlier
+        At least the last 4 steps of an earlier result.
+    new, links
+        A table of ``objects``, and its ``links_of``.
+
+    Returns
+    -------
+    The earlier rows and then the new ones, which lack only their drift, and their moves for that.
     """
-    table, known = _with_track_columns(new.copy()), 0 if earlier is None else len(earlier)
+    table, known = _with_track_columns(new.copy(deep=False)), 0 if earlier is None else len(earlier)
     if known:
         table = pd.concat([earlier, table], ignore_index=True)
-    _fill_in(table, known, sketches, step, tau, _MAX_GAP, REACH_KM)
-    return table
+    return table, _fill_in(table, known, links, step, tau, MAX_GAP, REACH_KM)
 
 
 def _fill_in(
     table: pd.DataFrame,
     known: int,
-    sketches: Iterable[Sketch],
+    links: Iterable[Links],
     step: float,
     tau: float,
     max_gap: int,
     reach: float,
-) -> None:
-    """Set the columns of tracks in all rows but the first ``known``, and revise their labels."""
+) -> pd.DataFrame:
+    """Link all rows but the first ``known``, revise the labels of those, and give the moves."""
+    clock, follows = milliseconds(table["time"].values), LONGEST_STEP * step * MS_PER_DAY
     if known == len(table):
-        return
-    clock = milliseconds(table["time"].values)
-    memory, follows = _memory(max_gap, step), LONGEST_STEP * step * MS_PER_DAY
-    first_linked, lines = _first_linked(clock, known, memory), []
-
-    def needed() -> Iterator[Sketch]:
-        for sketch in sketches:
-            if sketch.time >= clock[first_linked]:
-                lines.append(sketch.lines)
-                yield sketch
-
+        return moves_of(table, Tracks(clock[:0], clock[:0]), clock, known, reach)
     # Earlier rows matter only as far back as links and labels look, and a date's numbers run.
-    back = max(memory, 2 * MIN_RUN * follows, MS_PER_DAY)
-    start = int(np.searchsorted(clock, clock[known - 1] - back)) if known else 0
-    recent, times, known = table.iloc[start:], clock[start:], known - start
-    columns: dict[str, Any] = link(recent, times, known, memory, needed())
-    if sum(len(each.starts) - 1 for each in lines) != len(clock) - first_linked:
-        raise ValueError("The sketches are not those of the new rows and of the last earlier ones.")
-    columns |= histories(recent, columns["track_id"], lines, times, known, follows, tau, reach)
+    needed = max(memory_of(step, max_gap), 2 * MIN_RUN * follows, MS_PER_DAY)
+    start = int(np.searchsorted(clock, clock[known - 1] - needed)) if known else 0
+    recent, clock, known = table.iloc[start:], clock[start:], known - start
+    tracks, names = link(recent["track_id"].iloc[:known], recent["time"], clock, links)
+    _set_last_rows(table, names | histories(recent, tracks, clock, known, follows, tau))
+    return moves_of(recent, tracks, clock, known, reach)
+
+
+def _set_last_rows(table: pd.DataFrame, columns: dict[str, np.ndarray]) -> None:
     for name, values in columns.items():
-        table.iloc[start:, table.columns.get_loc(name)] = values
-
-
-def _memory(max_gap: int, step: float) -> float:
-    """The most milliseconds that a track may go unseen."""
-    return (max_gap + 1.5) * step * MS_PER_DAY
-
-
-def _first_linked(clock: np.ndarray, known: int, memory: float) -> int:
-    """The first row that a new one may continue."""
-    return int(np.searchsorted(clock, clock[known] - memory)) if known < len(clock) else known
+        column = table[name]
+        last = pd.Series(values, dtype=column.dtype)
+        table[name] = pd.concat([column.iloc[: len(table) - len(last)], last], ignore_index=True)
 
 
 def later_than(fronts: xr.Dataset, tracks: pd.DataFrame) -> xr.Dataset | None:

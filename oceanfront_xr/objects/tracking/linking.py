@@ -1,129 +1,191 @@
 """Which front of an earlier scene each front continues."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.time import MS_PER_DAY
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.tracking.footprints import overlaps
 from oceanfront_xr.objects.tracking.sketches import Sketch
 
 TEXT_COLUMNS = "track_id", "split_from", "merged_from"
+MAX_GAP = 2
 # Fronts are linked if this share of the smaller lies within reach of the other.
 _LEAST_OVERLAP = 0.25
 
 
-class _Scene(NamedTuple):
-    rows: range
-    sketch: Sketch
+class Links(NamedTuple):
+    """Fronts of one scene, those of an earlier one that they overlap, and how well.
 
+    Times are in milliseconds, and fronts are numbered from 0 in their scenes.
+    """
 
-class _Links(NamedTuple):
-    """Rows of one scene, the rows of an earlier one that they overlap, and how well."""
-
-    rows: np.ndarray
+    time: int
+    earlier_time: int
+    fronts: np.ndarray
     earlier: np.ndarray
     scores: np.ndarray
 
 
-def link(
-    table: pd.DataFrame, clock: np.ndarray, known: int, memory: float, sketches: Iterable[Sketch]
-) -> dict[str, list[str]]:
-    """Name the tracks of all rows but the first ``known``, and their splits and merges.
+class Tracks(NamedTuple):
+    """Each row's track, as the number of its first row, and the row before it there or -1."""
 
-    Fronts are matched by the overlap of their areas, as cloud clusters are, with every scene of the
-    last ``memory`` milliseconds.
+    firsts: np.ndarray
+    before: np.ndarray
+
+
+def memory_of(step: float, max_gap: int) -> float:
+    """The most milliseconds that a track may go unseen."""
+    return (max_gap + 1.5) * step * MS_PER_DAY
+
+
+def links_of(
+    new: Sequence[Sketch], earlier: Sequence[Sketch], step: float, max_gap: int = MAX_GAP
+) -> list[Links]:
+    """The links of each new scene to all that it remembers, new or earlier, from the latest back.
+
+    Both are in order of time, and ``step`` is in days. Fronts are matched by the overlap of their
+    areas, as cloud clusters are.
 
     References
     ----------
     Williams and Houze (1987). Satellite-observed characteristics of winter monsoon cloud clusters.
         Monthly Weather Review 115, 505-519.
     """
-    ids, split_from, merged_from = (table[name].tolist() for name in TEXT_COLUMNS)
-    times = table["time"]
-    # A track goes by the number of its first row, which has its name.
-    tracks = np.arange(len(ids))
-    _, firsts, which = np.unique(ids[:known], return_index=True, return_inverse=True)
-    tracks[:known] = firsts[which]
-    # Several scenes may share a date, so a new track's number follows that date's last.
-    born: dict[str, int] = defaultdict(int)
-    for date, _, number in (ids[first].partition("-") for first in firsts):
-        born[date] = max(born[date], int(number) if number.isdecimal() else 0)
-    past: deque[_Scene] = deque()
-    for sketch in sketches:
-        now = int(np.searchsorted(clock, sketch.time))
-        scene = _Scene(range(now, now + len(sketch.sizes)), sketch)
-        while past and clock[now] - clock[past[0].rows.start] > memory:
-            past.popleft()
-        if now >= known and past:
-            links = [_links(scene, before) for before in reversed(past)]
-            _continue_tracks(links, tracks)
-            for row, track, has_merged in _events(links[0], tracks, scene.rows, past[-1].rows):
-                if has_merged:
-                    merged_from[row] = f"{merged_from[row]} {ids[track]}".strip()
-                else:
-                    split_from[row] = ids[track]
-        if now >= known:
-            when = times.iloc[now]
-            date = f"{when.year:04}{when.month:02}{when.day:02}"
-            for row, track in enumerate(tracks[now : scene.rows.stop].tolist(), now):
-                if track == row:
-                    born[date] += 1
-                    ids[row] = f"{date}-{born[date]}"
-                else:
-                    ids[row] = ids[track]
-        past.append(scene)
-    return dict(zip(TEXT_COLUMNS, (ids, split_from, merged_from), strict=True))
+    scenes = [*earlier, *new]
+    times = np.array([scene.time for scene in scenes])
+    oldest = np.searchsorted(times, times - memory_of(step, max_gap))
+    pairs = [
+        (scenes[n], before)
+        for n in range(len(earlier), len(scenes))
+        for before in reversed(scenes[oldest[n] : n])
+    ]
+    return run_on_threads(lambda pair: _links(*pair), pairs)
 
 
-def _links(scene: _Scene, before: _Scene) -> _Links:
-    fronts, others, near, direct = overlaps(scene.sketch.near, scene.sketch.own, before.sketch.own)
-    smaller = np.minimum(scene.sketch.sizes[fronts], before.sketch.sizes[others])
+def _links(scene: Sketch, before: Sketch) -> Links:
+    fronts, others, near, direct = overlaps(scene.near, scene.own, before.own)
+    smaller = np.minimum(scene.sizes[fronts], before.sizes[others])
     linked = near >= _LEAST_OVERLAP * smaller
     # Direct overlap counts again, so that of two fronts within reach the closer one wins.
     scores = np.minimum(near, smaller) + direct
-    return _Links(
-        scene.rows.start + fronts[linked], before.rows.start + others[linked], scores[linked]
-    )
+    return Links(scene.time, before.time, fronts[linked], others[linked], scores[linked])
 
 
-def _continue_tracks(links: list[_Links], tracks: np.ndarray) -> None:
-    """Pair rows and tracks, best fit first. Each scene further back counts half."""
-    rows = np.concatenate([each.rows for each in links])
-    earlier = np.concatenate([each.earlier for each in links])
-    scores = np.concatenate([each.scores / 2**back for back, each in enumerate(links)])
-    # One score for each pair of a row and a track, summed over the scenes.
+def link(
+    ids: pd.Series, times: pd.Series, clock: np.ndarray, links: Iterable[Links]
+) -> tuple[Tracks, dict[str, np.ndarray]]:
+    """The tracks of all rows, and the ``TEXT_COLUMNS`` of those that follow the known ``ids``.
+
+    ``times`` are the rows' dates, and ``clock`` is the same in milliseconds.
+    """
+    known, count = len(ids), len(clock)
+    firsts = np.arange(count)
+    codes, _ = pd.factorize(ids)
+    firsts[:known] = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
+    starts = np.flatnonzero(np.diff(clock, prepend=clock[0] - 1))
+    first_rows = dict(zip(clock[starts].tolist(), starts.tolist(), strict=True))
+    taken_at, latest = np.full(count, -1), [(starts[:0], starts[:0], np.empty(0))]
+    for time, scene in groupby(links, lambda each: each.time):
+        in_rows = [
+            (
+                each.fronts + first_rows[time],
+                each.earlier + first_rows[each.earlier_time],
+                each.scores / 2**back,
+            )
+            for back, each in enumerate(scene)
+        ]
+        latest.append(in_rows[0])
+        rows, offered = _best_first(*map(np.concatenate, zip(*in_rows, strict=True)), firsts)
+        _take_in_turn(rows, offered, firsts, taken_at, first_rows[time])
+
+    tracks = Tracks(firsts, _rows_before(firsts))
+    names = np.empty(count, object)
+    names[:known] = ids.to_numpy(object)
+    born = known + np.flatnonzero(firsts[known:] == np.arange(known, count))
+    names[born] = list(_new_names(born, names[:known], times, clock))
+    names = names[firsts]
+    split_from, merged_from = np.full((2, count), "", object)
+    splits, merges = _events(*map(np.concatenate, zip(*latest, strict=True)), tracks, clock)
+    split_from[splits[0]] = names[splits[1]]
+    for row, name in zip(merges[0].tolist(), names[merges[1]], strict=True):
+        merged_from[row] = f"{merged_from[row]} {name}".strip()
+    columns = (each[known:] for each in (names, split_from, merged_from))
+    return tracks, dict(zip(TEXT_COLUMNS, columns, strict=True))
+
+
+def _best_first(
+    rows: np.ndarray, earlier: np.ndarray, scores: np.ndarray, tracks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a row and a track, by the sum of their scores over the scenes."""
     _, first, pairs = np.unique(
         rows * len(tracks) + tracks[earlier], return_index=True, return_inverse=True
     )
-    best = first[np.lexsort((-earlier[first], rows[first], -np.bincount(pairs, scores)))]
-    _take_in_turn(rows[best], tracks[earlier[best]], tracks)
+    # Of equal scores the first row wins, and then the track that was seen last.
+    ties = rows[first] * len(tracks) - earlier[first]
+    best = first[np.lexsort((ties, -np.bincount(pairs, scores)))]
+    return rows[best], tracks[earlier[best]]
 
 
 @kernel
-def _take_in_turn(rows: np.ndarray, offered: np.ndarray, tracks: np.ndarray) -> None:
+def _take_in_turn(
+    rows: np.ndarray, offered: np.ndarray, tracks: np.ndarray, taken_at: np.ndarray, scene: int
+) -> None:
     """Greedy matching: a row takes the first track offered to it that no other row has taken."""
-    taken = {-1}
-    for n, row in enumerate(rows):
-        if tracks[row] == row and offered[n] not in taken:
-            tracks[row] = offered[n]
-            taken.add(offered[n])
+    for n in range(len(rows)):
+        if tracks[rows[n]] == rows[n] and taken_at[offered[n]] != scene:
+            tracks[rows[n]], taken_at[offered[n]] = offered[n], scene
+
+
+def _rows_before(tracks: np.ndarray) -> np.ndarray:
+    order = in_order_of_tracks(tracks)
+    before = np.empty_like(order)
+    before[order] = np.roll(order, 1)
+    return np.where(tracks == np.arange(len(tracks)), -1, before)
+
+
+def in_order_of_tracks(tracks: np.ndarray) -> np.ndarray:
+    """The rows, track by track. This is several times as fast as a stable ``argsort``."""
+    return np.sort(tracks * len(tracks) + np.arange(len(tracks))) % len(tracks)
+
+
+def _new_names(
+    born: np.ndarray, known: np.ndarray, times: pd.Series, clock: np.ndarray
+) -> Iterator[str]:
+    """Names for the tracks that begin in these rows: the date, and a number."""
+    # Several scenes may share a date, so a new track's number follows that date's last.
+    days, numbers = clock // MS_PER_DAY, Counter[str]()
+    for name in known[np.searchsorted(days, days[len(known)]) :]:
+        date, _, number = name.partition("-")
+        numbers[date] = max(numbers[date], int(number) if number.isdecimal() else 0)
+    _, firsts, counts = np.unique(days[born], return_index=True, return_counts=True)
+    for when, count in zip(times.iloc[born[firsts]], counts.tolist(), strict=True):
+        date = f"{when.year:04}{when.month:02}{when.day:02}"
+        yield from (f"{date}-{numbers[date] + n + 1}" for n in range(count))
 
 
 def _events(
-    links: _Links, tracks: np.ndarray, now: range, before: range
-) -> Iterator[tuple[int, int, bool]]:
-    """A row, a track, and whether that has merged into the row or else the row split from it."""
-    order = np.lexsort((links.earlier, links.rows, -links.scores))
-    rows, others = links.rows[order], tracks[links.earlier[order]]
+    rows: np.ndarray, earlier: np.ndarray, scores: np.ndarray, tracks: Tracks, clock: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Splits, then merges, as rows and the earlier rows that they have left or taken in.
+
+    The links are those of each scene to the one before it.
+    """
     # A linked track that is gone has merged. A row new to this scene, linked to a track that goes
     # on, has split. Each counts once, with its best link.
-    has_ended = ~np.isin(others, tracks[now.start : now.stop], kind="sort")
-    is_new = ~np.isin(tracks[rows], tracks[before.start : before.stop], kind="sort")
-    for chosen, once, has_merged in ((has_ended, others, True), (is_new & ~has_ended, rows, False)):
-        best = np.flatnonzero(chosen)[np.sort(np.unique(once[chosen], return_index=True)[1])]
-        for row, track in zip(rows[best].tolist(), others[best].tolist(), strict=True):
-            yield row, track, has_merged
+    continued = np.flatnonzero(tracks.before >= 0)
+    last_seen, next_seen = np.full((2, len(clock)), np.nan)
+    last_seen[continued] = clock[tracks.before[continued]]
+    next_seen[tracks.before[continued]] = clock[continued]
+    has_ended, is_new = next_seen[earlier] != clock[rows], last_seen[rows] != clock[earlier]
+    for is_chosen, once in ((is_new & ~has_ended, rows), (has_ended, earlier)):
+        chosen = np.flatnonzero(is_chosen)
+        chosen = chosen[np.lexsort((earlier[chosen], rows[chosen], -scores[chosen]))]
+        best = chosen[np.sort(np.unique(once[chosen], return_index=True)[1])]
+        yield rows[best], earlier[best]

@@ -3,25 +3,25 @@
 A scene's sketch depends on no other scene, so any worker can make it.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.chunks import parts_by_weight
 from oceanfront_xr._core.time import milliseconds
 from oceanfront_xr._grid import KM_PER_DEGREE
-from oceanfront_xr.objects.outlines import Paths
 from oceanfront_xr.objects.shapes import paths_of
 from oceanfront_xr.objects.tracking.drift import Segments, segments_of
-from oceanfront_xr.objects.tracking.footprints import Runs, footprints
+from oceanfront_xr.objects.tracking.footprints import Runs, along_lattice, footprints
 
 REACH_KM = 20.0
-ROWS_PER_TASK = 500
-_TASKS_AT_ONCE = 16
+# In points of outlines.
+_POINTS_PER_TASK, _POINTS_AT_ONCE = 2**16, 2**21
 _REACH_IN_CELLS = 3
 
 
@@ -38,37 +38,64 @@ class Sketch(NamedTuple):
     lines: Segments
 
 
-def sketches_of(
-    table: pd.DataFrame, spacing_km: float, reach: float = REACH_KM
-) -> Iterator[Sketch]:
-    """A sketch for each time in a table of ``objects`` or ``track``, made a few at a time.
+def sketches_of(table: pd.DataFrame, spacing_km: float, reach: float = REACH_KM) -> list[Sketch]:
+    """A sketch for each time in a table of ``objects`` or ``track``.
 
     ``spacing_km`` is that of the grid which the fronts were found on.
     """
+    return [each for some in sketches_in_turn(table, spacing_km, reach) for each in some]
+
+
+def sketches_in_turn(
+    table: pd.DataFrame, spacing_km: float, reach: float
+) -> Iterator[list[Sketch]]:
+    """``sketches_of``, a few scenes at a time."""
+    if table.empty:
+        return
     clock, lattice = milliseconds(table["time"].values), _lattice(spacing_km, reach)
-    outlines, centre_lines = (
-        np.asarray(table[name].values) for name in ("geometry", "centre_line")
+    outlines, lines = (np.asarray(table[name].values) for name in ("geometry", "centre_line"))
+    firsts = np.r_[np.unique(clock, return_index=True)[1], len(clock)]
+    points = np.add.reduceat(shapely.get_num_coordinates(outlines), firsts[:-1])
+    for scenes in parts_by_weight(points, _POINTS_AT_ONCE):
+        rows = slice(firsts[scenes.start], firsts[scenes.stop])
+        yield _sketches(outlines[rows], lines[rows], clock[rows], lattice)
+
+
+def _sketches(
+    outlines: np.ndarray, lines: np.ndarray, clock: np.ndarray, lattice: tuple[float, int]
+) -> list[Sketch]:
+    def cover(rows: range) -> tuple[Runs, Runs]:
+        rings = paths_of(outlines[rows.start : rows.stop])
+        return footprints(rings._replace(fronts=rings.fronts + rows.start), *lattice)
+
+    parts = parts_by_weight(shapely.get_num_coordinates(outlines), _POINTS_PER_TASK)
+    own, near = (
+        Runs(*map(np.concatenate, zip(*runs, strict=True)))
+        for runs in zip(*run_on_threads(cover, parts), strict=True)
     )
+    sizes = np.bincount(own.fronts, own.lengths, len(clock))
+    steps, starts = segments_of(paths_of(lines), len(clock))
+    firsts = np.r_[np.unique(clock, return_index=True)[1], len(clock)].tolist()
+    scenes = list(pairwise(firsts))
 
-    def sketch(scenes: list[range]) -> list[Sketch]:
-        offset, stop = scenes[0].start, scenes[-1].stop
-        rings, lines = paths_of(outlines[offset:stop]), paths_of(centre_lines[offset:stop])
-        made = []
-        for rows in scenes:
-            fronts = range(rows.start - offset, rows.stop - offset)
-            own, near = footprints(_of_fronts(rings, fronts), *lattice)
-            sizes = np.bincount(own.fronts, own.stops - own.starts, len(rows))
-            segments = segments_of(_of_fronts(lines, fronts), len(rows))
-            made.append(Sketch(clock[rows.start], own, near, sizes, segments))
-        return made
+    def of_scene(task: tuple[Runs, tuple[int, int]]) -> Runs:
+        runs, rows = task
+        part = slice(*np.searchsorted(runs.fronts, np.array(rows, runs.fronts.dtype)))
+        return along_lattice(
+            Runs(runs.starts[part], runs.lengths[part], runs.fronts[part] - rows[0])
+        )
 
-    groups = defaultdict(list)
-    for start, stop in pairwise([*np.unique(clock, return_index=True)[1].tolist(), len(clock)]):
-        groups[start // ROWS_PER_TASK].append(range(start, stop))
-    tasks = list(groups.values())
-    for first in range(0, len(tasks), _TASKS_AT_ONCE):
-        for made in run_on_threads(sketch, tasks[first : first + _TASKS_AT_ONCE]):
-            yield from made
+    runs = run_on_threads(of_scene, [(each, rows) for rows in scenes for each in (own, near)])
+    return [
+        Sketch(
+            int(clock[first]),
+            runs[2 * n],
+            runs[2 * n + 1],
+            sizes[first:stop],
+            Segments(steps[starts[first] : starts[stop]], starts[first : stop + 1] - starts[first]),
+        )
+        for n, (first, stop) in enumerate(scenes)
+    ]
 
 
 def _lattice(spacing_km: float, reach_km: float) -> tuple[float, int]:
@@ -76,11 +103,3 @@ def _lattice(spacing_km: float, reach_km: float) -> tuple[float, int]:
     km = max(float(f"{spacing_km:.3g}"), reach_km / _REACH_IN_CELLS)
     # A whole number of cells goes round the Earth, so that the lattice has no seam.
     return 360 / round(360 * KM_PER_DEGREE / km), max(round(reach_km / km), 1)
-
-
-def _of_fronts(paths: Paths, fronts: range) -> Paths:
-    """The paths of these fronts, which are numbered from 0."""
-    first, stop = np.searchsorted(paths.fronts, (fronts.start, fronts.stop))
-    return Paths(
-        paths.points, paths.starts[first : stop + 1], paths.fronts[first:stop] - fronts.start
-    )
