@@ -7,6 +7,9 @@ import manual
 import pandas as pd
 import pytest
 import xarray as xr
+import yaml
+
+from oceanfront_xr.training import Recipe
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was trained on")
 TRAINING, EVALUATION = "docs/training.md", "docs/evaluation.md"
@@ -15,7 +18,8 @@ TRAINING, EVALUATION = "docs/training.md", "docs/evaluation.md"
 @pytest.mark.slow
 def test_fine_tuning_as_described_improves_on_the_default(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (recipe,) = manual.blocks(TRAINING, "yaml")
+    recipe, simulated = manual.blocks(TRAINING, "yaml")
+    assert Recipe(**yaml.safe_load(simulated)).data.simulated_seas == 40
     Path("own.yaml").write_text(recipe.replace("steps: 200", "steps: 3"))
     names = manual.run_python(TRAINING)
     assert names["fronts"].front_mask.any()
@@ -39,3 +43,10 @@ def test_the_named_fronts_of_the_china_seas_have_an_intensity(data):
     series = manual.run_python("docs/models.md", {"sst": sst})["series"]
     assert series.region.values.tolist() == ["kuroshio", "zhejiang_fujian"]
     assert (series > 3).all()
+
+
+@pytest.mark.slow
+def test_a_regional_network_is_scored_by_month(data):
+    (line,) = [line for line in manual.commands(EVALUATION) if "LSENet" in line]
+    one_day = f"'{data / 'labelled' / 'china_seas_2018.nc'}' --end 2018-01-01"
+    assert "iou_kuroshio" in manual.run_command(line.replace("LSENet", one_day))

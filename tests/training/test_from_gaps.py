@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from manual import run_command
+from manual import blocks, run_commands
 
 from oceanfront_xr import InputError
 from oceanfront_xr.simulation import Instrument, observe, simulate_coastal_sea
@@ -18,10 +18,12 @@ def sst(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_it_learns_from_a_record_without_labels(sst):
-    sst.to_netcdf("own.nc")
-    recipe = "data: {files: own.nc}\nstart_from: nowcast\nsteps: 80\ncrop: 32\nbatch_size: 4\n"
-    Path("own.yaml").write_text(recipe)
-    run_command("oceanfront train own.yaml")
+    Path("sst").mkdir()
+    sst.to_netcdf("sst/record.nc")
+    sst[-2:].to_netcdf("sst.nc")
+    (recipe,) = blocks("docs/clouds.md", "yaml")
+    Path("own.yaml").write_text(recipe.replace("1000", "80") + "crop: 32\nbatch_size: 4\n")
+    run_commands("docs/clouds.md", skip=["sst.nc -o now.nc", "forecast"])
     front = sst.front.detect().front_mask.where(sst.notnull())[-11:].values
 
     def brier(method):
