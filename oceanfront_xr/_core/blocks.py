@@ -27,10 +27,10 @@ from oceanfront_xr._core.chunks import (
     with_whole_axes,
 )
 from oceanfront_xr._core.runtime import allocate, prepare_worker, shares_cores, thread_pool
+from oceanfront_xr._kernels.transposing import transpose
 
 Index = tuple[int, ...]
 Part = tuple[range, ...]
-_STEPS_TRANSPOSED = 128
 
 
 class Block(NamedTuple):
@@ -265,20 +265,23 @@ def _as_one_chunk(arrays: Sequence[np.ndarray], plan: Plan) -> Block:
 
 
 def _contiguous(array: np.ndarray) -> np.ndarray:
-    """Maps are copied in pieces of a few rows and steps, which stay in cache to be transposed."""
+    """Maps in C order, copied on all cores if they are not."""
     if array.flags.c_contiguous:
         return array
-    result, rows = allocate(array.shape, array.dtype), array.shape[-2]
-
-    batches = cut_up(tuple(map(range, array.shape[:-2])), _STEPS_TRANSPOSED)
-    cells_per_row = math.prod(_lengths(batches[0])) * array.shape[-1]
+    result, (rows, columns) = allocate(array.shape, array.dtype), array.shape[-2:]
+    series = np.moveaxis(array, (-2, -1), (0, 1))
 
     def copy(band: range) -> None:
-        for part, batch in product(even_parts(band, CELLS_IN_CACHE // 2 // cells_per_row), batches):
-            piece = _slices((*batch, part), (0,) * (array.ndim - 1))
-            result[piece] = array[piece]
+        if series.flags.c_contiguous and array.dtype == np.float32:
+            # With time last, NumPy's own copy misses the cache at every cell.
+            cells = band.start * columns, band.stop * columns
+            transpose(
+                series.reshape(rows * columns, -1), *cells, result.reshape(-1, rows * columns)
+            )
+        else:
+            result[..., band.start : band.stop, :] = array[..., band.start : band.stop, :]
 
-    run_on_threads(copy, even_parts(range(rows), CELLS_PER_TASK * rows // array.size))
+    run_on_threads(copy, even_parts(range(rows), 2 * CELLS_IN_CACHE * rows // array.size))
     return result
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.counts import decoded
 from oceanfront_xr._core.units import (
     conversion,
     has_dimension,
@@ -88,7 +89,7 @@ def unpacked(variable: xr.DataArray) -> xr.DataArray:
         variable = variable.copy(deep=False)
         for key in variable.attrs.keys() & variable.encoding.keys():
             del variable.encoding[key]
-        variable = xr.decode_cf(variable.to_dataset(name="packed"))["packed"].rename(variable.name)
+        variable = decoded(variable)
     if not holds_counts(variable) or "log" in str(variable.attrs.get("Scaling", "")).lower():
         return variable
     packing, others = {}, dict(variable.attrs)

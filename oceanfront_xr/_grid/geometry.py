@@ -16,10 +16,13 @@ from oceanfront_xr._grid.metrics import (
     curvilinear_metrics,
     rectilinear_metrics,
 )
+from oceanfront_xr._grid.relabel import with_variable
 from oceanfront_xr._grid.scans import allowing_for_overlap
 from oceanfront_xr.errors import InputError
 
 _SAMPLES_PER_SIDE = 64
+# A curvilinear grid of this many cells holds about 40 MB.
+_LARGEST_CACHED = 2**20
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,9 @@ class Grid:
         variable = self.in_input_order(arranged)
         if variable.dims != like.dims:
             variable = variable.transpose(*like.dims)
-        if like.chunks is not None:
+        if not isinstance(variable.data, np.ndarray) and like.chunks is not None:
             variable = variable.chunk({dim: like.variable.chunksizes[dim] for dim in self.dims})
-        restored = like.copy(deep=False, data=variable.data)
-        restored.attrs, restored.encoding = {}, {}
-        return restored
+        return with_variable(like, xr.Variable(like.dims, variable.data))
 
 
 def find_grid(data: xr.DataArray) -> Grid:
@@ -110,9 +111,13 @@ def find_grid(data: xr.DataArray) -> Grid:
     latitude, longitude = _without_repeats(latitude), _without_repeats(longitude)
     if latitude.ndim == longitude.ndim == 1 and latitude.dims != longitude.dims:
         return _rectilinear_grid(latitude, longitude)
-    return _curvilinear_grid(
-        dims, latitude.set_dims(shape).values, longitude.set_dims(shape).values
+    positions = (
+        each if each.dims == dims else each.set_dims(shape) for each in (latitude, longitude)
     )
+    latitudes, longitudes = (each.values for each in positions)
+    if latitudes.size > _LARGEST_CACHED:
+        return _curvilinear_grid(dims, latitudes, longitudes)
+    return _cached_curvilinear_grid(dims, _Positions.of(latitudes), _Positions.of(longitudes))
 
 
 def _without_repeats(position: xr.Variable) -> xr.Variable:
@@ -215,6 +220,30 @@ def _simplest_step(step: float, size: int) -> float:
     """The step as a fraction such as 1/20 or 1/12, if it is one but for float32 rounding."""
     simplest = round(step * 3600) / 3600
     return simplest if abs(step - simplest) * (size - 1) < min(4e-5, 0.1 * abs(step)) else step
+
+
+@dataclass(frozen=True)
+class _Positions:
+    """A copy of an array, as a key. Comparing all its bytes is much quicker than hashing them."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    content: bytes = field(hash=False)
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "_Positions":
+        return cls(values.shape, values.dtype, values.tobytes())
+
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self.content, self.dtype).reshape(self.shape).copy()
+
+
+@lru_cache(maxsize=2)
+def _cached_curvilinear_grid(
+    dims: tuple[Hashable, ...], latitude: _Positions, longitude: _Positions
+) -> Grid:
+    """Cached, because the metrics take as long as the gradients of fifty scenes."""
+    return _curvilinear_grid(dims, latitude.array(), longitude.array())
 
 
 def _curvilinear_grid(

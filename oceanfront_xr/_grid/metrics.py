@@ -45,9 +45,10 @@ class Metrics(NamedTuple):
         if self.cells is not None:
             east_x, east_y, north_x, north_y = self.cells[:, rows, columns]
             per_area = np.abs(east_x * north_y - east_y * north_x)
-        else:
-            per_area = np.abs(np.outer(self.rows[:, rows].prod(axis=0), self.columns[columns]))
-        return np.divide(1e4, per_area, out=np.zeros_like(per_area), where=per_area > 0)
+            return np.divide(1e4, per_area, out=np.zeros_like(per_area), where=per_area > 0)
+        by_row = np.abs(self.rows[:, rows].prod(axis=0))
+        per_area = np.outer(np.where(by_row > 0, by_row, np.inf), np.abs(self.columns[columns]))
+        return np.divide(1e4, per_area, out=per_area)
 
 
 def rectilinear_metrics(

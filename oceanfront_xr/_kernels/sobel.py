@@ -16,6 +16,8 @@ Pair = tuple[np.float32, np.float32]
 _NAN = np.float32(np.nan)
 _ZERO = np.float32(0)
 _EIGHTH = np.float32(1 / 8)
+# The most float32 values in a processor's vector.
+_LANES = 16
 
 
 class Part(IntEnum):
@@ -103,6 +105,9 @@ def sobel(
     # The last three rows read, screened, each with its neighbour cell at either end.
     pitch = (width + 17) // 16 * 16
     ring = np.empty(3 * pitch, scenes.dtype)
+    # A row's last vector overlaps the one before: single cells would take a quarter of the time.
+    rest = width % _LANES if width > _LANES else 0
+    passes = (0, width - rest), (width - _LANES, _LANES if rest else 0)
     above, here, below = 0, pitch, 2 * pitch
     for t in range(count):
         for i in range(top - 2, bottom):
@@ -110,9 +115,10 @@ def sobel(
             above, here, below = here, below, above
             row = i + 1 - origin[0]
             if 0 <= row < rows:
-                for j in range(width):
-                    value = scenes[t, _index(row), _index(first + j)]
-                    ring[_index(below + 1 + j)] = screened(value, limits)
+                for start, length in passes:
+                    for j in range(start, start + length):
+                        value = scenes[t, _index(row), _index(first + j)]
+                        ring[_index(below + 1 + j)] = screened(value, limits)
                 ring[below] = screened(scenes[t, row, west], limits) if west >= 0 else _NAN
                 beyond = screened(scenes[t, row, east], limits) if east < columns else _NAN
                 ring[below + width + 1] = beyond
@@ -123,14 +129,15 @@ def sobel(
                 continue
             # The stencil gives differences per cell, which the metrics turn into slopes.
             secant, per_row = (by_row[0, i], by_row[1, i]) if by_cell is None else (_ZERO, _ZERO)
-            for j in range(width):
-                patch = _three(ring, above + j), _three(ring, here + j), _three(ring, below + j)
-                dx, dy = _filled(patch)
-                column = _index(left + j)
-                if by_cell is None:
-                    eastward, northward = dx * secant * by_column[column], dy * per_row
-                else:
-                    eastward = dx * by_cell[0, i, column] + dy * by_cell[1, i, column]
-                    northward = dx * by_cell[2, i, column] + dy * by_cell[3, i, column]
-                target = t, _index(i - output_origin[0]), _index(left - output_origin[1] + j)
-                output[target] = _part(eastward, northward, part)
+            for start, length in passes:
+                for j in range(start, start + length):
+                    patch = _three(ring, above + j), _three(ring, here + j), _three(ring, below + j)
+                    dx, dy = _filled(patch)
+                    column = _index(left + j)
+                    if by_cell is None:
+                        eastward, northward = dx * secant * by_column[column], dy * per_row
+                    else:
+                        eastward = dx * by_cell[0, i, column] + dy * by_cell[1, i, column]
+                        northward = dx * by_cell[2, i, column] + dy * by_cell[3, i, column]
+                    target = t, _index(i - output_origin[0]), _index(left - output_origin[1] + j)
+                    output[target] = _part(eastward, northward, part)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.screen import ZERO_CELSIUS, Screen, as_floats, float_type
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.scenes import require_whole, sample_of
@@ -210,33 +211,54 @@ def _fill_value(scene: np.ndarray, expected: Expected) -> float | None:
 
 
 def _lies_behind_a_jump(scene: np.ndarray, held: np.ndarray, is_ordinary: bool) -> bool:
-    cells, inside, width = scene.ravel(), held.ravel(), scene.shape[1]
-    at_edge: list[np.ndarray] = []
-    elsewhere: list[np.ndarray] = []
-    for shift in (1, width):
-        edges = np.flatnonzero(inside[shift:] != inside[:-shift])
-        spread = np.arange(0, len(cells) - shift, len(cells) // _STEPS_SAMPLED | 1)
-        others = spread[~(inside[spread] | inside[spread + shift])]
-        edges, others = (first[first % width < width - 1] for first in (edges, others))
-        jumps, steps = (np.abs(cells[first + shift] - cells[first]) for first in (edges, others))
-        # A slope that goes on outside, as at a river's mouth, is no jump however steep.
-        onward = np.where(inside[edges], edges + shift, edges - shift)
-        onward = onward.clip(0, len(cells) - shift - 1)
-        goes_on = jumps < 2 * np.abs(cells[onward + shift] - cells[onward])
-        goes_on &= ~(inside[onward] | inside[onward + shift])
-        at_edge.append(np.where(goes_on, 0, jumps)[jumps == jumps])
-        elsewhere.append(steps[steps == steps])
-    jumps, steps = np.concatenate(at_edge), np.concatenate(elsewhere)
+    cells, inside, width = scene.flatten(), held.ravel(), scene.shape[1]
+    members, shifts = np.flatnonzero(inside), (1, width)
+    jumps = np.concatenate([_jumps(cells, inside, members, width, shift) for shift in shifts])
+    elsewhere = [_steps_elsewhere(cells, inside, width, shift) for shift in shifts]
+    steps = np.concatenate(elsewhere)
     varying = np.sort(steps[steps > 0])
     # A drawn front between two constant waters is no fill.
     if not jumps.size or varying.size <= 0.1 * steps.size:
         return False
     usual = varying[3 * varying.size // 4]
+    if 2 * np.count_nonzero(jumps > _JUMP * usual) <= jumps.size:
+        return False
     # Nor is an ordinary value in a drawn sea, which has even slopes or varies along one axis.
     is_drawn = np.unique((varying / usual).round(1)).size < _FEWEST_VALUES
-    if is_ordinary and (is_drawn or not all(map(np.any, elsewhere))):
-        return False
-    return bool((jumps > _JUMP * usual).mean() > 0.5)
+    return not (is_ordinary and (is_drawn or not all(map(np.any, elsewhere))))
+
+
+@kernel
+def _jumps(
+    cells: np.ndarray, inside: np.ndarray, members: np.ndarray, width: int, shift: int
+) -> np.ndarray:
+    """The steps from a plateau's cells to those outside it that are ``shift`` before or after."""
+    jumps, count, last = np.empty(2 * len(members), cells.dtype), 0, len(cells) - shift - 1
+    for member in members:
+        for first, onward in ((member - shift, member - 2 * shift), (member, member + shift)):
+            if not 0 <= first <= last or first % width == width - 1:
+                continue
+            jump = abs(cells[first + shift] - cells[first])
+            if inside[first] == inside[first + shift] or np.isnan(jump):
+                continue
+            # A slope that goes on outside, as at a river's mouth, is no jump however steep.
+            beyond = min(max(onward, 0), last)
+            goes_on = jump < 2 * abs(cells[beyond + shift] - cells[beyond])
+            jumps[count] = 0 if goes_on and not (inside[beyond] or inside[beyond + shift]) else jump
+            count += 1
+    return jumps[:count]
+
+
+@kernel
+def _steps_elsewhere(cells: np.ndarray, inside: np.ndarray, width: int, shift: int) -> np.ndarray:
+    """Evenly spread steps between cells outside a plateau that are ``shift`` apart."""
+    stride = len(cells) // _STEPS_SAMPLED | 1
+    steps, count = np.empty(len(cells) // stride + 1, cells.dtype), 0
+    for first in range(0, len(cells) - shift, stride):
+        steps[count] = step = abs(cells[first + shift] - cells[first])
+        is_outside = not (inside[first] or inside[first + shift])
+        count += is_outside and step == step and first % width < width - 1
+    return steps[:count]
 
 
 def _is_anomaly(values: np.ndarray, expected: Expected) -> bool:

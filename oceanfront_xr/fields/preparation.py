@@ -27,6 +27,7 @@ from oceanfront_xr._core.time import dated
 from oceanfront_xr._core.units import is_fahrenheit, units_of
 from oceanfront_xr._grid import Grid, find_grid
 from oceanfront_xr._grid.coordinates import map_axes, with_positions_as_coordinates
+from oceanfront_xr._grid.relabel import with_variable
 from oceanfront_xr._kernels.screen import Screen, as_floats, float_type
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import layers
@@ -232,7 +233,7 @@ def flagged(data: xr.DataArray | xr.Dataset, request: Request) -> Flagged:
     rules = [f"{flag.kind}: {flag.rule}" for flag in flags] + rules
     if latitude is not None and latitude.ndim > 2:
         values = _on_one_map(values)
-    values = values.copy(deep=False)
+    values = with_variable(values, values.variable.copy(deep=False))
     values.attrs = values.attrs | {"flags_applied": "; ".join(rules) or "none"}
     is_checked = settings.check_values and len(dims) == 2
     return Flagged(values, quantity, expected.screen, expected if is_checked else None, dims)
