@@ -31,6 +31,12 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         return numba.njit(function, nogil=True, **options)
 
 
+def step(function: Callable[..., Any]) -> Any:
+    """A part of a kernel that allocates nothing. Python cannot call it, so it compiles sooner."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, error_model="numpy", **options)
+
+
 @cache
 def _fingerprint(module: ModuleType) -> str:
     """A digest of a module's source and of all that its kernels can take from other modules."""

@@ -73,7 +73,8 @@ def detect(
         K/(100 km) at 0.05 degree, following the grid and the sensitivity. For
         ``"heterogeneity"``, a value of the index.
     device
-        For networks: ``"auto"`` (a GPU if there is one), ``"cpu"`` or any torch device.
+        For networks: ``"cpu"``, ``"cuda"``, ``"mps"`` or any torch device. ``"auto"`` takes a GPU
+        if there is one, except for the default network, which is made for a CPU.
     precision
         ``"auto"`` runs a network in bfloat16 where the device has it, which is faster and
         agrees with ``"float32"`` at an IoU above 99. The default network is always in float32.

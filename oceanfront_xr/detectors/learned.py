@@ -1,7 +1,6 @@
 """Methods that are networks: the bundled ones and users' checkpoints."""
 
 import hashlib
-import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -63,26 +62,26 @@ def by_network(
 ) -> tuple[dict[str, xr.DataArray], dict[str, Any]]:
     """The result's variables, and the parameters to record."""
     from oceanfront_xr.networks.checkpoint import Checkpoint
-    from oceanfront_xr.networks.inference import choose_device, shared_model
+    from oceanfront_xr.networks.inference import shared_model
 
     if precision not in ("auto", "float32"):
         raise InputError(f"precision must be 'auto' or 'float32', not {precision!r}.")
     checkpoint = Checkpoint.read(weights)
-    _, architecture, _, processing = shared_model(checkpoint, choose_device(device))
+    _, architecture, _, processing = shared_model(checkpoint, "cpu")
+    if architecture == "denoising-net" and device == "auto":
+        # Its ``forward`` moves 10 kB of memory for each cell, where a CPU's loops stay in cache.
+        device = "cpu"
     name = repr(weights.stem if weights.parent == _FOLDER else weights.name)
     if architecture == "nowcast-net":
         raise InputError(f"{name} is for nowcast() and forecast(). Give it to one of those.")
     if scale is not None and processing.canvas is not None:
         raise InputError(f"{name} works on the grid it was trained on. Leave scale out.")
+    # That network is kept to continue older results, whatever they were made from.
+    if field.is_gradient and scale is None and weights != BUNDLED["default-0.2"]:
+        _check_not_finer(field, processing.scale_km, processing.canvas is None)
     scale = processing.scale_km if scale is None else scale
     seen_km, steps = effective_scale(field.grid, scale), averaging_steps(field.grid, scale)
     factor = float(sensitivity) * processing.sensitivity * gain(field.quantity, seen_km)
-    if field.is_gradient and steps != (1, 1):
-        warnings.warn(
-            "This gradient is finer than the detection scale, and averaging magnitudes does not "
-            "cancel their noise, so too much may be marked. Detect on the field itself instead.",
-            stacklevel=3,
-        )
     parameters = {
         SCALE: round(seen_km, 3),
         "gradient_floor": processing.floor / factor,
@@ -111,6 +110,16 @@ def by_network(
         if key in variables:
             variables[key].attrs = attrs
     return variables, parameters
+
+
+def _check_not_finer(gradient: Field, scale: float, takes_scale: bool) -> None:
+    if averaging_steps(gradient.grid, scale) != (1, 1):
+        raise InputError(
+            f"This gradient's cells of {gradient.grid.spacing_km:.2g} km are finer than the "
+            f"detection scale of {scale:.3g} km. Averaging magnitudes does not cancel their noise, "
+            "so too much would be marked. Detect on the field itself"
+            + (f", or give scale={scale:.3g} to average them anyway." if takes_scale else ".")
+        )
 
 
 def days_around(method: str | PathLike[str]) -> int:

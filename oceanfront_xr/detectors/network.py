@@ -6,20 +6,18 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-import torch
 import xarray as xr
 
 from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr._kernels.sobel import scene_gradients
-from oceanfront_xr.detectors.classical.pieces import drop_small
 from oceanfront_xr.detectors.lattice import Frame, halo
 from oceanfront_xr.fields import Field, Reading
 from oceanfront_xr.gradient import fill_magnitude
-from oceanfront_xr.networks.architectures.denoising_net import POSSIBLE, DenoisingNet
+from oceanfront_xr.networks.architectures.denoising_net import DenoisingNet
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
-from oceanfront_xr.networks.denoising import front_logits
-from oceanfront_xr.networks.inference import choose_device, running, shared_model
+from oceanfront_xr.networks.denoising import Judgement, front_logits
+from oceanfront_xr.networks.inference import choose_device, shared_model
 from oceanfront_xr.networks.probability import front_probability
 
 # In lattice cells. A CPU is fastest on batches that stay in cache, a GPU on large ones.
@@ -29,8 +27,6 @@ _GPU_BATCH = 2**23
 _LARGEST_TILE_SIDE = 4096
 # A finer grid shrinks on its way to the network, so its batches may be this many times larger.
 _MOST_AVERAGED = 2
-# A speck that is only just marked has about this logit in truth.
-_LIKELIEST_SPECK = np.float32(-1)
 
 
 class NetworkRun(NamedTuple):
@@ -70,13 +66,9 @@ class _NetworkTiles:
         metrics = None if self.reading.is_gradient else frame.metrics()
         if metrics is not None and not network.reads_fields:
             seen, metrics = scene_gradients(seen, metrics), None
-        seen = seen.astype(np.float32, copy=False)
-        logits = front_logits(network, seen, metrics, gain, trust, device)
-        _settle(logits, seen, np.float32(math.log(cutoff / (1 - cutoff))), smallest_front)
+        how = Judgement(gain, trust, smallest_front, cutoff)
         # Logits interpolate to a smooth outline on a finer grid; sure probabilities would not.
-        on_grid = torch.from_numpy(np.ascontiguousarray(frame.to_grid(logits)))
-        with running("cpu", reduced=False):
-            return on_grid.sigmoid_().numpy()
+        return _sigmoid(frame.to_grid(front_logits(network, seen, metrics, how, device)))
 
     def _thresholded(self, model: Model, seen: np.ndarray, frame: Frame, device: str) -> np.ndarray:
         _, gain, trust, _, _, reduced = self.settings
@@ -109,24 +101,13 @@ def detect_in_tiles(
     return map_tiles(tiling, field.grid, field.values)
 
 
-@kernel
-def _settle(logits: np.ndarray, seen: np.ndarray, cutoff: np.float32, smallest: int) -> None:
-    """Move the ``cutoff`` to 0, make missing cells NaN, and unmark pieces too small to be fronts.
-
-    The surer the network is of a speck, the surer it is that the piece is no larger.
-    """
-    scenes, rows, columns = logits.shape
-    large = np.zeros((1, rows + 2, columns + 2), np.bool_)
-    for t in range(scenes):
-        for i in range(rows):
-            for j in range(columns):
-                logits[t, i, j] += (seen[t, i, j] - seen[t, i, j]) - cutoff
-                large[0, numba.uintp(i + 1), numba.uintp(j + 1)] = logits[t, i, j] > POSSIBLE
-        drop_small(large, smallest)
-        for i in range(rows):
-            for j in range(columns):
-                logit, is_large = logits[t, i, j], large[0, numba.uintp(i + 1), numba.uintp(j + 1)]
-                logits[t, i, j] = _LIKELIEST_SPECK - logit if (logit > 0) > is_large else logit
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    """By NumPy's ``tanh``, which is several times as fast as SciPy's ``expit``."""
+    chance = np.multiply(logits, 0.5, order="C")
+    np.tanh(chance, out=chance)
+    chance += 1
+    chance *= 0.5
+    return chance
 
 
 @kernel

@@ -19,33 +19,53 @@ from oceanfront_xr.networks.checkpoint import Checkpoint, Model
 from oceanfront_xr.networks.fusion import PRIVATE_API_ERRORS, fuse
 
 _loading = threading.Lock()
+# Apple's GPU has one queue, which torch does not guard against several threads.
+_apple_gpu = threading.RLock()
 _GPU_STREAMS = 4
 
 
 def choose_device(name: str) -> str:
-    """The torch device for a name; ``auto`` is a GPU if this process has one."""
+    """The torch device for a name; ``auto`` is an NVIDIA or Apple GPU if this process has one."""
     if name == "auto":
-        return "cuda" if torch.cuda.is_available() and _cuda_runs() else "cpu"
+        return _best_device()
     try:
         torch.empty(0, device=name)
     except (RuntimeError, AssertionError) as error:
         raise InputError(
-            f"The device {name!r} is unknown or absent here. Use 'auto', 'cpu' or 'cuda'."
+            f"The device {name!r} is unknown or absent here. Use 'auto', 'cpu', 'cuda' or 'mps'."
         ) from error
     return name
 
 
 @cache
-def _cuda_runs() -> bool:
+def _best_device() -> str:
     """A GPU may be too old for this build of torch, lack its libraries, or be full."""
+    if not (torch.cuda.is_available() or torch.mps.is_available()):
+        return "cpu"
+    device = "cuda" if torch.cuda.is_available() else "mps"
     try:
-        ones = torch.ones(1, 1, 3, 3, device="cuda")
+        ones = torch.ones(1, 1, 3, 3, device=device)
         nn.functional.conv2d(ones, ones).cpu()
     except (RuntimeError, AssertionError) as error:
         reason = str(error).partition("\n")[0]
         warnings.warn(f"The GPU cannot run ({reason}), so the CPU is used.", stacklevel=2)
-        return False
-    return True
+        return "cpu"
+    return device
+
+
+def send(array: np.ndarray, device: str) -> torch.Tensor:
+    """Copy to a device. From pinned memory, the copy overlaps other streams' arithmetic."""
+    tensor = torch.from_numpy(array)
+    if torch.device(device).type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def fetch(tensor: torch.Tensor) -> np.ndarray:
+    """Copy back from a device. It waits for this thread's stream alone."""
+    if tensor.is_cuda:
+        return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor).numpy()
+    return tensor.contiguous().cpu().numpy()
 
 
 def mixed_precision(device: str, wanted: bool = True) -> AbstractContextManager[object]:
@@ -107,23 +127,25 @@ def predict(
 ) -> Answers:
     """Run a batch of samples x days x rows x columns, in mixed precision if ``reduced``."""
     with running(device, reduced):
-        dates = None if season is None else torch.from_numpy(season).to(device)
-        inputs = Inputs(torch.from_numpy(gradient).to(device), dates)
+        dates = None if season is None else send(season, device)
+        inputs = Inputs(send(gradient, device), dates)
         front, classes, trend = network(inputs)
         if classes is not None:
             classes = nn.functional.interpolate(classes, gradient.shape[2:], mode="bilinear")
         return Answers(
-            None if front is None else front.sigmoid_().cpu().numpy(),
-            None if classes is None else classes.argmax(1).byte().cpu().numpy(),
-            None if trend is None else trend.sigmoid_().cpu().numpy(),
+            None if front is None else fetch(front.sigmoid_()),
+            None if classes is None else fetch(classes.argmax(1).byte()),
+            None if trend is None else fetch(trend.sigmoid_()),
         )
 
 
 @contextmanager
 def _own_stream(device: str) -> Iterator[None]:
     """On a GPU, one of a few streams: copies overlap arithmetic, and threads cannot fill it up."""
-    if torch.device(device).type != "cuda":
-        yield
+    kind = torch.device(device).type
+    if kind != "cuda":
+        with _apple_gpu if kind == "mps" else nullcontext():
+            yield
         return
     with _loading:
         idle = _streams(device)

@@ -20,7 +20,7 @@ from oceanfront_xr.networks.architectures.threshold_net import (
 )
 from oceanfront_xr.networks.checkpoint import Model
 from oceanfront_xr.networks.cutoff import apply_cutoff
-from oceanfront_xr.networks.inference import running
+from oceanfront_xr.networks.inference import fetch, running, send
 
 # Unsigned indices need no check for negative ones, which lets the loops be vectorised.
 _index = numba.uintp
@@ -42,11 +42,11 @@ def front_probability(
             constants = gain, floor, *threshold_range(trust), network.sharpness.item()
             logits = torch.from_numpy(_logits(gradient, shares, np.array(constants, np.float32)))
         else:
-            strength = torch.from_numpy(gradient).to(device) * gain
+            strength = send(gradient, device) * gain
             logits = network(Inputs(strength[:, None], trust=trust)).front[:, 0]
             # Under the floor this is minus infinity, and NaN where the gradient is.
             logits = logits.where(strength >= floor, strength - math.inf)
-        probability = logits.sigmoid_().contiguous().cpu().numpy()
+        probability = fetch(logits.sigmoid_())
     apply_cutoff(probability, model.processing.cutoff)
     return probability
 

@@ -9,7 +9,9 @@ from scipy import ndimage, stats
 from seas import KM_PER_DEGREE, sea, turbulence, with_clouds
 from skimage import feature, morphology
 
-from oceanfront_xr.detectors.classical import filters, pieces
+from oceanfront_xr._kernels.small_pieces import drop_small
+from oceanfront_xr.detectors.classical import filters
+from oceanfront_xr.detectors.classical.hysteresis import hysteresis
 from oceanfront_xr.detectors.classical.thinning import one_cell_wide
 from oceanfront_xr.detectors.classical.zones import Growth
 from oceanfront_xr.training import front_iou
@@ -165,11 +167,9 @@ def test_linking_and_sizes_equal_scipys(seed, steps, min_cells):
     strength = framed(np.nan_to_num(rough(seed)), fill=0)
     weak, strong = strength >= 17, strength >= 29
     expected = ndimage.binary_dilation(strong, EIGHT[None], steps, weak) if steps else strong
-    np.testing.assert_array_equal(
-        pieces.hysteresis(weak, strength, np.float32(29), steps), expected
-    )
+    np.testing.assert_array_equal(hysteresis(weak, strength, np.float32(29), steps), expected)
     labels = ndimage.label(weak[0], EIGHT)[0]
-    pieces.drop_small(weak, min_cells)
+    drop_small(weak, min_cells)
     large = np.bincount(labels.ravel()) >= min_cells
     np.testing.assert_array_equal(weak[0], large[labels] & (labels > 0))
 

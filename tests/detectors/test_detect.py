@@ -227,9 +227,11 @@ def test_a_gradient_is_never_differentiated_twice():
         assert_same_fronts(found, expected)
 
 
-def test_a_gradient_finer_than_the_scale_is_warned_of():
-    with pytest.warns(UserWarning, match="field itself"):
-        sea(zonal_front(), step=0.01).front.gradient().front.detect()
+def test_a_gradient_finer_than_the_scale_is_averaged_only_if_asked():
+    fine = sea(zonal_front(), step=0.01).front.gradient()
+    with pytest.raises(InputError, match=r"field itself, or give scale=5\.56"):
+        fine.front.detect()
+    assert fine.front.detect(scale=5.56).scale_km == pytest.approx(5.56, abs=0.1)
 
 
 def test_a_threshold_at_a_scale_is_that_of_the_block_means():
@@ -268,10 +270,13 @@ def test_bad_arguments_name_the_cause(sst, arguments, message):
         sst.front.detect(**arguments)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(sst):
-    cpu, cuda = (sst.front.detect(device=device).front_mask for device in ("cpu", "cuda"))
-    assert (cpu & cuda).sum() / (cpu | cuda).sum() >= 0.99
+@pytest.mark.parametrize("device", ["cpu:0", "cuda", "mps"])
+def test_a_gpus_way_agrees_with_the_cpus(sst, device):
+    """Any name but "cpu" takes the way of a GPU."""
+    if not getattr(torch, torch.device(device).type).is_available():
+        pytest.skip("needs that GPU")
+    cpu, gpu = (sst.front.detect(device=each).front_mask for each in ("cpu", device))
+    assert (cpu & gpu).sum() / (cpu | gpu).sum() >= 0.999
 
 
 def test_the_callers_torch_settings_are_left_alone(sst):

@@ -3,13 +3,20 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
 from seas import turbulence, with_clouds
 
 from oceanfront_xr._grid.metrics import Metrics
 from oceanfront_xr.detectors.learned import BUNDLED
-from oceanfront_xr.networks.architectures.denoising_net import FieldInputs
+from oceanfront_xr.networks.architectures.denoising_net import (
+    DenoisingNet,
+    FieldInputs,
+    without_specks,
+)
 from oceanfront_xr.networks.checkpoint import Checkpoint
-from oceanfront_xr.networks.denoising import front_logits, square_metric
+from oceanfront_xr.networks.denoising import Judgement, front_logits, square_metric
 
 NETWORK = Checkpoint.read(BUNDLED["default"]).model().network
 METRIC = torch.tensor([4.0, 0, 4.0])
@@ -25,18 +32,46 @@ def skewed(shape):
     return Metrics(np.empty((2, 0), "f4"), np.empty(0, "f4"), cells.astype("f4"))
 
 
-@pytest.mark.parametrize("shape", [(1, 8, 8), (2, 40, 56), (1, 16, 408)])
+@pytest.mark.parametrize("shape", [(1, 8, 8), (3, 104, 56), (1, 16, 408)])
 @pytest.mark.parametrize("is_field", [True, False])
 @pytest.mark.parametrize("trust", [1, 0.2])
 def test_the_loops_give_what_forward_gives(shape, is_field, trust):
     scenes = noisy(shape) if is_field else 8 * np.abs(noisy(shape) - 20)
     metrics = skewed(shape[1:]) if is_field else None
+    assert_loops_give_forward(NETWORK, scenes, metrics, Judgement(1.2, trust, 10, 0.4))
+
+
+def assert_loops_give_forward(network, *arguments):
     # Any name but "cpu" takes the way of a GPU.
-    found, expected = (
-        front_logits(NETWORK, scenes, metrics, 1.2, trust, device)[np.isfinite(scenes)]
-        for device in ("cpu", "cpu:0")
+    found, expected = (front_logits(network, *arguments, device) for device in ("cpu", "cpu:0"))
+    np.testing.assert_allclose(found, expected, atol=0.001, rtol=0.001)
+
+
+@pytest.mark.parametrize("width", [1, 13, 40])
+def test_the_loops_run_a_network_of_any_width(width):
+    torch.manual_seed(width)
+    how = Judgement(1, 1, 1, 0.5)
+    assert_loops_give_forward(DenoisingNet(width), noisy((2, 24, 152)), skewed((24, 152)), how)
+
+
+def test_a_scene_leaves_no_trace_in_the_next():
+    scenes, how = noisy((2, 72, 88)), Judgement(1, 1, 10, 0.5)
+    scenes[0] *= 1e9
+    scenes[1, 8:40, :48] = np.nan
+    after, alone = (
+        front_logits(NETWORK, each, skewed((72, 88)), how, "cpu")[-1]
+        for each in (scenes, scenes[1:])
     )
-    np.testing.assert_allclose(found, expected, atol=0.01, rtol=0.005)
+    np.testing.assert_array_equal(after, alone)
+
+
+@given(st.integers(0, 1000), st.integers(1, 14), st.floats(0.2, 0.6))
+def test_specks_are_scipys_small_pieces(seed, smallest, share):
+    marked = np.random.default_rng(seed).random((24, 24)) < share
+    labels = ndimage.label(marked, np.ones((3, 3)))[0]
+    large = marked & (np.bincount(labels.ravel()) >= smallest)[labels]
+    logits = torch.from_numpy(np.where(marked, 3.0, -3.0))[None]
+    np.testing.assert_array_equal(without_specks(logits, smallest)[0] > 0, large)
 
 
 def test_the_square_metric_keeps_the_length_of_every_gradient():

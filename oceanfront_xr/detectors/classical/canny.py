@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from oceanfront_xr.detectors.classical.counts import Counts
 from oceanfront_xr.detectors.classical.detector import Answer, Detector, Scale
 from oceanfront_xr.detectors.classical.filters import gaussian_change, gaussian_radius
-from oceanfront_xr.detectors.classical.pieces import hysteresis
+from oceanfront_xr.detectors.classical.hysteresis import hysteresis
 from oceanfront_xr.detectors.classical.ridges import across_crests, ridges, uphill
 
 # In K/(100 km) at 0.05 degree: chosen on the labelled fronts of 2015-2017.

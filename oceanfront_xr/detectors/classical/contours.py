@@ -5,7 +5,7 @@ from scipy.ndimage import correlate, maximum_filter
 
 from oceanfront_xr.detectors.classical.counts import Counts
 from oceanfront_xr.detectors.classical.filters import gaussian_change, gaussian_radius
-from oceanfront_xr.detectors.classical.pieces import hysteresis
+from oceanfront_xr.detectors.classical.hysteresis import hysteresis
 from oceanfront_xr.detectors.classical.ridges import ridges, uphill
 
 _SIGMA = 1.5

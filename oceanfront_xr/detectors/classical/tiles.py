@@ -12,10 +12,10 @@ from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.coordinates import grid_mapping
 from oceanfront_xr._kernels.screen import Screen
+from oceanfront_xr._kernels.small_pieces import drop_small
 from oceanfront_xr.detectors import lattice
 from oceanfront_xr.detectors.classical.counts import HALF, CountingFrame, Counts
 from oceanfront_xr.detectors.classical.detector import Detector, Scale
-from oceanfront_xr.detectors.classical.pieces import drop_small
 from oceanfront_xr.detectors.classical.thinning import ONE_CELL_WIDE_REACH, Thinning, one_cell_wide
 from oceanfront_xr.detectors.classical.zones import Growth
 from oceanfront_xr.fields import Field, Reading

@@ -18,7 +18,7 @@ from oceanfront_xr.networks.architectures.composites import Days, measure
 from oceanfront_xr.networks.architectures.nowcast_net import NowcastNet
 from oceanfront_xr.networks.checkpoint import Checkpoint
 from oceanfront_xr.networks.days import WINDOW
-from oceanfront_xr.networks.inference import choose_device, running, shared_model
+from oceanfront_xr.networks.inference import choose_device, fetch, running, send, shared_model
 
 # In lattice cells. A tile answers for several days, as it must read a week before them anyway.
 _TILE_SIDE, _LARGEST_TILE_SIDE, _TILE_DAYS = 512, 2048, 12
@@ -82,10 +82,8 @@ class _Tiles:
         batch = math.ceil((_CPU_BATCH if device == "cpu" else _GPU_BATCH) / seen[0].size)
         found = []
         with running(device, reduced=False):
-            metric = torch.from_numpy(self.units.metric(frame, seen.shape[1:])).to(device)
-            parts = [
-                measure(part.to(device), metric) for part in torch.from_numpy(record).split(batch)
-            ]
+            metric = send(self.units.metric(frame, seen.shape[1:]), device)
+            parts = [measure(part, metric) for part in send(record, device).split(batch)]
             windows = [
                 torch.cat(each).unfold(0, WINDOW, 1).movedim(-1, 1).split(batch)
                 for each in zip(*parts, strict=True)
@@ -93,8 +91,8 @@ class _Tiles:
             del parts
             coarseness = metric.new_tensor(self.units.coarseness)
             for days in zip(*windows, strict=True):
-                found.append(torch.cat(network(Days(*days), metric, coarseness), 1).cpu().numpy())
-        return np.concatenate(found).swapaxes(0, 1)
+                found.append(torch.cat(network(Days(*days), metric, coarseness), 1))
+            return fetch(torch.cat(found)).swapaxes(0, 1)
 
 
 def estimate_in_tiles(

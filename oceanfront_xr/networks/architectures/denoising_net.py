@@ -1,5 +1,6 @@
 """The default network: it judges the noise, and chooses for each cell how to smooth it away."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -9,14 +10,15 @@ from torch.nn import functional
 from oceanfront_xr._core.scale import BEST_THRESHOLD
 from oceanfront_xr.networks.architectures import formulas
 from oceanfront_xr.networks.architectures.base import Inputs, Network, Outputs
-from oceanfront_xr.networks.architectures.formulas import CHOICES, CLUES, STEPS
+from oceanfront_xr.networks.architectures.formulas import BLOCK_FEATURES, CHOICES, CLUES, STEPS
 
 BLOCK = 8
 CONTEXT, HIDDEN = 6, 16
 # The logit of one chance in four. Cells above it count towards the size of a piece.
 POSSIBLE = -1.1
+# A speck that is only just marked has about this logit in truth.
+LIKELIEST_SPECK = -1.0
 _DEPTH = 3
-_BLOCK_FEATURES = 11
 
 
 class FieldInputs(NamedTuple):
@@ -62,7 +64,7 @@ class Estimator(nn.Module):
     def __init__(self, width: int, is_field: bool) -> None:
         super().__init__()
         self.is_field = float(is_field)
-        self.first = nn.Linear(2 * _BLOCK_FEATURES, width)
+        self.first = nn.Linear(2 * BLOCK_FEATURES, width)
         self.layers = nn.ModuleList(nn.Linear(2 * width, width) for _ in range(_DEPTH))
         self.last = nn.Linear(width, CONTEXT)
         self.hidden, self.choices = nn.Linear(CLUES + CONTEXT, HIDDEN), nn.Linear(HIDDEN, CHOICES)
@@ -108,12 +110,30 @@ class Estimator(nn.Module):
         """What the cells of each block are told of their surroundings, from the blocks' means."""
         seen, wider = statistics[:, :1], _nearby(statistics)
         per_seen = 1 / (wider[:, :1] + 1e-6)
-        both = torch.cat([_block_features(statistics), _block_features(wider)], 1)
-        features = _pointwise(self.first, both).relu_()
+        own, nearby = (formulas.block_features(each.unbind(1)) for each in (statistics, wider))
+        features = _pointwise(self.first, torch.stack(own + nearby, 1)).relu_()
         for layer in self.layers:
             around = _nearby(features * seen) * per_seen
             features = features + _pointwise(layer, torch.cat([features, around], 1)).relu_()
         return _pointwise(self.last, features)
+
+
+def without_specks(logits: torch.Tensor, smallest: int) -> torch.Tensor:
+    """Unmark the pieces of fewer than ``smallest`` possible cells.
+
+    The surer the network is of a speck, the surer it is that the piece is no larger.
+    """
+    possible = logits > POSSIBLE
+    names = torch.arange(1, logits.numel() + 1, dtype=torch.int32, device=logits.device)
+    names = before = names.view_as(logits) * possible
+    # The highest name spreads. It stops within a small piece before the last round.
+    for _ in range(smallest):
+        before, names = names, reduce(torch.maximum, _patch(names)) * possible
+    weights = torch.where(names == before, 1, smallest).int()
+    # A cell that has settled beside one that has not is in a large piece too.
+    weights = reduce(torch.maximum, _patch(weights)).flatten() * possible.flatten()
+    sizes = names.new_zeros(logits.numel() + 1).index_add_(0, names.flatten(), weights)
+    return logits.where((logits <= 0) | (sizes[names] >= smallest), LIKELIEST_SPECK - logits)
 
 
 def _patch(maps: torch.Tensor, step: int = 1) -> tuple[torch.Tensor, ...]:
@@ -128,18 +148,6 @@ def _nearby(maps: torch.Tensor) -> torch.Tensor:
     padded = functional.pad(maps, (1, 1, 1, 1))
     rows = (padded[..., :-2, :] + padded[..., 1:-1, :]).add_(padded[..., 2:, :])
     return (rows[..., :-2] + rows[..., 1:-1]).add_(rows[..., 2:]).div_(9)
-
-
-def _block_features(statistics: torch.Tensor) -> torch.Tensor:
-    """The sums of ``formulas.statistics`` as means, on scales that suit a network."""
-    seen, whole, twist, root, bend_x, bend_y, *changes, weight, edge, cooling = statistics.unbind(1)
-    whole, weight = whole + 1e-3, weight + 1e-3
-    # Noise raises the twist and its root alike; a few sharp fronts raise the root far less.
-    sizes = [twist / whole, (root / whole) ** 2]
-    sizes += [torch.maximum(bend_x, bend_y) / whole, torch.minimum(bend_x, bend_y) / whole]
-    sizes += [each / weight for each in changes]
-    others = [seen, whole, 4 * edge.sqrt(), 3 * functional.softsign(cooling / (3 * edge + 0.015))]
-    return torch.cat([(torch.stack(sizes, 1) + 0.01).log() + 1.5, torch.stack(others, 1)], 1)
 
 
 def _pointwise(layer: nn.Module, maps: torch.Tensor) -> torch.Tensor:

@@ -1,9 +1,8 @@
 """The arithmetic of ``DenoisingNet`` at one cell.
 
-Each formula takes whole tensors, in the network's ``forward``, or single numbers, in the loops that
+Each formula takes whole tensors, in the network's ``forward``, or sixteen cells, in the loops that
 a CPU runs instead. A patch is a cell's 3 x 3 neighbourhood, row by row. Gradients are in units of
 the threshold, as ``u`` along the row and ``v`` across it. Everything is 0 at a missing cell.
-Constants are float32 because numba would otherwise work in float64, at half the speed.
 """
 
 from typing import Any
@@ -13,26 +12,25 @@ from numba.extending import register_jitable
 
 Value = Any
 Patch = Any
-_formula = register_jitable(forceinline=True, error_model="numpy", fastmath=True)
-_TINY, _QUARTER, _HALF, _ONE, _TWO = np.array([1e-12, 0.25, 0.5, 1, 2], np.float32)
-_SLIGHT, _LITTLE_RIM, _SHUNNED = np.array([1e-3, 0.01, 40], np.float32)
+_formula = register_jitable(forceinline=True)
+_TINY, _SLIGHT, _LITTLE_RIM, _SHUNNED = 1e-12, 1e-3, 0.01, 40
 # The spread of the estimate's error, in thresholds: its least, and where corrections are halved.
-_LEAST_SPREAD, _SMALL_SPREAD = np.float32(0.002), np.float32(0.02)
+_LEAST_SPREAD, _SMALL_SPREAD = 0.002, 0.02
 # How far apart the cells of each smoothing's patch are. Their Gaussians are 0.7, 1.6 and 2.6 wide.
 STEPS = (1, 2, 3)
 # A value this large is no measurement, and its square would overflow. It counts as missing.
 LARGEST = np.float32(1e12)
-CLUES, STATISTICS, CHOICES = 18, 12, 8
+CLUES, STATISTICS, BLOCK_FEATURES, CHOICES = 18, 12, 11, 8
 
 
 @_formula
 def length(u: Value, v: Value) -> Value:
-    return (u * u + v * v + _TINY) ** _HALF
+    return (u * u + v * v + _TINY) ** 0.5
 
 
 @_formula
 def _mean(a: Value, b: Value, c: Value) -> Value:
-    return (a + c + (b + b)) * _QUARTER
+    return (a + c + (b + b)) * 0.25
 
 
 @_formula
@@ -41,12 +39,17 @@ def _blur(p: Patch) -> Value:
 
 
 @_formula
+def patch_mean(p: Patch) -> Value:
+    return ((p[0] + p[1] + p[2]) + (p[3] + p[4] + p[5]) + (p[6] + p[7] + p[8])) * (1 / 9)
+
+
+@_formula
 def _turned(p: Patch) -> Patch:
     return p[0], p[3], p[6], p[1], p[4], p[7], p[2], p[5], p[8]
 
 
 @_formula
-def _times(p: Patch, w: Patch) -> Patch:
+def times(p: Patch, w: Patch) -> Patch:
     return (
         p[0] * w[0], p[1] * w[1], p[2] * w[2],
         p[3] * w[3], p[4] * w[4], p[5] * w[5],
@@ -69,7 +72,7 @@ def _along_rows(p: Patch, seen: Patch) -> tuple[Value, Value, Value, Value]:
     count = _mean(above[1], here[1], below[1])
     slope = _mean(above[0], here[0], below[0]) / (count + _TINY)
     bend, twist = _mean(above[2], here[2], below[2]), _mean(above[2], -here[2], below[2])
-    return slope, count * _HALF, bend, twist
+    return slope, count * 0.5, bend, twist
 
 
 @_formula
@@ -83,11 +86,11 @@ def measure(
     """
     dx, share_x, bend_x, twist = _along_rows(p, seen)
     dy, share_y, bend_y, _ = _along_rows(_turned(p), _turned(seen))
-    u = (is_field * dx + (_ONE - is_field) * p[4]) * per_column * seen[4]
+    u = (is_field * dx + (1 - is_field) * p[4]) * per_column * seen[4]
     v = is_field * (dx * shear + dy * per_row) * seen[4]
     share = share_x * share_y * seen[4]
-    size = (share == _ONE) * (per_column + per_row) * _HALF
-    weight = is_field * share + (_ONE - is_field) * seen[4]
+    size = (share == 1) * (per_column + per_row) * 0.5
+    weight = is_field * share + (1 - is_field) * seen[4]
     return u, v, weight, abs(twist) * size, abs(bend_x) * size, abs(bend_y) * size
 
 
@@ -96,19 +99,19 @@ def smooth(u: Patch, v: Patch, weight: Patch, seen: Value) -> tuple[Value, Value
     """The gradient's weighted mean, and the mean weight."""
     cover = _blur(weight) * seen
     factor = seen / (cover + _TINY)
-    return _blur(_times(u, weight)) * factor, _blur(_times(v, weight)) * factor, cover
+    return _blur(times(u, weight)) * factor, _blur(times(v, weight)) * factor, cover
 
 
 @_formula
 def is_whole(seen: Patch) -> Value:
-    return _blur(seen) == _ONE
+    return _blur(seen) == 1
 
 
 @_formula
 def nearness(whole: Patch, seen: Value) -> Value:
     """The shape of a cloud's cold rim: 1 beside a gap, a half one cell further, and then 0."""
     further = whole[1] * whole[3] * whole[5] * whole[7]
-    return (_ONE - whole[4] * (_ONE + further) * _HALF) * seen
+    return (1 - whole[4] * (1 + further) * 0.5) * seen
 
 
 @_formula
@@ -116,7 +119,7 @@ def rim_gradient(
     near: Patch, seen: Patch, per_column: Value, per_row: Value, is_field: Value
 ) -> tuple[Value, Value]:
     """What such a rim would add to the gradient."""
-    size = -_TWO * is_field * seen[4] / (per_column + per_row + _TINY)
+    size = -2 * is_field * seen[4] / (per_column + per_row + _TINY)
     u, v = _along_rows(near, seen)[0], _along_rows(_turned(near), _turned(seen))[0]
     return u * per_column * size, v * per_row * size
 
@@ -124,7 +127,7 @@ def rim_gradient(
 @_formula
 def shunning_rims(cover: Value, near: Value, rim_u: Value, rim_v: Value) -> Value:
     """A weight that leaves out a cloud's rim, wherever there is other sea to go by."""
-    return cover * cover / (_ONE + _SHUNNED * (rim_u * rim_u + rim_v * rim_v + near * _QUARTER))
+    return cover * cover / (1 + _SHUNNED * (rim_u * rim_u + rim_v * rim_v + near * 0.25))
 
 
 @_formula
@@ -148,7 +151,7 @@ def ridge(p: Patch, seen: Patch, u: Value, v: Value, is_field: Value) -> tuple[V
     falling = (p[2] - p[4]) * seen[2] + (p[6] - p[4]) * seen[6]
     turned = (rows - columns) * (u * u - v * v) + (rising - falling) * (u * v)
     turned = turned * is_field / (u * u + v * v + _SLIGHT)
-    return (rows + columns - turned) * _QUARTER, (rows + columns + turned) * _QUARTER
+    return (rows + columns - turned) * 0.25, (rows + columns + turned) * 0.25
 
 
 @_formula
@@ -158,9 +161,9 @@ def statistics(
     """What is averaged over blocks to judge the noise. ``g`` is u and v at each smoothing."""
     return (
         seen,
-        (weight == _ONE) * seen,
+        (weight == 1) * seen,
         rough[0],
-        rough[0] ** _HALF,
+        rough[0] ** 0.5,
         rough[1],
         rough[2],
         length(g[0] - g[2], g[1] - g[3]) * weight,
@@ -173,6 +176,33 @@ def statistics(
 
 
 @_formula
+def block_features(means: Patch) -> tuple[Value, ...]:
+    """A block's means of the ``statistics``, on scales that suit a network."""
+    seen, whole, twist, root, bend_x, bend_y, fine, middle, wide, weight, edge, cooling = means
+    whole, weight = whole + 1e-3, weight + 1e-3
+    coldness = cooling / (3 * edge + 0.015)
+    return (
+        _logarithmic(twist / whole),
+        # Noise raises the twist and its root alike; a few sharp fronts raise the root far less.
+        _logarithmic((root / whole) * (root / whole)),
+        _logarithmic(bend_x.maximum(bend_y) / whole),
+        _logarithmic(bend_x.minimum(bend_y) / whole),
+        _logarithmic(fine / weight),
+        _logarithmic(middle / weight),
+        _logarithmic(wide / weight),
+        seen,
+        whole,
+        4 * edge**0.5,
+        3 * coldness / (1 + abs(coldness)),
+    )
+
+
+@_formula
+def _logarithmic(size: Value) -> Value:
+    return (size + 0.01).log() + 1.5
+
+
+@_formula
 def clues(
     g: Patch, rim: Patch, shape: Patch, gaps: Patch, twist: Value, depth: Value
 ) -> tuple[Value, ...]:
@@ -181,12 +211,12 @@ def clues(
     ``rim`` is a rim's u and v, raw and smoothed. ``gaps`` is the nearness of one, and two covers.
     """
     strength = length(g[2], g[3])
-    squeeze = _TWO / (_ONE + strength)
+    squeeze = 2 / (1 + strength)
     return (
-        length(g[0], g[1]) * squeeze - _ONE,
-        strength * squeeze - _ONE,
-        length(g[4], g[5]) * squeeze - _ONE,
-        length(g[6], g[7]) * squeeze - _ONE,
+        length(g[0], g[1]) * squeeze - 1,
+        strength * squeeze - 1,
+        length(g[4], g[5]) * squeeze - 1,
+        length(g[6], g[7]) * squeeze - 1,
         length(g[0] - g[2], g[1] - g[3]) * squeeze,
         length(g[2] - g[4], g[3] - g[5]) * squeeze,
         length(g[4] - g[6], g[5] - g[7]) * squeeze,
@@ -195,12 +225,12 @@ def clues(
         (g[0] * rim[0] + g[1] * rim[1]) * squeeze,
         (g[2] * rim[2] + g[3] * rim[3]) * squeeze,
         (g[6] * rim[2] + g[7] * rim[3]) * squeeze,
-        length(rim[2], rim[3]) * _TWO,
-        _TWO * depth / (_TWO + abs(depth)),
+        length(rim[2], rim[3]) * 2,
+        2 * depth / (2 + abs(depth)),
         gaps[0],
-        _ONE - gaps[1],
-        _ONE - gaps[2],
-        twist * squeeze * _QUARTER,
+        1 - gaps[1],
+        1 - gaps[2],
+        twist * squeeze * 0.25,
     )
 
 
@@ -214,7 +244,7 @@ def logit(g: Patch, rim: Patch, along: Value, choice: Patch, trust: Value) -> Va
     doubt = spread / (spread + _SMALL_SPREAD)
     u = choice[1] * (g[2] - g[0]) + choice[2] * (g[4] - g[2]) + choice[3] * (g[6] - g[4])
     v = choice[1] * (g[3] - g[1]) + choice[2] * (g[5] - g[3]) + choice[3] * (g[7] - g[5])
-    u = g[0] + doubt * (u + _TWO * (choice[4] * rim[0] + choice[5] * rim[2]))
-    v = g[1] + doubt * (v + _TWO * (choice[4] * rim[1] + choice[5] * rim[3]))
+    u = g[0] + doubt * (u + 2 * (choice[4] * rim[0] + choice[5] * rim[2]))
+    v = g[1] + doubt * (v + 2 * (choice[4] * rim[1] + choice[5] * rim[3]))
     estimate = length(u, v) + doubt * (choice[6] * along + choice[7])
-    return (estimate - _ONE) / (spread + _LEAST_SPREAD)
+    return (estimate - 1) / (spread + _LEAST_SPREAD)

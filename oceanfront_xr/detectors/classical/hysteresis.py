@@ -1,4 +1,4 @@
-"""Rules on eight-connected pieces of a mask, each with a finite reach."""
+"""Canny's hysteresis, with a finite reach."""
 
 import numba
 import numpy as np
@@ -16,24 +16,6 @@ def _take_neighbours(free: np.ndarray, k: int, pitch: int, queue: np.ndarray, en
         end += free[neighbour]
         free[neighbour] = False
     return end
-
-
-@kernel
-def drop_small(mask: np.ndarray, min_cells: int) -> None:
-    """Clear the pieces of fewer than ``min_cells``."""
-    flat, free = mask.ravel(), mask.ravel().copy()
-    seeds = np.flatnonzero(flat)
-    queue = np.empty(len(seeds) + 1, np.intp)
-    for seed in seeds:
-        if free[seed]:
-            free[seed], queue[0] = False, seed
-            done, end = 0, 1
-            while done < end:
-                end = _take_neighbours(free, queue[done], mask.shape[2], queue, end)
-                done += 1
-            if end < min_cells:
-                for place in range(end):
-                    flat[queue[place]] = False
 
 
 @kernel
