@@ -24,9 +24,10 @@ from feeds import REGIONS, Feed, assert_holds, day, plain_days, sea
 
 from oceanfront_xr import InputError
 from oceanfront_xr.operations import forget, open_tracks, reprocess
-from oceanfront_xr.operations.runs import batches, commits
+from oceanfront_xr.operations.runs import batches
+from oceanfront_xr.operations.store import writer as store_writer
 
-batches._DAYS_PER_BATCH, commits._SECONDS_PER_COMMIT = 3, 0
+batches._DAYS_PER_BATCH, store_writer._SECONDS_PER_COMMIT = 3, 0
 SST = sea(10, clouds=True)
 
 

@@ -4,6 +4,7 @@ zarr's own writer changes one file after another in place, so it cannot add a wh
 """
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,11 +13,19 @@ import numpy as np
 import xarray as xr
 from numcodecs import VLenUTF8, blosc
 
+from oceanfront_xr._io.store.compression import (
+    COMPACT,
+    QUICK,
+    compress,
+    compress_map,
+    decompress_part,
+)
 from oceanfront_xr._io.store.layout import BOOKKEEPING
 
 TEXT = "string"
 DAYS_PER_TABLE_CHUNK = 4096
-_LEVEL = 3
+# From so many cells on, the size of a map matters more than the time to compress it.
+LARGE_MAP = 2**22
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,10 @@ class Array:
         return self.days > 1
 
     @property
+    def is_large(self) -> bool:
+        return self.is_map and math.prod(self.shape) >= LARGE_MAP
+
+    @property
     def chunk_shape(self) -> tuple[int, ...]:
         return (self.days, *self.shape) if self.days else self.shape
 
@@ -68,11 +81,10 @@ class Array:
 
     def encode(self, chunk: np.ndarray) -> bytes:
         if self.dtype == TEXT:
-            raw, size = VLenUTF8().encode(np.asarray(chunk, object).ravel()), 1
-        else:
-            raw = np.ascontiguousarray(chunk, self.dtype).reshape(-1).view(np.uint8)
-            size = np.dtype(self.dtype).itemsize
-        return blosc.compress(raw, b"lz4", _LEVEL, blosc.SHUFFLE, 0, size)
+            texts = VLenUTF8().encode(np.asarray(chunk, object).ravel())
+            return compress(np.frombuffer(texts, np.uint8), QUICK)
+        values = np.asarray(chunk, self.dtype)
+        return compress_map(values) if self.is_large else compress(values, QUICK)
 
     def decode(self, content: bytes, out: np.ndarray | None = None) -> np.ndarray:
         if self.dtype == TEXT:
@@ -81,13 +93,19 @@ class Array:
         blosc.decompress(content, chunk.reshape(-1).view(np.uint8))
         return chunk
 
+    def decode_rows(self, content: Any, rows: range) -> np.ndarray:
+        """Consecutive rows of a map, at a cost that follows their number."""
+        size = math.prod(self.shape[1:]) * np.dtype(self.dtype).itemsize
+        part = decompress_part(content, rows.start * size, rows.stop * size)
+        return part.view(self.dtype).reshape(len(rows), *self.shape[1:])
+
     def metadata(self, length: int) -> dict[str, Any]:
         """The array's ``zarr.json``, for a time axis of this length."""
         serializer: dict[str, Any] = {"name": "bytes", "configuration": {"endian": "little"}}
         size = 1 if self.dtype == TEXT else np.dtype(self.dtype).itemsize
         if self.dtype == TEXT:
             serializer = {"name": "vlen-utf8", "configuration": {}}
-        compressor = {"cname": "lz4", "clevel": _LEVEL, "shuffle": "shuffle", "blocksize": 0}
+        compressor = COMPACT if self.is_large else QUICK
         return {
             "zarr_format": 3,
             "node_type": "array",
@@ -118,11 +136,6 @@ def metadata_files(
     copies = {"kind": "inline", "must_understand": False, "metadata": nodes}
     root = group | {"attributes": attrs, "consolidated_metadata": copies}
     yield "zarr.json", json.dumps(root).encode()
-
-
-def is_whole(content: bytes) -> bool:
-    """Whether a chunk has the length that its Blosc header states."""
-    return len(content) >= 16 and len(content) == int.from_bytes(content[12:16], "little")
 
 
 def plain(attrs: Mapping[Any, Any]) -> dict[str, Any]:

@@ -59,6 +59,10 @@ def checksums_of(name: str) -> str:
 
 def read_file(root: Path, generation: int, key: str, checksum: int) -> bytes:
     """A file as it was in a generation, from wherever it is on its way."""
+    return find_file(root, generation, key, checksum)[1]
+
+
+def find_file(root: Path, generation: int, key: str, checksum: int) -> tuple[Path, bytes]:
     place = root / key
     staged, retired = staged_path(root, generation, key), retired_path(root, key, checksum)
     # Its place is tried twice, because the file may move there between the first two looks.
@@ -68,7 +72,7 @@ def read_file(root: Path, generation: int, key: str, checksum: int) -> bytes:
         except FileNotFoundError:
             continue
         if zlib.crc32(content) == checksum:
-            return content
+            return path, content
     raise Unreadable(
         f"{place} is not as it was when the store was opened. Open the store again. If that does "
         "not help, the file is damaged: mend it with `oceanfront run --recheck`."

@@ -14,8 +14,9 @@ from xarray.core import indexing
 
 from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import even_parts
+from oceanfront_xr._core.runtime import allocate
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array
-from oceanfront_xr._io.store.layout import Unreadable, checksums_of, read_file
+from oceanfront_xr._io.store.layout import Unreadable, checksums_of, find_file, read_file
 from oceanfront_xr._io.store.manifest import read_manifest
 
 _BYTES_PER_THREAD = 2**22
@@ -107,26 +108,45 @@ class StoredMaps(BackendArray):
     def dtype(self) -> np.dtype:  # type: ignore[override]
         return np.dtype(self.array.dtype)
 
-    def content(self, row: int) -> bytes:
+    def content(self, row: int) -> Any:
+        """A day's compressed map, as a buffer."""
+        return self._find(row)[1]
+
+    def _find(self, row: int) -> tuple[Path, bytes]:
         key = self.array.key(self.name, self.chunks_in_time[row])
-        return read_file(self.root, self.generation, key, int(self.checksums[row]))
+        return find_file(self.root, self.generation, key, int(self.checksums[row]))
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         support = indexing.IndexingSupport.OUTER
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._take)
 
     def _take(self, key: tuple[Any, ...]) -> np.ndarray:
-        def cut(scene: np.ndarray) -> np.ndarray:
-            for axis in reversed(range(len(key) - 1)):
-                scene = scene[(slice(None),) * axis + (key[axis + 1],)]
+        def cut(scene: np.ndarray, *indices: Any) -> np.ndarray:
+            for axis in reversed(range(len(indices))):
+                scene = scene[(slice(None),) * axis + (indices[axis],)]
             return scene
 
         def fill(part: range) -> None:
             for i in part:
-                result[i] = cut(self.array.decode(self.content(rows.flat[i]))[0])
+                content = self.content(rows.flat[i])
+                if is_whole_map:
+                    self.array.decode(content, result[i, ...])
+                else:
+                    result[i] = cut(self.array.decode_rows(content, band), in_band, *key[2:])
 
-        rows = np.asarray(np.arange(self.shape[0])[key[0]])
+        rows, down = (np.asarray(np.arange(self.shape[axis])[key[axis]]) for axis in (0, 1))
         nothing = np.broadcast_to(np.zeros((), self.dtype), self.array.shape)
-        result = np.empty((rows.size, *cut(nothing).shape), self.dtype)
-        run_on_threads(fill, even_parts(range(rows.size), _BYTES_PER_THREAD // nothing.nbytes))
+        result = allocate((rows.size, *cut(nothing, *key[1:]).shape), self.dtype)
+        if result.size:
+            band = range(down.min(), down.max() + 1)
+            in_band = slice(None) if _is_all(down - band.start, len(band)) else down - band.start
+            is_whole_map = all(
+                _is_all(np.arange(size)[each], size)
+                for each, size in zip(key[1:], self.array.shape, strict=True)
+            )
+            run_on_threads(fill, even_parts(range(rows.size), _BYTES_PER_THREAD // nothing.nbytes))
         return result.reshape(rows.shape + result.shape[1:])
+
+
+def _is_all(indices: np.ndarray, size: int) -> bool:
+    return np.array_equal(indices, np.arange(size))

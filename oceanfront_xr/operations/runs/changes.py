@@ -65,7 +65,7 @@ def reprocess(
     threshold
     """
     progress = progress or (lambda *_: None)
-    with _writing(store) as writer, workers(scheduler) as work:
+    with _writing(store) as writer, workers(scheduler, writer) as pool:
         _check_field(writer)
         # The days are read from the store as it is, while the writer becomes the new one.
         before, days, settings = Writer(writer.root), writer.days.tolist(), settings_of(writer)
@@ -80,18 +80,17 @@ def reprocess(
                 "`oceanfront run --recheck` puts right the days whose sources are still there."
             )
         done = 0
-        for outcome in work(job, batches_of_stored(before, job, days)):
+        for outcome in pool.detect(job, batches_of_stored(before, job, days)):
             writer.put(outcome.detected)
-            writer.stage()
             done += len(outcome.detected)
             progress("Days", done, len(days))
         if done < len(days):
             raise InputError("Every worker that took some days died. Give them more memory.")
         series.rebuild()
-        series.derive()
+        series.derive(pool)
         writer.commit()
-        update_tracks(writer, before.manifest.tracks is not None, progress)
-        update_paths(writer, None, progress)
+        update_tracks(writer, before.manifest.tracks is not None, pool, progress)
+        update_paths(writer, None, pool, progress)
 
 
 def forget(store: str | PathLike[str], *dates: Any) -> list[datetime.date]:
@@ -111,7 +110,7 @@ def forget(store: str | PathLike[str], *dates: Any) -> list[datetime.date]:
     days = sorted({_one_day(date) for date in dates})
     if not days:
         raise InputError("Give the dates to forget, such as 2020-01-31.")
-    with _writing(store) as writer:
+    with _writing(store) as writer, workers(None, writer) as pool:
         if absent := sorted(set(days) - set(writer.days.tolist())):
             raise InputError(
                 f"{writer.root} does not hold {', '.join(spans(list(map(date_of, absent))))}. "
@@ -125,10 +124,10 @@ def forget(store: str | PathLike[str], *dates: Any) -> list[datetime.date]:
             if not series.is_current:
                 series.rebuild()
             series.remove(days)
-            series.derive()
+            series.derive(pool)
             writer.commit()
-            update_tracks(writer, writer.manifest.tracks is not None, lambda *_: None)
-            update_paths(writer, None, lambda *_: None)
+            update_tracks(writer, writer.manifest.tracks is not None, pool, lambda *_: None)
+            update_paths(writer, None, pool, lambda *_: None)
     return list(map(date_of, days))
 
 

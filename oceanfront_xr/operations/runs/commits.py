@@ -1,6 +1,5 @@
 """Put the workers' outcomes into the store, and decide when to commit."""
 
-import time
 from functools import cached_property
 
 from oceanfront_xr._core.time import parse_day, today
@@ -9,11 +8,8 @@ from oceanfront_xr.operations.runs.work import Outcome
 from oceanfront_xr.operations.settings import plain_paths, plain_regions, plain_transects
 from oceanfront_xr.operations.sources.drivers import Entry
 from oceanfront_xr.operations.store.series import StoredSeries
+from oceanfront_xr.operations.store.tasks import IN_TURN
 from oceanfront_xr.operations.store.writer import Writer
-
-# A commit replaces some forty small files, which on many disks takes longer than a batch of days.
-_SECONDS_PER_COMMIT = 1.0
-_BYTES_PER_COMMIT = 2**26
 
 
 class Committer:
@@ -26,7 +22,7 @@ class Committer:
         self.regions = plain_regions(settings.regions, entry.folder)
         self.transects = plain_transects(settings.transects, entry.folder)
         self.paths = plain_paths(settings.paths, entry.folder)
-        self.committed_at, self.has_uncommitted_days = time.monotonic(), False
+        self.workers, self.has_uncommitted_days = IN_TURN, False
 
     @cached_property
     def series(self) -> StoredSeries:
@@ -34,7 +30,7 @@ class Committer:
         return StoredSeries(self.writer, self.regions, self.transects, self.entry.settings.weighted)
 
     def add(self, outcome: Outcome) -> None:
-        """Store a batch's days, and commit if enough time has passed or enough is waiting."""
+        """Store a batch's days, and commit if enough time has passed."""
         self.follow_settings()
         if outcome.detected:
             self.series.put(outcome.detected)
@@ -42,8 +38,7 @@ class Committer:
         for day in outcome.origins:
             self.log.clear(day)
         self.has_uncommitted_days = True
-        is_due = time.monotonic() - self.committed_at >= _SECONDS_PER_COMMIT
-        if is_due or self.writer.uncommitted_bytes >= _BYTES_PER_COMMIT:
+        if self.writer.is_commit_due:
             self.commit()
 
     def follow_settings(self) -> bool:
@@ -68,6 +63,6 @@ class Committer:
             rules = {"stale_after": None} | rules
         self.writer.record_health(self.log.failures, rules)
         if arrays := has_new_settings or self.has_uncommitted_days:
-            self.series.derive()
+            self.series.derive(self.workers)
         self.writer.commit(arrays=arrays)
-        self.committed_at, self.has_uncommitted_days = time.monotonic(), False
+        self.has_uncommitted_days = False

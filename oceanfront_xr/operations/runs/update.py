@@ -100,27 +100,28 @@ class Update:
             log.add_problem(name, reason)
         # Days that failed before come last, or they could keep a run from reaching the others.
         requests = sorted(listing.requests, key=lambda request: log.has_failed(request.day))
-        with workers(scheduler) as work:
+        with workers(scheduler, writer) as pool:
+            committer.workers = pool
             if self.job is None:
                 requests = self._create(requests, listing.first_day or 0)
             if job := self.job:
                 requests = self._from_origin(requests)
-                one_by_one = isinstance(self.entry.feed, DailyFeed)
-                self._store_all(
-                    requests, work(job, batches_to_read(writer, job, requests, one_by_one))
+                batches = batches_to_read(
+                    writer, job, requests, isinstance(self.entry.feed, DailyFeed)
                 )
-                for outcome in work(job, batches_to_redo(writer, job)):
+                self._store_all(requests, pool.detect(job, batches))
+                for outcome in pool.detect(job, batches_to_redo(writer, job)):
                     log.add_days([day for day in outcome.detected if day in writer.damaged])
                     committer.add(outcome)
-        if not (len(writer.days) or log.failures):
-            raise InputError(f"{self.entry.name!r} has no day between these dates. Check them.")
-        log.add_damage(to_mend & writer.damaged.keys())
-        if self.job is None:
-            committer.commit()
-        else:
-            committer.commit(has_new_settings=committer.follow_settings())
-            update_tracks(writer, self.entry.settings.tracks, self.progress)
-            update_paths(writer, committer.paths, self.progress)
+            if not (len(writer.days) or log.failures):
+                raise InputError(f"{self.entry.name!r} has no day between these dates. Check them.")
+            log.add_damage(to_mend & writer.damaged.keys())
+            if self.job is None:
+                committer.commit()
+            else:
+                committer.commit(has_new_settings=committer.follow_settings())
+                update_tracks(writer, self.entry.settings.tracks, pool, self.progress)
+                update_paths(writer, committer.paths, pool, self.progress)
         for dates in log.report.new, log.report.late, log.report.revised, log.report.missing:
             dates.sort()
         return log.report

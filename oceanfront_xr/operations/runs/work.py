@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.runtime import prepare_worker
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import Array
 from oceanfront_xr.detectors import detect
@@ -15,6 +17,7 @@ from oceanfront_xr.operations.runs.method import Method
 from oceanfront_xr.operations.sources.download import Unreachable, redacted
 from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest, FeedReader
 from oceanfront_xr.operations.sources.template import FieldTemplate, Mismatch
+from oceanfront_xr.operations.store.rounding import rounded
 from oceanfront_xr.operations.store.writer import DayOrigin, DetectedDay
 
 
@@ -65,6 +68,7 @@ def context_of(day: int, digests: Mapping[int, int], days_around: int) -> int:
 
 
 def process(job: Job, batch: Batch) -> Outcome:
+    prepare_worker()
     outcome = Outcome()
     fields = {day: job.arrays[job.input].decode(each)[0] for day, each in batch.around.items()}
     fresh = _read(job, batch.requests, outcome) if batch.requests else {}
@@ -74,27 +78,42 @@ def process(job: Job, batch: Batch) -> Outcome:
     if not wanted:
         return outcome
     days = sorted(fields) if job.days_around else wanted
-    scenes = job.template.labelled(
-        np.stack([fields.pop(day) for day in days]), as_times(np.array(days))
-    )
     del fresh
-    with job.method.for_detect() as method:
-        fronts = detect(scenes, method, **job.method.options)
-    cubes = {name: each.values for name, each in by_day(fronts, job.template).items()}
-    if job.field:
-        cubes[job.field] = scenes.isel(job.template.window).values
-    if job.input:
-        cubes[job.input] = scenes.values
-    for day, step in zip(wanted, np.searchsorted(days, wanted), strict=True):
-        maps, values = {}, {}
-        for name, cube in cubes.items():
-            if job.arrays[name].is_map:
-                maps[name] = job.arrays[name].encode(cube[step])
-            else:
-                values[name] = cube[step]
+    cubes = _detected(job, [fields.pop(day) for day in days], days)
+    masks, steps = cubes["front_mask"], np.searchsorted(days, wanted)
+
+    def stored(name: str) -> list[Any]:
+        array, cube = job.arrays[name], cubes.pop(name)
+        if not array.is_map:
+            return list(cube[steps])
+        return [array.encode(rounded(name, array, cube[step], masks[step])) for step in steps]
+
+    names = list(cubes)
+    variables = dict(zip(names, run_on_threads(stored, names), strict=True))
+    for at, day in enumerate(wanted):
+        maps = {name: each[at] for name, each in variables.items() if job.arrays[name].is_map}
+        values = {name: each[at] for name, each in variables.items() if name not in maps}
         context = context_of(day, digests, job.days_around)
         outcome.detected[day] = DetectedDay(maps, values, digests[day], context)
     return outcome
+
+
+def _detected(job: Job, fields: list[np.ndarray], days: list[int]) -> dict[str, np.ndarray]:
+    """All that the store keeps of these days, by name and with time first."""
+    values = np.stack(fields) if fields[1:] else fields[0][None]
+    fields.clear()
+    scenes = job.template.labelled(values, as_times(np.array(days)))
+    with job.method.for_detect() as method:
+        fronts = detect(scenes, method, **job.method.options)
+    cubes = {name: each.values for name, each in by_day(fronts, job.template).items()}
+    # It is rounded in place, and may be the very input.
+    if np.may_share_memory(cubes["gradient"], values):
+        cubes["gradient"] = cubes["gradient"].copy()
+    if job.field:
+        cubes[job.field] = scenes.isel(job.template.window).values
+    if job.input:
+        cubes[job.input] = values
+    return cubes
 
 
 def by_day(fronts: xr.Dataset, template: FieldTemplate) -> dict[str, xr.Variable]:

@@ -1,93 +1,133 @@
-"""Run batches on threads or on a dask cluster, a few at a time, and hand them back in order."""
+"""Run tasks on threads or on a dask cluster, a few at a time, and hand them back in order."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from typing import Any
 
 from dask.system import CPU_COUNT
 
+from oceanfront_xr._io.store.layout import Unreadable
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.runs.work import Batch, Job, Outcome, lost, process
 from oceanfront_xr.operations.sources.download import redacted, without_secrets
+from oceanfront_xr.operations.store.tasks import Workers, called
+from oceanfront_xr.operations.store.writer import Writer
 
-Workers = Callable[[Job, Iterable[Batch]], Iterator[Outcome]]
 # Detection has threads of its own; these let reading, detecting and writing overlap.
 _THREADS = min(CPU_COUNT, 4)
+# The most cells of the maps that they work on at once: two global days at 0.05 degree.
+_CELLS_IN_HAND = 2**26
 
 
 @contextmanager
-def workers(scheduler: Any) -> Iterator[Workers]:
+def workers(scheduler: Any, writer: Writer) -> Iterator["Threads | Cluster"]:
     """Threads for None; else a ``Client``, a cluster, or a scheduler's address."""
     with ExitStack() as stack:
-        if scheduler is None:
-            pool = ThreadPoolExecutor(_THREADS, "oceanfront-batch")
-            # Only an interrupt leaves without waiting for the batches in hand.
-            stack.push(
-                lambda _, error, __: pool.shutdown(
-                    isinstance(error, Exception | None), cancel_futures=True
-                )
+        threads = Threads(writer, stack)
+        yield threads if scheduler is None else Cluster(_client(scheduler, stack), threads)
+
+
+class Threads(Workers):
+    """The threads of this process. The larger a store's maps, the fewer they are."""
+
+    def __init__(self, writer: Writer, stack: ExitStack) -> None:
+        self._writer, self._stack = writer, stack
+
+    def room(self) -> int:
+        return min(max(_CELLS_IN_HAND // self._writer.cells, 1), _THREADS)
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        """Not before the store is laid out."""
+        pool = ThreadPoolExecutor(self.room(), "store-task")
+        # Only an interrupt leaves without waiting for the tasks in hand.
+        self._stack.push(
+            lambda _, error, __: pool.shutdown(
+                isinstance(error, Exception | None), cancel_futures=True
             )
-            yield partial(_on_threads, pool)
-            return
-        from distributed import Client
-        from distributed.comm import resolve_address
+        )
+        return pool
 
-        if not isinstance(scheduler, Client):
-            try:
-                # A Client that is given a malformed address hangs as it is cleared away.
-                if isinstance(scheduler, str):
-                    resolve_address(scheduler)
-                scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
-            except (OSError, ValueError) as error:
-                address = str(scheduler) if "://" in str(scheduler) else f"tcp://{scheduler}"
-                raise InputError(
-                    f"No dask scheduler answers at {redacted(address)} "
-                    f"({without_secrets(str(error), address)}). Give an address such as "
-                    "tcp://host:8786."
-                ) from None
-        yield partial(_on_cluster, scheduler)
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        # Tasks begin in order, so one that waits for another never keeps that from its turn.
+        return self._pool.submit(called, function, *arguments)
+
+    def detect(self, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
+        return self.map(process, job, batches)
 
 
-def _on_threads(pool: ThreadPoolExecutor, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
-    for _, future in _ahead(partial(pool.submit, partial(process, job)), batches, lambda: _THREADS):
-        yield future.result()
+class Cluster(Workers):
+    """A dask cluster. What its workers cannot read from the store is left to the threads."""
+
+    def __init__(self, client: Any, threads: Threads) -> None:
+        self._client, self._threads, self._reads_store = client, threads, True
+
+    def room(self) -> int:
+        """A second round keeps the workers busy while the writer waits for a slow one."""
+        return 2 * max(sum(self._client.nthreads().values()), 1)
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self._client.submit(function, *arguments, pure=False)
+
+    def share(self, value: Any) -> Any:
+        # A task, and not scattered data, so that it outlives the worker that holds it.
+        return self.submit(_itself, value)
+
+    def detect(self, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
+        from distributed import KilledWorker
+
+        shared = self.share(job)
+        tasks = ((batch, self.submit(process, shared, batch)) for batch in batches)
+        with _while_the_scheduler_lives():
+            for batch, future in self.ahead(tasks):
+                try:
+                    yield future.result()
+                except KilledWorker:
+                    yield lost(
+                        batch, "Every worker that took this day died. Give them more memory."
+                    )
+
+    def with_store(self, work: Callable[[Workers], None]) -> None:
+        from distributed import KilledWorker
+
+        if self._reads_store:
+            with suppress(Unreadable, PermissionError, KilledWorker), _while_the_scheduler_lives():
+                return work(self)
+        self._reads_store = False
+        return work(self._threads)
 
 
-def _on_cluster(client: Any, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
-    from distributed import KilledWorker
+def _client(scheduler: Any, stack: ExitStack) -> Any:
+    from distributed import Client
+    from distributed.comm import resolve_address
+
+    if isinstance(scheduler, Client):
+        return scheduler
+    try:
+        # A Client that is given a malformed address hangs as it is cleared away.
+        if isinstance(scheduler, str):
+            resolve_address(scheduler)
+        return stack.enter_context(Client(scheduler, set_as_default=False))
+    except (OSError, ValueError) as error:
+        address = str(scheduler) if "://" in str(scheduler) else f"tcp://{scheduler}"
+        raise InputError(
+            f"No dask scheduler answers at {redacted(address)} "
+            f"({without_secrets(str(error), address)}). Give an address such as "
+            "tcp://host:8786."
+        ) from None
+
+
+@contextmanager
+def _while_the_scheduler_lives() -> Iterator[None]:
     from distributed.client import FutureCancelledError
 
-    def threads() -> int:
-        return int(sum(client.nthreads().values()))
-
-    # A task, and not scattered data, so that it outlives the worker that holds it.
-    shared = client.submit(_itself, job, pure=False)
-    submit = partial(client.submit, process, shared, pure=False)
     try:
-        for batch, future in _ahead(submit, batches, threads):
-            try:
-                yield future.result()
-            except KilledWorker:
-                yield lost(batch, "Every worker that took this day died. Give them more memory.")
+        yield
     except FutureCancelledError:
         raise OSError("The dask scheduler is gone. The days stored so far are safe.") from None
 
 
-def _itself(job: Job) -> Job:
-    return job
-
-
-def _ahead(
-    submit: Callable[[Batch], Any], batches: Iterable[Batch], room: Callable[[], int]
-) -> Iterator[tuple[Batch, Any]]:
-    """Keep every worker busy, but no more in memory than that needs."""
-    waiting: deque[tuple[Batch, Any]] = deque()
-    for batch in batches:
-        waiting.append((batch, submit(batch)))
-        while len(waiting) > room():
-            yield waiting.popleft()
-    while waiting:
-        yield waiting.popleft()
+def _itself(value: Any) -> Any:
+    return value

@@ -1,36 +1,72 @@
-"""Stored days as a result in memory, for the series and the tracks."""
+"""Stored days as a result that any worker can read, for the series, the tracks and the paths."""
 
-import math
 from typing import Any
 
+import dask
 import numpy as np
 import xarray as xr
+from xarray.core import indexing
 
 from oceanfront_xr._core.chunks import CELLS_AT_ONCE, even_parts
-from oceanfront_xr._core.result import is_regional
+from oceanfront_xr._core.result import FILE_MASK, is_regional
+from oceanfront_xr._core.runtime import shares_cores
 from oceanfront_xr._core.time import as_times
+from oceanfront_xr._io.store.arrays import LARGE_MAP
 from oceanfront_xr._io.store.reading import with_method_coordinates
 from oceanfront_xr.operations.store.writer import Writer
 
+_CELLS_PER_BAND = 2**19
+
 
 def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
-    """The masks and gradients of consecutive stored days, in memory."""
-    variables = {}
-    for name in dict.fromkeys(("front_mask", "gradient", answer_name(writer), *more)):
-        array = writer.arrays[name]
-        cube = np.empty((len(rows), *array.shape), array.dtype)
-        for step, row in enumerate(rows):
-            writer.scene(name, row, cube[step : step + 1])
-        variables[name] = xr.Variable(("time", *array.dims), cube, array.attrs)
-    coordinates: dict[str, Any] = {name: writer.variable(name) for name in writer.manifest.grid}
+    """The masks and gradients of consecutive stored days. No map is read until it is used."""
+    names = dict.fromkeys(("front_mask", "gradient", answer_name(writer), *more))
+    variables = {name: maps_of(writer, name, np.array(rows, int)) for name in names}
+    # The file's own mask is as large as a map, and only the area of the sea depends on it.
+    coordinates: dict[str, Any] = {
+        name: writer.variable(name) for name in writer.manifest.grid if name != FILE_MASK
+    }
     coordinates["time"] = as_times(writer.days[rows.start : rows.stop])
     fronts = xr.Dataset(variables, coordinates, writer.manifest.attrs)
     return with_method_coordinates(fronts, writer)
 
 
-def in_parts(writer: Writer, rows: range) -> list[range]:
-    """Stretches of stored days that are small enough to hold at once."""
-    return even_parts(rows, max(CELLS_AT_ONCE // math.prod(writer.arrays["gradient"].shape), 4))
+def maps_of(writer: Writer, name: str, rows: np.ndarray) -> xr.Variable:
+    array = writer.arrays[name]
+    maps = indexing.LazilyIndexedArray(writer.maps(name, rows))
+    return xr.Variable(("time", *array.dims), maps, array.attrs)
+
+
+def in_bands(fronts: xr.Dataset) -> xr.Dataset:
+    """Small maps in memory, and large ones as dask arrays whose chunks are bands of all days."""
+    _, across, along = fronts["gradient"].dims
+    cells = fronts.sizes[across] * fronts.sizes[along]
+    if cells < LARGE_MAP:
+        return fronts.compute()
+    band = {across: max(_CELLS_PER_BAND // fronts.sizes[along], 1)}
+    return fronts.assign({name: each.variable.chunk(band) for name, each in fronts.items()})
+
+
+def computed(*values: Any) -> tuple[Any, ...]:
+    """What was made ``in_bands``, computed in this process whatever dask's default scheduler."""
+    return dask.compute(*values, scheduler="synchronous" if shares_cores() else "threads")
+
+
+def blank_fronts(writer: Writer, *more: str) -> xr.Dataset:
+    """A day without a front, on which every cell was observed. It takes no memory."""
+    fronts = fronts_of(writer, range(0), *more)
+    variables = {
+        name: (each.dims, np.broadcast_to(each.dtype.type(0), (1, *each.shape[1:])), each.attrs)
+        for name, each in fronts.data_vars.items()
+    }
+    grid = {name: writer.variable(name) for name in writer.manifest.grid}
+    coordinates = {**fronts.coords.variables, **grid, "time": as_times(np.arange(1))}
+    return xr.Dataset(variables, coordinates, fronts.attrs)
+
+
+def in_parts(writer: Writer, rows: range, least: int = 1) -> list[range]:
+    """Stretches of stored days that are small enough to hold at once, or ``least`` days long."""
+    return even_parts(rows, max(CELLS_AT_ONCE // writer.cells, least))
 
 
 def answer_name(writer: Writer) -> str:

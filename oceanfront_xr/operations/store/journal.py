@@ -71,13 +71,27 @@ def recover(root: Path) -> None:
 
 def stage(root: Path, generation: int, files: Mapping[str, bytes]) -> None:
     """Write files of a coming commit. Until it comes, readers ignore them."""
-    folder = staged_path(root, generation, "")
-    contents = {staged_path(root, generation, key): each for key, each in files.items()}
-    try:
+    with _staging(root, generation) as folder:
         folder.mkdir(exist_ok=True)
-        for path, content in contents.items():
-            path.write_bytes(content)
-        _flush([*contents, folder, folder.parent])
+        for key, content in files.items():
+            staged_path(root, generation, key).write_bytes(content)
+
+
+def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    """Write files, and any that were staged, together with the next generation's manifest."""
+    stage(root, manifest.generation, {**files, "manifest": manifest.to_json()})
+    with _staging(root, manifest.generation) as folder:
+        _flush([*files_in(folder), folder, folder.parent])
+    patiently(staged_path(root, manifest.generation, "manifest").replace, root / MANIFEST)
+    _flush([root / BOOKKEEPING])
+    _install(root, manifest)
+
+
+@contextmanager
+def _staging(root: Path, generation: int) -> Iterator[Path]:
+    folder = staged_path(root, generation, "")
+    try:
+        yield folder
     except OSError as error:
         # A full disk gets its room back.
         shutil.rmtree(folder, ignore_errors=True)
@@ -86,14 +100,6 @@ def stage(root: Path, generation: int, files: Mapping[str, bytes]) -> None:
             f"{error.strerror} while writing to {root}. The days stored so far are safe; run "
             "again when that is mended",
         ) from error
-
-
-def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
-    """Write files, and any that were staged, together with the next generation's manifest."""
-    stage(root, manifest.generation, {**files, "manifest": manifest.to_json()})
-    patiently(staged_path(root, manifest.generation, "manifest").replace, root / MANIFEST)
-    _flush([root / BOOKKEEPING])
-    _install(root, manifest)
 
 
 def patiently(change: Callable[..., object], *arguments: Any) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, is_whole
+from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK
+from oceanfront_xr._io.store.compression import is_whole
 from oceanfront_xr._io.store.layout import (
     SOURCE_INDEX,
     SPARE_TEMPLATE,

@@ -1,23 +1,32 @@
 """Bring a store's paths up to date, by tracing only the stretches of days that changed."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from oceanfront_xr._core.result import read_result
-from oceanfront_xr._core.time import as_times
+from oceanfront_xr._core.time import as_days
 from oceanfront_xr._io.store.manifest import PathsState
 from oceanfront_xr._io.store.path_files import FOLDER, Stretch, stretches
 from oceanfront_xr._io.store.track_files import encode
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.objects.paths.daily import as_table, tracer_for
 from oceanfront_xr.objects.paths.tracing import MEMORY, Tracer
-from oceanfront_xr.operations.store.fronts import fronts_of, in_parts
+from oceanfront_xr.operations.store.fronts import (
+    blank_fronts,
+    computed,
+    fronts_of,
+    in_bands,
+    in_parts,
+)
+from oceanfront_xr.operations.store.tasks import Workers
 from oceanfront_xr.operations.store.writer import Writer
 
 # Raise this when path() changes its columns or their meaning: stores then trace anew.
 _VERSION = 1
+_DAYS_AT_ONCE = 16
 
 
 def tracers_of(writer: Writer, gates: dict[str, Any]) -> dict[str, Tracer]:
@@ -25,7 +34,7 @@ def tracers_of(writer: Writer, gates: dict[str, Any]) -> dict[str, Tracer]:
     tracers = {}
     for name, (start, end) in gates.items():
         try:
-            example = read_result(fronts_of(writer, range(1)), "A path")
+            example = read_result(blank_fronts(writer), "A path")
             tracers[name] = tracer_for(example, start, end)
         except InputError as error:
             raise InputError(f"In the path {name!r}: {error}") from None
@@ -33,7 +42,10 @@ def tracers_of(writer: Writer, gates: dict[str, Any]) -> dict[str, Tracer]:
 
 
 def update_paths(
-    writer: Writer, gates: dict[str, Any] | None, progress: Callable[[str, int, int], None]
+    writer: Writer,
+    gates: dict[str, Any] | None,
+    workers: Workers,
+    progress: Callable[[str, int, int], None],
 ) -> None:
     """Keep the paths between these gates, or given None, those that the store has."""
     state = writer.manifest.paths
@@ -47,22 +59,48 @@ def update_paths(
     for key in writer.manifest.files:
         if key.startswith(FOLDER) and key not in wanted:
             writer.write(key, None)
-    missing = [each for key, each in wanted.items() if key not in writer.manifest.files]
-    for done, (name, stretch) in enumerate(missing, 1):
-        writer.write(stretch.key, _traced(writer, tracers[name], stretch))
-        writer.commit(arrays=False)
-        progress("Paths", done, len(missing))
+    missing = {key: each for key, each in wanted.items() if key not in writer.manifest.files}
+    total = len(missing)
+
+    def trace_missing(workers: Workers) -> None:
+        stretches = list(missing.values())
+        tasks = (_task(writer, *each) for each in stretches)
+        for (_, stretch), content in zip(
+            stretches, workers.map(_traced, tracers, tasks), strict=True
+        ):
+            writer.write(stretch.key, content)
+            del missing[stretch.key]
+            if writer.is_commit_due:
+                writer.commit(arrays=False)
+            progress("Paths", total - len(missing), total)
+
+    if missing:
+        workers.with_store(trace_missing)
     writer.commit(arrays=False)
 
 
-def _traced(writer: Writer, tracer: Tracer, stretch: Stretch) -> bytes:
+class _Task(NamedTuple):
+    """A path's name, its days in parts, and the first of them that is not only looked back on."""
+
+    name: str
+    parts: list[xr.Dataset]
+    fields: list[str]
+    first: int
+
+
+def _task(writer: Writer, name: str, stretch: Stretch) -> _Task:
     fields = [name for name in [writer.manifest.attrs["field"]] if name in writer.arrays]
-    parts = []
-    for part in in_parts(writer, stretch.needed):
-        fronts = fronts_of(writer, part, *fields)
-        cubes = read_result(fronts, "A path").layers(*(fronts[name] for name in fields))
-        parts.append(tracer.maps([tracer.corridor.cut(cube) for cube in cubes]))
+    parts = in_parts(writer, stretch.needed, _DAYS_AT_ONCE)
+    first = stretch.rows.start - stretch.needed.start
+    return _Task(name, [fronts_of(writer, part, *fields) for part in parts], fields, first)
+
+
+def _traced(tracers: dict[str, Tracer], task: _Task) -> bytes:
+    tracer, parts = tracers[task.name], []
+    for fronts in map(in_bands, task.parts):
+        cubes = read_result(fronts, "A path").layers(*(fronts[name] for name in task.fields))
+        parts.append(tracer.maps(computed(*map(tracer.corridor.cut, cubes))))
     maps = [np.concatenate(each) for each in zip(*parts, strict=True)]
-    days, first = writer.days[stretch.needed], stretch.rows.start - stretch.needed.start
-    times = as_times(days[first:]).astype("datetime64[ms]")
-    return encode(as_table(times, tracer.rows(maps, days.astype(float), first)))
+    times = np.concatenate([fronts["time"].values for fronts in task.parts])
+    rows = tracer.rows(maps, as_days(times).astype(float), task.first)
+    return encode(as_table(times[task.first :].astype("datetime64[ms]"), rows))

@@ -6,22 +6,23 @@ The series come from all the sums, because the observed share depends on the who
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.region_sums import region_sums
+from oceanfront_xr._core.chunks import CELLS_AT_ONCE
+from oceanfront_xr._core.region_sums import sea_area
 from oceanfront_xr._core.result import read_result
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr._io.store.layout import ANSWERED_DAYS, BOOKKEEPING
 from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS, Sum
-from oceanfront_xr.errors import InputError
 from oceanfront_xr.intensity import intensity, region_means
-from oceanfront_xr.objects.transects import HOPPED, hops, position
-from oceanfront_xr.operations.store.fronts import answer_name, fronts_of, in_parts
+from oceanfront_xr.objects.transects import HOPPED, hops
+from oceanfront_xr.operations.store.fronts import answer_name, blank_fronts, fronts_of, in_parts
+from oceanfront_xr.operations.store.measuring import CROSSING, Measures, Stretch, naming
+from oceanfront_xr.operations.store.tasks import IN_TURN, Workers
 from oceanfront_xr.operations.store.writer import DetectedDay, Writer
 from oceanfront_xr.trends.labels import trend_labels
 
@@ -29,8 +30,9 @@ from oceanfront_xr.trends.labels import trend_labels
 _VERSION = 4
 _SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
 _COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
-_CROSSING = "front_longitude", "front_latitude", "peak_gradient"
 _MIN_OBSERVED = 0.25
+# A task also reads the days on either side of its own. Of large maps it holds a band at a time.
+_DAYS_PER_TASK = 6, 16
 
 
 class StoredSeries:
@@ -41,6 +43,7 @@ class StoredSeries:
     ) -> None:
         self.writer, self.weighted = writer, weighted
         self.regions, self.transects = regions, transects
+        self.measures = Measures(regions, transects, weighted)
         is_named = any(isinstance(region, str) for region in regions.values())
         self.more = ["front_class"] if is_named and "front_class" in writer.arrays else []
         # The sea that a regional network leaves out is no part of a region, and yet is not land.
@@ -48,6 +51,8 @@ class StoredSeries:
         self.counted = {"observed_days": "gradient", self.sea_count: answer_name(writer)}
         self.key = json.dumps([_VERSION, regions, transects, weighted])
         self._changed_days: list[int] = []
+        # The days whose maps are yet to be added to each cell's number of observed days.
+        self._uncounted: set[int] = set()
         # The sea whose area the store has.
         self._sea = self._observed_sea() if self.is_current else None
 
@@ -57,9 +62,7 @@ class StoredSeries:
 
     def check(self) -> None:
         """Refuse a region or a transect that does not suit the store."""
-        example = self._blank(np.ones(self.writer.arrays["gradient"].shape, bool))
-        list(self._sums(example))
-        self._positions(example)
+        self.measures.sums_and_crossings(blank_fronts(self.writer, *self.more), slice(None))
 
     def rebuild(self) -> None:
         """Lay out the series anew, for whatever days are stored."""
@@ -76,9 +79,10 @@ class StoredSeries:
         # A damaged map cannot be subtracted, so its count stands until every such map is mended.
         uncounted = np.isin(days, self._days_lacking(*self.counted.values()))
         days = days[~uncounted]
-        self._count(writer.rows(days[np.isin(days, writer.days)]), np.subtract)
+        counted = np.setdiff1d(days[np.isin(days, writer.days)], list(self._uncounted))
+        self._subtract(writer.rows(counted))
         writer.put(detected)
-        self._count(writer.rows(days), np.add)
+        self._uncounted.update(days.tolist())
         if uncounted.any() and not self._days_lacking(*self.counted.values()):
             self._count_anew()
         self._changed_days += detected
@@ -91,33 +95,63 @@ class StoredSeries:
         self._count_anew()
         self._changed_days += days
 
-    def derive(self) -> None:
+    def derive(self, workers: Workers = IN_TURN) -> None:
         """Bring the series up to date with the days that have changed."""
-        writer, sea = self.writer, self._observed_sea()
+        writer = self.writer
+        if len(self._changed_days) * writer.cells > CELLS_AT_ONCE:
+            writer.stage()
+            workers.with_store(self._measure)
+        elif self._changed_days:
+            self._measure(IN_TURN)
+        sea = self._observed_sea()
         if self._sea is None or not np.array_equal(sea, self._sea):
-            areas = [float(area.values) for _, area in self._sums(self._blank(sea))]
-            writer.set_fixed(_SEA_AREA, xr.Variable("region", np.array(areas)))
+            writer.set_fixed(_SEA_AREA, xr.Variable("region", self._sea_areas(sea)))
             self._sea = sea
-        if not self._changed_days:
-            return
-        for part in self._near(writer.rows(np.unique(self._changed_days))):
-            first = max(part.start - CLOUD_STEPS, 0)
-            held = range(first, min(part.stop + CLOUD_STEPS, len(writer.days)))
-            fronts = fronts_of(writer, held, *self.more)
+        if self._changed_days:
+            self._finish()
+            self._changed_days = []
+
+    def _measure(self, workers: Workers) -> None:
+        """Count the new days, and make the sums and positions of those near a change."""
+        writer = self.writer
+        changed = writer.rows(np.unique(self._changed_days))
+        parts = list(
+            self._near(changed, np.clip(len(changed) // (workers.room() + 1), *_DAYS_PER_TASK))
+        )
+        found = workers.map(Measures.of, self.measures, map(self._stretch, parts))
+        for part, (sums, crossings, counts) in zip(parts, found, strict=True):
             # A damaged day keeps the values that came from its whole maps.
-            rows = np.setdiff1d(part, writer.rows(self._days_lacking(*map(str, fronts))))
-            for column, (sums, _) in enumerate(self._sums(fronts)):
-                writer.fill(_SUMS, sums.values[rows - first], (rows, column))
-            own = fronts.isel(time=slice(part.start - first, part.stop - first))
-            for column, crossing in enumerate(self._positions(own)):
-                for name, array in crossing.items():
-                    writer.fill(name, array.values[rows - part.start], (rows, column))
-        self._finish()
-        self._changed_days = []
+            names = "front_mask", "gradient", answer_name(writer), *self.more
+            rows = np.setdiff1d(part, writer.rows(self._days_lacking(*names)))
+            for name, values in {_SUMS: sums, **crossings}.items():
+                writer.fill(name, values[rows - part.start], rows)
+            for name, source in self.counted.items():
+                if source in counts:
+                    self._change_counts(name, np.add, counts[source])
+            self._uncounted.difference_update(writer.days[part].tolist())
+
+    def _stretch(self, part: range) -> Stretch:
+        writer, first = self.writer, max(part.start - CLOUD_STEPS, 0)
+        held = range(first, min(part.stop + CLOUD_STEPS, len(writer.days)))
+        uncounted = [row - first for row in part if writer.days[row] in self._uncounted]
+        return Stretch(
+            fronts_of(writer, held, *self.more),
+            slice(part.start - first, part.stop - first),
+            dict.fromkeys(self.counted.values(), uncounted) if uncounted else {},
+        )
+
+    def _sea_areas(self, sea: np.ndarray) -> np.ndarray:
+        result, areas = read_result(blank_fronts(self.writer, *self.more), "A store"), []
+        looks = result.grid.arrange(xr.Variable(self.writer.arrays["gradient"].dims, sea)).values
+        for name, region in self.regions.items():
+            with naming(f"region {name!r}"):
+                areas.append(sea_area(result, region, looks))
+        return np.array(areas)
 
     def _observed_sea(self) -> np.ndarray:
         """Whether no day, one day or more observed each cell, which is what settles the sea."""
-        return np.minimum(self.writer.variable(self.sea_count).values, 2)
+        counts = self.writer.variable(self.sea_count).values
+        return (counts > 0).view(np.uint8) + (counts > 1)
 
     def _days_lacking(self, *names: str) -> list[int]:
         return [day for day in self.writer.damaged if self.writer.is_damaged(day, *names)]
@@ -127,20 +161,22 @@ class StoredSeries:
         attrs = {"long_name": "number of stored days that observed the cell"}
         for name in self.counted:
             writer.set_fixed(name, xr.Variable(like.dims, np.zeros(like.shape, np.int32), attrs))
-        self._count(np.arange(len(writer.days)), np.add)
+        self._uncounted = set(writer.days.tolist())
+        self._changed_days += self._uncounted
 
-    def _count(self, rows: np.ndarray, change: np.ufunc) -> None:
-        """Add these days to each cell's number of observed days, or subtract them."""
+    def _subtract(self, rows: np.ndarray) -> None:
+        """Take days that are about to be replaced out of the counts."""
         for name, source in self.counted.items():
-            counts = self.writer.variable(name).copy()
-            days = counts.values
             for row in rows.tolist():
-                change(days, np.isfinite(self.writer.scene(source, row)), out=days)
-            self.writer.set_fixed(name, counts)
+                self._change_counts(name, np.subtract, np.isfinite(self.writer.scene(source, row)))
+
+    def _change_counts(self, name: str, change: np.ufunc, by: np.ndarray) -> None:
+        counts = self.writer.variable(name).values
+        change(counts, by, out=counts)
 
     def _lay_out(self) -> None:
         writer, count = self.writer, len(self.regions)
-        example = self._blank(np.ones(writer.arrays["gradient"].shape, bool))
+        example = blank_fronts(writer, *self.more)
         series = intensity(example, weighted=self.weighted)
         labels = trend_labels(series)
         described = {"intensity": series, "trend_label": labels}
@@ -153,10 +189,10 @@ class StoredSeries:
             _SUMS, Array(("region", "sum"), (count, len(Sum)), "float64", DAYS_PER_TABLE_CHUNK)
         )
         writer.set_fixed("region", xr.Variable("region", np.array(list(self.regions), object)))
-        for name in "position", "transect", "hopped", *_CROSSING:
+        for name in "position", "transect", "hopped", *CROSSING:
             writer.drop(name)
         if self.transects:
-            for name, array in self._positions(example)[0].items():
+            for name, array in self.measures.crossings(example)[0].items():
                 attrs = {key: array.attrs[key] for key in ("long_name", "units")}
                 shape = ("transect",), (len(self.transects),), "float64"
                 writer.define(name, Array(*shape, DAYS_PER_TABLE_CHUNK, attrs))
@@ -170,7 +206,7 @@ class StoredSeries:
             "region",
             "transect",
             *_COMPANIONS,
-            *_CROSSING,
+            *CROSSING,
             "hopped",
             "provisional",
         )
@@ -180,25 +216,10 @@ class StoredSeries:
         for name in "intensity", "gradient":
             writer.set_attrs({"breaks": writer.manifest.attrs.get("breaks")}, name)
 
-    def _near(self, rows: np.ndarray) -> Iterator[range]:
+    def _near(self, rows: np.ndarray, least: int) -> Iterator[range]:
         for run in np.split(rows, np.flatnonzero(np.diff(rows) > 3 * CLOUD_STEPS) + 1):
             stop = min(int(run[-1]) + CLOUD_STEPS + 1, len(self.writer.days))
-            yield from in_parts(self.writer, range(max(int(run[0]) - CLOUD_STEPS, 0), stop))
-
-    def _sums(self, fronts: xr.Dataset) -> Iterator[tuple[xr.Variable, xr.Variable]]:
-        result = read_result(fronts, "A store")
-        for name, region in self.regions.items():
-            with _naming(f"region {name!r}"):
-                sums = region_sums(result, region, self.weighted)
-            yield sums
-
-    def _positions(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:
-        crossings = []
-        for name, line in self.transects.items():
-            with _naming(f"transect {name!r}"):
-                found = position(fronts, line)
-            crossings.append({"position": found} | {key: found[key] for key in _CROSSING})
-        return crossings
+            yield from in_parts(self.writer, range(max(int(run[0]) - CLOUD_STEPS, 0), stop), least)
 
     def _finish(self) -> None:
         """The series and their labels, from the sums of the whole record."""
@@ -216,30 +237,8 @@ class StoredSeries:
             hopped = hops(writer.column("position")[:, column], writer.days)
             writer.fill("hopped", hopped, (slice(None), column))
 
-    def _blank(self, looks: np.ndarray) -> xr.Dataset:
-        """One or two days without a front, which observed each cell so many times."""
-        days = np.arange(max(int(looks.max()), 1))
-        fronts = fronts_of(self.writer, range(0), *self.more)
-        variables = {
-            name: xr.Variable(
-                each.dims, np.zeros((len(days), *looks.shape), each.dtype), each.attrs
-            )
-            for name, each in fronts.data_vars.items()
-        }
-        variables["gradient"].values[looks <= days[:, None, None]] = np.nan
-        coordinates = {**fronts.coords.variables, "time": as_times(days)}
-        return xr.Dataset(variables, coordinates, fronts.attrs)
-
 
 def settings_of(writer: Writer) -> tuple[dict[str, Any], dict[str, Any], bool]:
     """The regions, the transects and the weighting that a store's series were made for."""
     regions, transects, weighted = json.loads(writer.manifest.series or "")[1:4]
     return regions, transects, weighted
-
-
-@contextmanager
-def _naming(culprit: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In the {culprit}: {error}") from None

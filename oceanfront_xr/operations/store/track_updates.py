@@ -1,33 +1,47 @@
-"""Bring a store's tracks up to date, from the first day that changed."""
+"""Bring a store's tracks up to date, from the first day that changed.
+
+Workers find each day's fronts, their overlaps with the days before, and at last their drift. In
+between the writer gives each front its track, which is the one step that must go in order of time.
+"""
 
 import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from oceanfront_xr._core.time import as_days, usual_step
+from oceanfront_xr._core.result import read_result
+from oceanfront_xr._core.runtime import prepare_worker
+from oceanfront_xr._core.time import MS_PER_DAY, usual_step
 from oceanfront_xr._io.store.manifest import TracksState
-from oceanfront_xr._io.store.track_files import (
-    encode,
-    file_of,
-    first_day_of,
-    read_tracks,
-    track_files,
-)
-from oceanfront_xr.objects import track
-from oceanfront_xr.operations.store.fronts import fronts_of, in_parts
+from oceanfront_xr._io.store.track_files import GEOMETRIES, shapes_by_day, with_shapes
+from oceanfront_xr.objects import objects
+from oceanfront_xr.objects.tracking.histories import drifts
+from oceanfront_xr.objects.tracking.identity import continue_tracks
+from oceanfront_xr.objects.tracking.linking import MAX_GAP, Links, links_of, memory_of
+from oceanfront_xr.objects.tracking.sketches import Sketch, sketches_of
+from oceanfront_xr.operations.store.fronts import blank_fronts, fronts_of, in_parts
+from oceanfront_xr.operations.store.tasks import Workers
+from oceanfront_xr.operations.store.track_writing import TrackFiles, days_of
 from oceanfront_xr.operations.store.writer import Writer
 
 # Raise this when track() changes its columns or their meaning: stores then track anew.
-_VERSION = 3
-_STEPS_REMEMBERED = 8
+_VERSION = 4
+# Linking needs the last four scenes, each of which may lie one and a half steps after the last.
+_STEPS_NEEDED = 4.5
 _CELLS_PER_FILE = 2**21
 _MOST_DAYS_PER_FILE = 64
 
 
-def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, int], None]) -> None:
-    days, cells = writer.days, math.prod(writer.arrays["gradient"].shape)
+def update_tracks(
+    writer: Writer, wanted: bool, workers: Workers, progress: Callable[[str, int, int], None]
+) -> None:
+    days = writer.days
     # As track() has it for the whole record. A part of the record may suggest another.
     step = max(usual_step(days), 1.0)
     state = writer.manifest.tracks
@@ -35,35 +49,115 @@ def update_tracks(writer: Writer, wanted: bool, progress: Callable[[str, int, in
         writer.drop_tracks()
         state = None
         writer.commit(arrays=False)
-    if not (wanted and len(days)):
+    if not (wanted and len(days)) or (state and state.until > days[-1]):
         return
-    per_file = min(max(_CELLS_PER_FILE // cells, 1), _MOST_DAYS_PER_FILE)
     if state is None:
+        per_file = min(max(_CELLS_PER_FILE // writer.cells, 1), _MOST_DAYS_PER_FILE)
         state = TracksState(version=_VERSION, step=step, days_per_file=per_file, until=int(days[0]))
-    per_file, memory = state.days_per_file, math.ceil(_STEPS_REMEMBERED * step)
-    rows = range(int(writer.rows(state.until)), len(days))
-    field = writer.manifest.attrs["field"]
+    workers.with_store(partial(_track_the_rest, writer, state, progress))
+
+
+def _track_the_rest(
+    writer: Writer, start: TracksState, progress: Callable[[str, int, int], None], workers: Workers
+) -> None:
+    state, days = writer.manifest.tracks or start, writer.days
+    step, tau = state.step, read_result(blank_fronts(writer), "A store").tau
+    last = int(days[max(writer.rows(state.until) - 1, 0)])
+    files = TrackFiles(writer, state, last - _memory(step) - _STEPS_NEEDED * step)
+    recent, done_before = files.read(), int(writer.rows(start.until))
+    # Rows that no later day changes, with the day that they end before. They wait for their drift.
+    settled: deque[tuple[pd.DataFrame, int]] = deque()
+    for task in workers.ahead(_tasks(writer, state, workers, recent, files.shapes)):
+        table, shapes, links = task.linked.result()
+        if len(table):
+            earlier = recent if len(recent) else None
+            recent, moves = continue_tracks(earlier, table, links, step, tau)
+            files.expect(shapes, workers.submit(_drifts, moves, *task.found))
+            stop = files.first_day_with(max(shapes) - _STEPS_NEEDED * step)
+            count = np.searchsorted(days_of(recent), stop)
+            settled.append((recent.iloc[:count], stop))
+            recent = recent.iloc[count:]
+        while len(settled) > workers.room():
+            files.write(*settled.popleft())
+            if writer.is_commit_due:
+                files.commit()
+        progress("Tracks", task.rows.stop - done_before, len(days) - done_before)
+    for rows, stop in *settled, (recent, int(days[-1]) + 1):
+        files.write(rows, stop)
+    files.commit()
+
+
+class _Task(NamedTuple):
+    """Stored days, with futures of ``_linked``, and of ``_found`` up to and including them."""
+
+    rows: range
+    linked: Any
+    found: list[Any]
+
+
+def _tasks(
+    writer: Writer,
+    state: TracksState,
+    workers: Workers,
+    stored: pd.DataFrame,
+    shapes: dict[int, bytes],
+) -> Iterator[_Task]:
+    days, memory, field = writer.days, _memory(state.step), writer.manifest.attrs["field"]
     more = [name for name in (field, "front_class") if name in writer.arrays]
-    for part in in_parts(writer, rows) if rows else ():
-        # The last labels of the earlier rows may change, so their files are written again.
-        recent = int(days[max(part.start - 1, 0)]) - memory
-        first_file = recent // per_file * per_file
-        earlier = read_tracks(writer, first_file, None)
-        is_recent = as_days(earlier["time"].to_numpy()) >= recent
-        fronts = fronts_of(writer, part, *more)
-        after = earlier[is_recent] if is_recent.any() else None
-        table = track(fronts, fronts[field] if field else None, after=after, step=step)
-        if not is_recent.all():
-            table = pd.concat([earlier[~is_recent], table], ignore_index=True)
-        files = as_days(table["time"].to_numpy()) // per_file * per_file
-        until = int(days[part.stop - 1]) + 1
-        # Files outside the record are those of days that were forgotten.
-        for key in track_files(writer):
-            if not days[0] - per_file < first_day_of(key) <= days[-1]:
-                writer.write(key, None)
-        for start in range(first_file, until, per_file):
-            own = slice(*np.searchsorted(files, [start, start + 1]))
-            writer.write(file_of(start), encode(table.iloc[own]) if files[own].size else None)
-        writer.record_tracks(state.model_copy(update={"until": until}))
-        writer.commit(arrays=False)
-        progress("Tracks", part.stop - rows.start, len(rows))
+    spacing_km = read_result(blank_fronts(writer), "A store").grid.spacing_km
+    # By their last days, the fronts that a new one may continue. They stay on the workers.
+    found = {
+        day: workers.submit(
+            _found_before, stored.loc[days_of(stored) == day, ["time"]], frame, spacing_km
+        )
+        for day, frame in shapes.items()
+        if day >= state.until - memory
+    }
+    for rows in in_parts(writer, range(writer.rows(state.until), len(days))):
+        found = {day: each for day, each in found.items() if day >= days[rows.start] - memory}
+        fronts = fronts_of(writer, rows, *more)
+        found[int(days[rows[-1]])] = workers.submit(_found, fronts, field, spacing_km)
+        yield _Task(rows, workers.submit(_linked, state.step, *found.values()), [*found.values()])
+
+
+def _memory(step: float) -> int:
+    """The most days that a track may go unseen."""
+    return math.floor(memory_of(step, MAX_GAP) / MS_PER_DAY)
+
+
+# What the workers do.
+
+
+@dataclass(frozen=True, repr=False)
+class _Found:
+    """Some days' fronts: the table without its geometries, those compressed, and their sketches."""
+
+    table: pd.DataFrame
+    shapes: dict[int, bytes]
+    sketches: list[Sketch]
+
+
+def _found(fronts: xr.Dataset, field: str, spacing_km: float) -> _Found:
+    prepare_worker()
+    fronts = fronts.compute()
+    table = objects(fronts, fronts[field] if field else None)
+    del fronts
+    plain = pd.DataFrame(table.drop(columns=GEOMETRIES))
+    return _Found(plain, shapes_by_day(table), sketches_of(table, spacing_km))
+
+
+def _found_before(times: pd.DataFrame, frame: bytes, spacing_km: float) -> _Found:
+    """The sketch of a day that has its tracks."""
+    return _Found(times, {}, sketches_of(with_shapes(times, [frame]), spacing_km))
+
+
+def _linked(step: float, *found: _Found) -> tuple[pd.DataFrame, dict[int, bytes], list[Links]]:
+    """All that the writer needs of the last of these."""
+    *earlier, new = found
+    sketches = [sketch for each in earlier for sketch in each.sketches]
+    return new.table, new.shapes, links_of(new.sketches, sketches, step)
+
+
+def _drifts(moves: pd.DataFrame, *found: _Found) -> pd.DataFrame:
+    lines = {sketch.time: sketch.lines for each in found for sketch in each.sketches}
+    return found[-1].table[["time"]].assign(**drifts(moves, lines))

@@ -1,9 +1,10 @@
 """The one writer's view of a store: change it in memory, then commit all of it at once."""
 
+import math
 import time
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,13 +28,19 @@ from oceanfront_xr._io.store.manifest import (
     SavedFailure,
     TracksState,
 )
-from oceanfront_xr._io.store.snapshot import Snapshot
+from oceanfront_xr._io.store.snapshot import Snapshot, StoredMaps
 from oceanfront_xr._io.store.track_files import track_files
 from oceanfront_xr.operations.store import journal
 
 SIGNATURE = f"{BOOKKEEPING}/signature"
 DIGEST = f"{BOOKKEEPING}/digest"
 CONTEXT = f"{BOOKKEEPING}/context"
+# With more bytes than this waiting, maps move to the journal, and other files are committed.
+_BYTES_IN_MEMORY = 2**25
+# A commit replaces some forty small files and a map of counts, and redoes the series of the last
+# days. So it comes once a second, or a second for each so many cells of a map.
+_SECONDS_PER_COMMIT = 1.0
+_CELLS_PER_SECOND = 2**20
 _SECONDS = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 _RECORDS: dict[str, tuple[str, dict[str, str]]] = {
     "complete": ("bool", {"long_name": "the day is stored"}),
@@ -67,6 +74,22 @@ class DetectedDay(NamedTuple):
     context: int
 
 
+@dataclass
+class WritersMaps(StoredMaps):
+    """Maps that may be uncommitted. Their files stay where they are until the next commit."""
+
+    in_memory: dict[int, bytes]
+    _paths: dict[int, Path] = field(default_factory=dict)
+
+    def content(self, row: int) -> Any:
+        if row in self.in_memory or not self.array.is_large:
+            return self.in_memory.get(row) or super().content(row)
+        # A large map is read in many bands, but checked only once.
+        if row not in self._paths:
+            self._paths[row] = self._find(row)[0]
+        return np.memmap(self._paths[row], mode="r")
+
+
 class Writer(Snapshot):
     """Use it only while holding the store's lock, and no further after an error.
 
@@ -85,6 +108,7 @@ class Writer(Snapshot):
         self._retire: dict[str, int] = {}
         self._removed_maps: set[str] = set()
         self._has_staged = False
+        self._committed_at = time.monotonic()
         self._damaged = dict(self.manifest.damaged)
 
     # What the store is
@@ -124,6 +148,11 @@ class Writer(Snapshot):
             self.define(name, array)
             if array.is_map and checksums_of(name) not in self.arrays:
                 self.define(checksums_of(name), Array((), (), "uint32", DAYS_PER_TABLE_CHUNK))
+
+    @property
+    def cells(self) -> int:
+        """The number of cells in a map."""
+        return math.prod(self.arrays["gradient"].shape)
 
     @property
     def input(self) -> str:
@@ -196,17 +225,26 @@ class Writer(Snapshot):
         """A day's compressed map, committed or not."""
         key = self.arrays[name].key(name, self.days[row] - self.manifest.origin)
         checksum = int(self._tables[checksums_of(name)][row])
-        generation = self.manifest.generation + int(self._has_staged)
-        return self._maps.get(key) or read_file(self.root, generation, key, checksum)
+        return self._maps.get(key) or read_file(self.root, self._generation, key, checksum)
 
-    def scene(self, name: str, row: int, out: np.ndarray | None = None) -> np.ndarray:
-        """A day's map. One that is known to be damaged is blank, or it would stop every run."""
-        array = self.arrays[name]
-        if not self.is_damaged(int(self.days[row]), name):
-            return array.decode(self.content(name, row), out)[0]
-        out = array.blank(1) if out is None else out
-        out[:] = array.fill
-        return out[0]
+    def maps(self, name: str, rows: np.ndarray) -> WritersMaps:
+        """Days' maps. One that is known to be damaged is blank, or it would stop every run."""
+        array, days, in_memory = self.arrays[name], self.days[rows], {}
+        for at, day in enumerate(days.tolist()):
+            if self.is_damaged(day, name):
+                in_memory[at] = array.encode(array.blank(1))
+            elif content := self._maps.get(array.key(name, day - self.manifest.origin)):
+                in_memory[at] = content
+        place = days - self.manifest.origin, self._tables[checksums_of(name)][rows]
+        return WritersMaps(self.root, self._generation, name, array, *place, in_memory)
+
+    def scene(self, name: str, row: int) -> np.ndarray:
+        return self.arrays[name].decode(self.maps(name, np.array([row])).content(0))[0]
+
+    @property
+    def _generation(self) -> int:
+        """The generation whose part of the journal may hold files."""
+        return self.manifest.generation + int(self._has_staged)
 
     def put(self, detected: Mapping[int, DetectedDay]) -> None:
         """Add days, or replace them."""
@@ -231,6 +269,8 @@ class Writer(Snapshot):
         tables["complete"][rows] = True
         tables["provenance/processed"][rows] = int(time.time())
         tables["provenance/software"][rows] = package_version()
+        if sum(map(len, self._maps.values())) > _BYTES_IN_MEMORY:
+            self.stage()
 
     def _put_map(self, name: str, row: int, content: bytes) -> bool:
         """Say whether the map differs from the one that was committed."""
@@ -296,13 +336,16 @@ class Writer(Snapshot):
     # Committing
 
     @property
-    def uncommitted_bytes(self) -> int:
-        return sum(map(len, self._maps.values()))
+    def is_commit_due(self) -> bool:
+        pause = _SECONDS_PER_COMMIT * max(self.cells / _CELLS_PER_SECOND, 1)
+        waiting = sum(len(each) for each in self._documents.values() if each)
+        return time.monotonic() - self._committed_at >= pause or waiting > _BYTES_IN_MEMORY
 
     def stage(self) -> None:
         """Move the waiting maps from memory to the disk, without committing them."""
-        journal.stage(self.root, self.manifest.generation + 1, self._maps)
-        self._maps, self._has_staged = {}, True
+        if self._maps:
+            journal.stage(self.root, self.manifest.generation + 1, self._maps)
+            self._maps, self._has_staged = {}, True
 
     def commit(self, arrays: bool = True) -> None:
         """Make every change visible at once. Without a change, nothing is written.
@@ -339,6 +382,7 @@ class Writer(Snapshot):
             self._saved = self.manifest.to_json()
         self._maps, self._documents, self._retire = {}, {}, {}
         self._removed_maps, self._has_staged = set(), False
+        self._committed_at = time.monotonic()
 
     def _zarr_files(self) -> dict[str, bytes]:
         """Every file of the zarr store but the maps."""

@@ -42,13 +42,16 @@ def test_a_full_disk(tmp_path):
     assert int(re.search(r"full disks: (\d+)", output)[1]) >= 3
 
 
-@pytest.mark.parametrize(("most_bytes", "counts"), [(2**26, [0, 4]), (1, [0, 1, 2, 3, 4])])
+@pytest.mark.parametrize(
+    ("seconds", "most_bytes", "counts"),
+    [(999, 2**26, [0, 4]), (999, 1, [0, 4]), (0, 1, [0, 1, 2, 3, 4])],
+)
 def test_quick_batches_share_a_commit_and_are_done_only_after_it(
-    tmp_path, monkeypatch, most_bytes, counts
+    tmp_path, monkeypatch, seconds, most_bytes, counts
 ):
     monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 1)
-    monkeypatch.setattr("oceanfront_xr.operations.runs.commits._SECONDS_PER_COMMIT", 999)
-    monkeypatch.setattr("oceanfront_xr.operations.runs.commits._BYTES_PER_COMMIT", most_bytes)
+    monkeypatch.setattr("oceanfront_xr.operations.store.writer._SECONDS_PER_COMMIT", seconds)
+    monkeypatch.setattr("oceanfront_xr.operations.store.writer._BYTES_IN_MEMORY", most_bytes)
     feed, sst, seen = Feed(tmp_path), sea(4, clouds=True), []
     feed.publish(sst)
     feed.run(progress=lambda stage, done, total: seen.append((done, feed.open().sizes["time"])))
@@ -58,7 +61,7 @@ def test_quick_batches_share_a_commit_and_are_done_only_after_it(
 
 def test_readers_see_whole_days_and_a_second_writer_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 1)
-    monkeypatch.setattr("oceanfront_xr.operations.runs.commits._SECONDS_PER_COMMIT", 0)
+    monkeypatch.setattr("oceanfront_xr.operations.store.writer._SECONDS_PER_COMMIT", 0)
     feed, sst = Feed(tmp_path), sea(10)
     feed.publish(sst[:5])
     feed.run()
@@ -110,7 +113,7 @@ def loaded_networks():
 
 def test_a_cluster_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
     monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 2)
-    monkeypatch.setattr("oceanfront_xr.operations.runs.commits._SECONDS_PER_COMMIT", 0)
+    monkeypatch.setattr("oceanfront_xr.operations.store.writer._SECONDS_PER_COMMIT", 0)
     options = {"precision": "float32"}
     feed, sst = Feed(tmp_path, method="default", options=options, regions=REGIONS), sea(24)
     feed.publish(sst)
