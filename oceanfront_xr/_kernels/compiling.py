@@ -24,11 +24,12 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     # Numba compiles again only when a kernel's own file changes, so after an upgrade it would go
     # on running the old code of other files. It names its cache after this name.
     function.__qualname__ += f"_{_fingerprint(sys.modules[function.__module__])}"
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
     try:
-        return numba.njit(function, cache=True, nogil=True, **options)
+        return numba.njit(function, cache=True, **options)
     except RuntimeError:
         _warn_of_no_cache()
-        return numba.njit(function, nogil=True, **options)
+        return numba.njit(function, **options)
 
 
 def step(function: Callable[..., Any]) -> Any:

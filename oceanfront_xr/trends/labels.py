@@ -147,15 +147,19 @@ def _label_rows(
 ) -> None:
     """Fill in the labels, and mark those that some future could change."""
     for row in range(len(changes)):
-        labels[row] = algorithm_one(changes[row], min_run, tau)
-        count = settled[row]
-        provisional[row, count:] = True
+        count, found = settled[row], algorithm_one(changes[row], min_run, tau)
+        longer = np.empty(count + min_run, changes.dtype)
+        for day in range(len(found)):
+            labels[row, day] = found[day]
+            provisional[row, day] |= day >= count
         # The past sees of the future only its first sign and whether that run gets confirmed.
         for change in (-np.inf, np.inf):
+            for day in range(len(longer)):
+                longer[day] = changes[row, day] if day < count else change
             for length in (1, min_run):
-                longer = np.concatenate((changes[row, :count], np.full(length, change)))
-                other = algorithm_one(longer, min_run, tau)
-                provisional[row, :count] |= other[:count] != labels[row, :count]
+                other = algorithm_one(longer[: count + length], min_run, tau)
+                for day in range(count):
+                    provisional[row, day] |= other[day] != found[day]
 
 
 @kernel
@@ -213,7 +217,9 @@ def algorithm_one(changes: np.ndarray, min_run: int, tau: float) -> np.ndarray:
         start = stop
     # Step 2, single-day cases: a large change keeps its sign, and a small one joins the runs round
     # it. As printed, this goes left to right and sees its own earlier labels.
-    for day in np.flatnonzero(alone):
+    for day in range(count):
+        if not alone[day]:
+            continue
         if abs(changes[day]) >= tau:
             labels[day] = signs[day]
         elif 0 < day < count - 1:

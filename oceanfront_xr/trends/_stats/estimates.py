@@ -9,14 +9,14 @@ from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.trends._stats import null
 from oceanfront_xr.trends._stats.least_squares import fit_lines
 from oceanfront_xr.trends._stats.noise import (
-    TABLE_SHAPE,
     Fit,
     Measure,
+    in_decades,
     is_mostly_floor,
-    score_series,
+    score_rows,
     without_season,
 )
-from oceanfront_xr.trends._stats.ranks import normal_p_value, pettitt_p_value, present
+from oceanfront_xr.trends._stats.ranks import normal_p_value, pettitt_p_value
 from oceanfront_xr.trends._stats.slopes import slope_interval
 from oceanfront_xr.trends.monthly import yearly_smoothing
 
@@ -114,14 +114,14 @@ def _judge(
     """
     count = np.isfinite(values).sum(axis=1)
     breaks = np.array(analysis.breaks, np.int64)
-    table, step_gain = _score_rows(values, adjusted, breaks, null.waves(count), not analysis.paper)
+    table, step_gain = score_rows(values, adjusted, breaks, null.waves(count), not analysis.paper)
     change, slope = table[:, Fit.CHANGE], table[:, : len(LINES), Measure.ESTIMATE]
     splits = change[:, Measure.ESTIMATE].astype(np.int64)
     # The standard errors of the slopes that are by least squares.
     error = np.full(slope.shape, np.nan)
     if analysis.paper:
         # Smoothing turns a step into a ramp, so the two are told apart without it.
-        step_gain = _score_rows(anomalies, anomalies, _NO_BREAKS, null.waves(count), True)[1]
+        step_gain = score_rows(anomalies, anomalies, _NO_BREAKS, null.waves(count), True)[1]
         # The textbook tests take the months for independent.
         table[..., Measure.INFLATION] = 1
         p_values = normal_p_value(null.standardised(table))
@@ -177,21 +177,10 @@ def _fit_rows(
     """The tables of ``fit_lines`` for the chosen series, and NaN for the rest."""
     tables = np.full((len(rows), len(LINES), 3), np.nan)
     for row in np.flatnonzero(chosen):
-        months, _, values, edges = _in_decades(rows[row], breaks)
+        months, _, values, edges = in_decades(rows[row], breaks)
         its_adjusted, waves = adjusted[row, months], int(null.waves(len(values)))
         fit_lines(months, values, its_adjusted, edges, splits[row], waves, tables[row])
     return tables
-
-
-@kernel
-def _in_decades(row: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A series' months, times and values without its gaps, and the edges of its known steps."""
-    indices, times, values = present(np.arange(len(row)) / 120, row)
-    edges = np.zeros(len(breaks) + 2, np.int64)
-    for which in range(len(breaks)):
-        edges[which + 1] = (indices < breaks[which]).sum()
-    edges[-1] = len(indices)
-    return indices, times, values, edges
 
 
 @kernel
@@ -206,27 +195,15 @@ def _without_seasons(rows: np.ndarray, first_month: int, breaks: np.ndarray) -> 
             for index in range(month, rows.shape[1], 12):
                 if years < _LEAST_YEARS_OF_A_MONTH or np.isinf(rows[row, index]):
                     result[row, index] = np.nan
-        indices, times, values, edges = _in_decades(result[row], breaks)
+        indices, times, values, edges = in_decades(result[row], breaks)
         if len(values):
-            values = without_season(times, values, (indices + first_month) % 12, edges)
+            months = np.empty(len(values), np.int64)
+            for position in range(len(values)):
+                months[position] = (indices[position] + first_month) % 12
+            values = without_season(times, values, months, edges)
             for position in range(len(values)):
                 result[row, indices[position]] = values[position]
     return result
-
-
-@kernel
-def _score_rows(
-    rows: np.ndarray, adjusted: np.ndarray, breaks: np.ndarray, waves: np.ndarray, refine: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """``score_series`` for each row: its tables, and how much better a step fits than a line."""
-    tables, step_gain = np.empty((len(rows), *TABLE_SHAPE)), np.empty(len(rows))
-    for row in range(len(rows)):
-        _, times, values, edges = _in_decades(rows[row], breaks)
-        its_adjusted = _in_decades(adjusted[row], breaks)[2]
-        step_gain[row] = score_series(
-            times, values, its_adjusted, edges, waves[row], refine, tables[row]
-        )
-    return tables, step_gain
 
 
 @kernel
@@ -241,14 +218,14 @@ def _describe_lines(
     figures = np.full((4, len(rows), len(LINES)), np.nan)
     change_index = np.full(len(rows), np.nan)
     for row in range(len(rows)):
-        indices, times, values, edges = _in_decades(rows[row], breaks)
+        indices, times, values, edges = in_decades(rows[row], breaks)
         count, split = len(values), splits[row]
         if split:
             change_index[row] = indices[split]
         for line, (start, stop) in enumerate(((0, count), (0, split), (split, count), (0, count))):
             ends = np.array([0, stop - start])
             if line == Fit.ADJUSTED.value:
-                values, ends = _in_decades(adjusted[row], breaks)[2], edges
+                values, ends = in_decades(adjusted[row], breaks)[2], edges
             if split or line in (Fit.WHOLE.value, Fit.ADJUSTED.value):
                 out, part = figures[:, row, line], values[start:stop]
                 out[0], out[1] = slope_interval(times[start:stop], part, ends, reach[row, line])

@@ -22,7 +22,7 @@ def fit_lines(
 ) -> None:
     """Fill in each line's slope per decade, its standard error and the noise's persistence.
 
-    ``months`` are the indices of the values, and the other arguments are as for ``score_series``.
+    ``months`` are the indices of the values, and the other arguments are as for ``_score_series``.
     """
     count = len(values)
     cosines = slow_cosines(count, waves)

@@ -2,10 +2,17 @@
 
 from enum import IntEnum
 
+import numba
 import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.trends._stats.ranks import kendall, kendall_within, pettitt_split
+from oceanfront_xr.trends._stats.ranks import (
+    kendall,
+    kendall_within,
+    pettitt_split,
+    present,
+    ranked,
+)
 from oceanfront_xr.trends._stats.slopes import median_slope
 
 LEAST_SEGMENT = 24
@@ -14,7 +21,7 @@ _ROUNDING = 1e-9
 
 
 class Fit(IntEnum):
-    """The rows of ``score_series``."""
+    """The rows of a table from ``score_rows``."""
 
     WHOLE = 0
     BEFORE = 1
@@ -33,13 +40,45 @@ class Measure(IntEnum):
     PERSISTENCE = 4
 
 
-TABLE_SHAPE = len(Fit), len(Measure)
+_TABLE_SHAPE = len(Fit), len(Measure)
+
+
+@kernel
+def _summary(values: np.ndarray) -> tuple[float, float, float]:
+    """The least, the mean and the most. NumPy's reductions would compile for seconds."""
+    least, total, most = np.inf, 0.0, -np.inf
+    for value in values:
+        least, total, most = min(least, value), total + value, max(most, value)
+    return least, total / len(values), most
+
+
+@kernel
+def _size(values: np.ndarray) -> float:
+    least, _, most = _summary(values)
+    return max(-least, most)
 
 
 @kernel
 def is_mostly_floor(values: np.ndarray) -> bool:
     """Whether over half of the values are the lowest, as where fronts are rare."""
-    return 2 * (values == values.min()).sum() > len(values)
+    least, ties = _summary(values)[0], 0
+    for value in values:
+        ties += value == least
+    return 2 * ties > len(values)
+
+
+@kernel
+def in_decades(row: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A series' months, times and values without its gaps, and the edges of its known steps."""
+    decades, edges = np.empty(len(row)), np.zeros(len(breaks) + 2, np.int64)
+    for month in range(len(row)):
+        decades[month] = month / 120
+    indices, times, values = present(decades, row)
+    for which in range(len(breaks)):
+        for month in indices:
+            edges[which + 1] += month < breaks[which]
+    edges[-1] = len(indices)
+    return indices, times, values, edges
 
 
 @kernel
@@ -51,28 +90,30 @@ def without_season(
         season = _median_season(values, months)
     else:
         season = _fitted_season(times, values, months, edges)
-    result = values - season[months]
-    result += values.mean() - result.mean()
+    result, shift = np.empty(len(values)), 0.0
+    for month in months:
+        shift += season[month] / len(values)
+    for index in range(len(values)):
+        result[index] = values[index] - season[months[index]] + shift
     # Ranks would find a trend in the rounding errors of a pure cycle.
-    if result.max() - result.min() <= _ROUNDING * np.abs(values).max():
-        result[:] = result[0]
+    least, _, most = _summary(result)
+    if most - least <= _ROUNDING * _size(values):
+        result.fill(result[0])
     return result
 
 
 @kernel
 def _median_season(values: np.ndarray, months: np.ndarray) -> np.ndarray:
     """For a series mostly at its floor, whose zeros monthly means would untie."""
-    season = np.zeros(12)
+    season, own = np.zeros(12), np.empty(len(values))
     for month in range(12):
-        own = values[months == month]
-        if len(own):
-            season[month] = _ranked(own, (len(own) - 1) // 2)
+        years = 0
+        for index in range(len(values)):
+            own[years] = values[index]
+            years += months[index] == month
+        if years:
+            season[month] = ranked(own[:years], (years - 1) // 2)
     return season
-
-
-@kernel
-def _ranked(values: np.ndarray, rank: int) -> float:
-    return np.partition(values, rank)[rank]
 
 
 @kernel
@@ -84,7 +125,7 @@ def _fitted_season(
     Residuals are clipped, so that one wild month does not shift that month in every year.
     """
     count = len(values)
-    residuals = values - values.mean()
+    residuals = off_levels(values, _edges(count, count))
     season, years, limit = np.zeros(12), np.zeros(12), np.inf
     for month in months:
         years[month] += 1
@@ -93,12 +134,15 @@ def _fitted_season(
         shift = np.zeros(12)
         for index in range(count):
             shift[months[index]] += min(max(residuals[index], -limit), limit)
-        shift /= np.maximum(years, 1)
-        season += shift
+        for month in range(12):
+            shift[month] /= max(years[month], 1)
+            season[month] += shift[month]
         for index in range(count):
             residuals[index] -= shift[months[index]]
         _remove_line(times, residuals, edges, limit)
-        limit = 4 * np.abs(residuals).mean()
+        limit = 0.0
+        for residual in residuals:
+            limit += 4 * abs(residual) / count
     return season
 
 
@@ -119,11 +163,35 @@ def _remove_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray, limit
             rise += offsets[index] * min(max(values[index], -limit), limit)
             run += offsets[index] ** 2
             values[index] -= level
-    values -= offsets * (rise / run if run else 0.0)
+    for index in range(len(values)):
+        values[index] -= offsets[index] * (rise / run if run else 0.0)
 
 
 @kernel
-def score_series(
+def _edges(split: int, count: int) -> np.ndarray:
+    """Of a series in two parts, of which the second may be empty."""
+    edges = np.zeros(3, np.int64)
+    edges[1], edges[2] = split, count
+    return edges
+
+
+@kernel
+def score_rows(
+    rows: np.ndarray, adjusted: np.ndarray, breaks: np.ndarray, waves: np.ndarray, refine: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """``_score_series`` for each row: its tables, and how much better a step fits than a line."""
+    tables, step_gain = np.full((len(rows), *_TABLE_SHAPE), np.nan), np.empty(len(rows))
+    for row in range(len(rows)):
+        _, times, values, edges = in_decades(rows[row], breaks)
+        its_adjusted = in_decades(adjusted[row], breaks)[2]
+        step_gain[row] = _score_series(
+            times, values, its_adjusted, edges, waves[row], refine, tables[row]
+        )
+    return tables, step_gain
+
+
+@numba.njit(inline="always")
+def _score_series(
     times: np.ndarray,
     values: np.ndarray,
     adjusted: np.ndarray,
@@ -146,11 +214,10 @@ def score_series(
         126-135.
     """
     count = len(values)
-    table[:] = np.nan
     cosines = slow_cosines(count, waves)
     # The whole record: Mann-Kendall and Theil-Sen. The noise is what the line leaves, as ranks,
     # since the scores are sums over ranks.
-    whole = np.array([0, count])
+    whole = _edges(count, count)
     score, variance, _, ranks = kendall(values)
     slope, off_line = _off_line(times, values, whole)
     _record(
@@ -159,27 +226,30 @@ def score_series(
 
     # The change point: Pettitt's test.
     statistic, split = pettitt_split(ranks)
-    halves = np.array([0, split, count])
+    halves = _edges(split, count)
     # The step is taken out, or it would pass for memory and hide itself.
     memory = slow_memory(off_levels(ranks, halves), cosines)
     if refine and split:
         halves[1] = split = _refined_split(values, split)
     # U(t) sums twice the ranks, so this is the scale of its square.
-    spread = 4 * count * (ranks**2).mean()
+    spread = 4 * count * _lag_one(ranks)[0]
     _record(table[Fit.CHANGE.value], split, statistic, spread, memory)
 
     # Each side of the change.
-    slopes, off_lines = np.empty(2), np.empty(count)
-    for side in range(2):
-        part = slice(halves[side], halves[side + 1])
-        ends = halves[side : side + 2] - halves[side]
-        slopes[side], off_lines[part] = _off_line(times[part], values[part], ends)
+    before, off_before = _off_line(times[:split], values[:split], _edges(split, split))
+    rest = count - split
+    after, off_after = _off_line(times[split:], values[split:], _edges(rest, rest))
+    off_lines = np.empty(count)
+    for index in range(count):
+        off_lines[index] = off_before[index] if index < split else off_after[index - split]
     # One side alone is too short to show its noise.
     memory = slow_memory(kendall(off_lines)[3], cosines)
     for side in range(2):
         if split and halves[side + 1] - halves[side] >= LEAST_SEGMENT:
             score, variance = kendall_within(values, halves[side : side + 2])
-            _record(table[Fit.BEFORE.value + side], slopes[side], score, variance, memory)
+            _record(
+                table[Fit.BEFORE.value + side], after if side else before, score, variance, memory
+            )
 
     # Allowing for known steps: only pairs that no step parts.
     if len(edges) > 2:
@@ -202,11 +272,13 @@ def _refined_split(values: np.ndarray, split: int) -> int:
     """Pettitt's date leans to the middle of the record, by months even for a clean step."""
     # A few wild months must move neither the levels nor the date.
     tail = len(values) // 40 + 1
-    low, high = _ranked(values, tail), _ranked(values, len(values) - 1 - tail)
-    tamed = np.minimum(np.maximum(values, low), high)
+    tamed = values.copy()
+    low, high = ranked(tamed, tail), ranked(tamed, len(values) - 1 - tail)
+    for index in range(len(values)):
+        tamed[index] = min(max(values[index], low), high)
     for _ in range(2):
         # Given the two levels, the least-squares date is where this sum is lowest.
-        before, after = tamed[:split].mean(), tamed[split:].mean()
+        before, after = _summary(tamed[:split])[1], _summary(tamed[split:])[1]
         total = least = 0.0
         for index in range(len(values) - 1):
             total += (tamed[index] - (before + after) / 2) * (after - before)
@@ -228,20 +300,26 @@ def _off_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tuple
     slope = median_slope(times, values, edges)
     if np.isnan(slope):
         return slope, np.zeros(len(values))
-    residuals = off_levels(values - slope * times, edges)
+    tilted = np.empty(len(values))
+    for index in range(len(values)):
+        tilted[index] = values[index] - slope * times[index]
+    residuals = off_levels(tilted, edges)
     # The pair that gives the slope ties, as does all of an exact line: rounding must not rank them.
-    unit = _ROUNDING * np.abs(values).max() + 1e-300
-    return slope, np.rint(residuals / unit) * unit
+    unit = _ROUNDING * _size(values) + 1e-300
+    for index in range(len(values)):
+        residuals[index] = np.rint(residuals[index] / unit) * unit
+    return slope, residuals
 
 
 @kernel
 def off_levels(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The values less their mean between each two edges."""
-    residuals = values.copy()
+    residuals = np.empty(len(values))
     for part in range(len(edges) - 1):
         if edges[part + 1] > edges[part]:
-            stretch = residuals[edges[part] : edges[part + 1]]
-            stretch -= stretch.mean()
+            level = _summary(values[edges[part] : edges[part + 1]])[1]
+            for index in range(edges[part], edges[part + 1]):
+                residuals[index] = values[index] - level
     return residuals
 
 
@@ -295,7 +373,10 @@ def slow_memory(residuals: np.ndarray, cosines: np.ndarray) -> tuple[float, floa
     # A fitted line and a finite record both bias the correlation low.
     persistence = min(max(correlation + (2 + 4 * correlation) / count, 0.0), MOST_PERSISTENCE)
     # The correlation a season apart shows memory that white noise hides at lag one.
-    distant = (residuals[4:] * residuals[:-4]).sum() / count / variance
+    distant = 0.0
+    for index in range(4, count):
+        distant += residuals[index] * residuals[index - 4]
+    distant /= count * variance
     slow = min(max(persistence, max(distant, 0.0) ** 0.25), MOST_PERSISTENCE)
     # The equal-weighted cosine estimate of the long-run variance.
     power = 0.0

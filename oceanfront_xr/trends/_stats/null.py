@@ -9,14 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.trends._stats.noise import (
-    MOST_PERSISTENCE,
-    TABLE_SHAPE,
-    Fit,
-    Measure,
-    score_series,
-)
+from oceanfront_xr.trends._stats.noise import MOST_PERSISTENCE, Fit, Measure, score_rows
 from oceanfront_xr.trends._stats.ranks import kendall_z
 
 LEAST_VALUES = 30
@@ -85,9 +78,15 @@ def _rescale(values: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray
 @lru_cache(maxsize=1024)
 def _null_quantiles(length: int, persistence: float, breaks: tuple[float, ...]) -> np.ndarray:
     """Tests x levels. Each surrogate picks its own change point, as the real series did."""
-    shocks = np.random.default_rng(_SEED).standard_normal((_SURROGATES, length))
-    edges = np.rint(np.array([0, *breaks, 1]) * length).astype(np.int64)
-    scores = standardised(_score_surrogates(shocks, persistence, edges, int(waves(length))))
+    noise = np.random.default_rng(_SEED).standard_normal((_SURROGATES, length))
+    # AR(1) noise, started at its stationary variance.
+    noise[:, 0] /= np.sqrt(1 - persistence**2)
+    for month in range(1, length):
+        noise[:, month] += persistence * noise[:, month - 1]
+    steps = np.rint(np.array(breaks) * length).astype(np.int64)
+    scores = standardised(
+        score_rows(noise, noise, steps, waves(np.full(len(noise), length)), True)[0]
+    )
     # The two sides have the same law, so they are pooled.
     sides = scores[:, [Fit.BEFORE, Fit.AFTER]]
     quantiles = np.full((len(Fit), len(_LEVELS)), np.nan)
@@ -96,19 +95,3 @@ def _null_quantiles(length: int, persistence: float, breaks: tuple[float, ...]) 
         if np.isfinite(sample).any():
             quantiles[test] = np.nanquantile(sample, 1 - _LEVELS)
     return quantiles
-
-
-@kernel
-def _score_surrogates(
-    shocks: np.ndarray, persistence: float, edges: np.ndarray, waves: int
-) -> np.ndarray:
-    tables = np.empty((len(shocks), *TABLE_SHAPE))
-    times = np.arange(shocks.shape[1]) * 1.0
-    for row in range(len(shocks)):
-        series = shocks[row]
-        # AR(1) noise, started at its stationary variance.
-        series[0] /= np.sqrt(1 - persistence**2)
-        for index in range(1, len(series)):
-            series[index] += persistence * series[index - 1]
-        score_series(times, series, series, edges, waves, True, tables[row])
-    return tables

@@ -19,7 +19,7 @@ def sort_counting(keys: np.ndarray, order: np.ndarray) -> int:
     """
     count = len(keys)
     source, source_order = keys, order
-    target, target_order = np.empty_like(keys), np.empty_like(order)
+    target, target_order = np.empty(count), np.empty(count, np.int64)
     inversions, width, swapped = 0, 1, False
     while width < count:
         for start in range(0, count, 2 * width):
@@ -47,6 +47,27 @@ def sort_counting(keys: np.ndarray, order: np.ndarray) -> int:
 
 
 @kernel
+def ranked(values: np.ndarray, rank: int) -> float:
+    """The value of a rank, counted from 0, by Hoare's selection. It reorders the values.
+
+    Numba takes seconds to compile ``np.partition``.
+    """
+    first, last = 0, len(values) - 1
+    while first < last:
+        pivot, left, right = values[rank], first, last
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while values[right] > pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        first, last = left if right < rank else first, right if rank < left else last
+    return values[rank]
+
+
+@kernel
 def kendall(values: np.ndarray) -> tuple[float, float, float, np.ndarray]:
     """Kendall's S against time, its variance, the tied pairs, and midranks centred on zero.
 
@@ -57,7 +78,9 @@ def kendall(values: np.ndarray) -> tuple[float, float, float, np.ndarray]:
         the American Statistical Association 61, 436-439.
     """
     count = len(values)
-    keys, order = values.copy(), np.arange(count)
+    keys, order = np.empty(count), np.empty(count, np.int64)
+    for index in range(count):
+        keys[index], order[index] = values[index], index
     falling = sort_counting(keys, order)
     ranks = np.empty(count)
     variance, tied, start = count * (count - 1.0) * (2 * count + 5), 0.0, 0

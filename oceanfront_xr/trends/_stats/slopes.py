@@ -10,7 +10,7 @@ Only pairs between the same two ``edges`` count, which gives a slope that allows
 import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.trends._stats.ranks import kendall, sort_counting
+from oceanfront_xr.trends._stats.ranks import kendall, ranked, sort_counting
 
 # Secant steps that miss this often have met ties or outliers, and take turns with bisection.
 _PATIENCE = 6
@@ -28,8 +28,8 @@ def median_slope(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> fl
     pairs = _pairs(edges)
     if pairs == 0:
         return np.nan
-    found = _ranked_slopes(times, values, edges, np.array([(pairs - 1) // 2, pairs // 2]))
-    return (found[0] + found[1]) / 2
+    low, high = _ranked_slopes(times, values, edges, ((pairs - 1) // 2, pairs // 2))
+    return (low + high) / 2
 
 
 @kernel
@@ -48,8 +48,7 @@ def slope_interval(
         return np.nan, np.nan
     low = max(int(np.rint((pairs - reach) / 2)) - 1, 0)
     high = min(int(np.rint((pairs + reach) / 2)), pairs - 1)
-    found = _ranked_slopes(times, values, edges, np.array([low, high]))
-    return found[0], found[1]
+    return _ranked_slopes(times, values, edges, (low, high))
 
 
 @kernel
@@ -63,9 +62,9 @@ def _pairs(edges: np.ndarray) -> int:
 
 @kernel
 def _ranked_slopes(
-    times: np.ndarray, values: np.ndarray, edges: np.ndarray, ranks: np.ndarray
-) -> np.ndarray:
-    """The pairwise slopes of these rising ranks, counted from 0.
+    times: np.ndarray, values: np.ndarray, edges: np.ndarray, ranks: tuple[int, int]
+) -> tuple[float, float]:
+    """The pairwise slopes of two rising ranks, counted from 0.
 
     Slope selection by counting inversions, with secant steps in place of the paper's random
     samples. ``below`` pairs have a slope under ``slope``, and ``density`` is their number per unit
@@ -130,8 +129,8 @@ def _ranked_slopes(
             if pinned:
                 break
         else:
-            found[which] = np.partition(met[:crossed], rank - first)[rank - first]
-    return found
+            found[which] = ranked(met[:crossed], rank - first)
+    return found[0], found[1]
 
 
 @kernel
