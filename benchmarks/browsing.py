@@ -23,8 +23,8 @@ window.pixelOf = (name, x, y) => {
     const view = plotView(name), corner = view.canvas_view.el.getBoundingClientRect()
     return [corner.x + view.frame.x_scale.compute(x), corner.y + view.frame.y_scale.compute(y)]
 }
-window.dataOf = (name) => plotView("map").model.renderers.find(
-    (each) => each.data_source.name == name).data_source.data
+window.sourceOf = (name) => plotView("map").model.renderers.find(
+    (each) => each.data_source.name == name).data_source
 """
 
 
@@ -58,13 +58,15 @@ def chromium():
 
 
 def new_tab(browser, problems, width=1366):
-    """A tab that cannot leave this machine. Errors and outside requests go to ``problems``."""
+    """A laptop's or a phone's tab. Errors, and requests that would leave, go to ``problems``."""
 
     def refuse(route):
         problems.append(f"Request for {route.request.url}")
         route.abort()
 
-    page = browser.new_page(viewport={"width": width, "height": 900})
+    is_phone = width < 600
+    size = {"width": width, "height": 844 if is_phone else 768}
+    page = browser.new_page(viewport=size, has_touch=is_phone, is_mobile=is_phone)
     page.set_default_timeout(60_000)
     page.add_init_script(_HELPERS)
     page.route(re.compile(r"^https?://(?!(127\.0\.0\.1|localhost):)"), refuse)
@@ -77,9 +79,16 @@ def wait_for_plot(page, name="map"):
     page.wait_for_function("(name) => !!plotView(name)", arg=name)
 
 
-def drag(page, start, end):
-    """Drag across the map between two (longitude, latitude) points."""
-    first, last = (page.evaluate("(at) => pixelOf('map', ...at)", list(at)) for at in (start, end))
+def pixel_of(page, point, plot="map"):
+    """Where a point of a plot's data is in the window, once the plot is scrolled into it."""
+    wait_for_plot(page, plot)
+    page.evaluate("(name) => plotView(name).el.scrollIntoView({block: 'nearest'})", plot)
+    return page.evaluate("(at) => pixelOf(...at)", [plot, *point])
+
+
+def drag(page, start, end, plot="map"):
+    """Drag between two points of a plot's data, such as (longitude, latitude)."""
+    first, last = (pixel_of(page, at, plot) for at in (start, end))
     page.mouse.move(*first)
     page.mouse.down()
     page.mouse.move(*last, steps=5)

@@ -28,7 +28,7 @@ sources:
 """
 # From an action until the map has a new image and the browser has drawn it.
 TIMED = """async (action) => {
-    const view = plotView("map"), source = view.model.renderers[1].data_source
+    const view = plotView("map"), source = sourceOf("image")
     const [before, start] = [source.data.image[0], performance.now()]
     const frame = () => new Promise(requestAnimationFrame)
     if (action == "zoom") {

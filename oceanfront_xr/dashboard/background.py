@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import panel as pn
 from panel.io.state import set_curdoc
@@ -15,56 +15,90 @@ from oceanfront_xr.errors import InputError
 class _Request(NamedTuple):
     key: Hashable
     compute: Callable[[], Any]
-    draw: Callable[[Any], list]
+    use: Callable[[Any], None]
 
 
-class BackgroundPane:
-    """A place for something slow, which is computed on a thread. The latest request wins."""
+class Background:
+    """Something slow, which is computed on a thread. The latest request wins.
 
-    def __init__(self, waiting: str) -> None:
-        self.layout, self._waiting = column(), waiting
+    It starts once no newer request has come for ``patience`` milliseconds. Outside a server's
+    session there is no page to hold up, and it is done at once.
+    """
+
+    def __init__(self, failed: Callable[[str], None], patience: int = 0) -> None:
+        self._failed, self._patience = failed, patience
         self._wanted: _Request | None = None
         self._busy = False
 
-    def fill(self, key: Hashable, compute: Callable[[], Any], draw: Callable[[Any], list]) -> bool:
-        """Show ``draw(compute())``, and say whether that differs from the last request."""
-        if self._wanted and self._wanted.key == key:
-            return False
-        self._wanted = _Request(key, compute, draw)
-        if not len(self.layout):
-            self.layout[:] = [text(html("message", self._waiting))]
-        self.layout.loading = len(self.layout) > 1
-        if not self._busy:
+    def ask(self, key: Hashable, compute: Callable[[], Any], use: Callable[[Any], None]) -> None:
+        """Call ``use(compute())``, unless the last request had this key."""
+        if self.has(key):
+            return
+        self._wanted = wanted = _Request(key, compute, use)
+        if not (pn.state.curdoc and pn.state.curdoc.session_context):
+            self._deliver(wanted, _outcome(compute))
+        elif not self._busy:
             self._busy = True
             # Panel drops what changes while the browser is still loading the page.
             pn.state.onload(self._start)
-        return True
+
+    def has(self, key: Hashable) -> bool:
+        return self._wanted is not None and self._wanted.key == key
+
+    def cancel(self) -> None:
+        self._wanted = None
 
     def _start(self) -> None:
-        assert self._wanted is not None
-        wanted, document = self._wanted, cast(Any, pn.state.curdoc)
+        wanted, document = self._wanted, pn.state.curdoc
+        self._busy = wanted is not None
+        if wanted is None or document is None:
+            return
 
         def work() -> None:
-            try:
-                outcome = wanted.compute()
-            except Exception as error:
-                outcome = error
+            outcome = _outcome(wanted.compute) if self._wanted is wanted else None
             # A page that was closed meanwhile has no session.
             if document.session_context:
                 document.add_next_tick_callback(lambda: finish(outcome))
 
         def finish(outcome: Any) -> None:
-            self._busy = False
             with set_curdoc(document):
                 if self._wanted is not wanted:
                     return self._start()
-                self.layout.loading = False
-                if not isinstance(outcome, Exception):
-                    self.layout[:] = wanted.draw(outcome)
-                    return
-                self.layout[:] = [text(html("message", str(outcome), "warn"))]
-                if not isinstance(outcome, InputError | OSError):
-                    raise outcome
+                self._busy = False
+                with pn.io.hold():
+                    self._deliver(wanted, outcome)
 
-        self._busy = True
-        threading.Thread(target=work, daemon=True).start()
+        thread = threading.Timer(self._patience / 1000, work)
+        thread.daemon = True
+        thread.start()
+
+    def _deliver(self, request: _Request, outcome: Any) -> None:
+        if not isinstance(outcome, Exception):
+            return request.use(outcome)
+        self._failed(str(outcome))
+        if not isinstance(outcome, InputError | OSError):
+            raise outcome
+
+
+def _outcome(compute: Callable[[], Any]) -> Any:
+    try:
+        return compute()
+    except Exception as error:
+        return error
+
+
+class BackgroundPane:
+    """A place on the page for the result of a ``Background``."""
+
+    def __init__(self, waiting: str) -> None:
+        self.layout = column(text(html("message", waiting)))
+        self._work = Background(lambda words: self._show([text(html("message", words, "warn"))]))
+
+    def fill(self, key: Hashable, compute: Callable[[], Any], draw: Callable[[Any], list]) -> None:
+        """Show ``draw(compute())``. Until then, what is there is greyed out."""
+        if not self._work.has(key):
+            self.layout.loading = len(self.layout) > 1
+            self._work.ask(key, compute, lambda outcome: self._show(draw(outcome)))
+
+    def _show(self, items: list) -> None:
+        self.layout.param.update(objects=items, loading=False)

@@ -10,23 +10,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from oceanfront_xr import operations
+from oceanfront_xr._core.quantities import CHLOROPHYLL, quantity_of, standard_units
 from oceanfront_xr._core.result import answered, is_regional
-from oceanfront_xr._core.time import time_steps, today
+from oceanfront_xr._core.time import as_days, time_steps, today
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.boxes import Box
-from oceanfront_xr._io.store.reading import open_store
+from oceanfront_xr._io.store.reading import as_dataset, with_method_coordinates
+from oceanfront_xr._io.store.snapshot import Snapshot
+from oceanfront_xr._io.store.track_files import read_tracks
 from oceanfront_xr.dashboard.recent import keeps_recent
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.objects import frequency, objects
+from oceanfront_xr.operations.health.state import status_of
 from oceanfront_xr.trends.decadal import decadal_trend
 from oceanfront_xr.trends.labels import trend_labels
 
 # What is read for one box or one set of frequency maps.
 MOST_CELLS = 2**31
 _CELLS_PER_CHUNK = 2**23
+_TO_CELSIUS = {"K": (273.15, 1.0), "degC": (0.0, 1.0), "degF": (32.0, 5 / 9)}
 
 
 class FrontRecord:
@@ -35,6 +41,7 @@ class FrontRecord:
     def __init__(self, data: xr.Dataset) -> None:
         self.data, self.is_regional = data, is_regional(data)
         self.field: str = data.attrs.get("field", "")
+        self.places: dict[str, tuple[float, float]] = {}
         self.times = pd.DatetimeIndex(data["time"].values)
 
     def __len__(self) -> int:
@@ -60,6 +67,28 @@ class FrontRecord:
     def regions(self) -> list[str]:
         return self.data["region"].values.tolist()
 
+    @cached_property
+    def is_temperature(self) -> bool:
+        return bool(self.field) and standard_units(self.data[self.field]) in _TO_CELSIUS
+
+    def in_celsius(self, values: np.ndarray) -> np.ndarray:
+        offset, factor = _TO_CELSIUS[standard_units(self.data[self.field])]
+        return (values - offset) * factor
+
+    def for_display(self, name: str, values: np.ndarray) -> tuple[np.ndarray, xr.DataArray]:
+        """Values of a map as people read them, with kelvin in Celsius, and what describes them."""
+        like = self.data[name]
+        if name == self.field and standard_units(like) == "K":
+            return self.in_celsius(values), like.assign_attrs(units="degree_Celsius")
+        return values, like
+
+    def title_of(self, name: str) -> str:
+        """The short name of the field or of the gradient."""
+        is_chlorophyll = quantity_of(self.data["gradient"]) is CHLOROPHYLL
+        if name == "gradient":
+            return "Gradient of log₁₀ chlorophyll" if is_chlorophyll else "Gradient"
+        return "Chlorophyll" if is_chlorophyll else "SST" if name == "sst" else name
+
     def row_of(self, date: datetime.date | None) -> int:
         """The last step up to a date, or the first. None is the newest."""
         if date is None:
@@ -78,7 +107,7 @@ class FrontRecord:
         """The inverse of ``row_of``: None for the newest step, so that a page follows the feed."""
         return None if row >= len(self) - 1 else self.date_of(max(row, 0))
 
-    @keeps_recent(6)
+    @keeps_recent(3)
     def cells(self, name: str, row: int) -> np.ndarray:
         return self.grid.arrange(self.data[name].variable.isel(time=row)).values
 
@@ -94,7 +123,9 @@ class FrontRecord:
 
     def _find_fronts(self, row: int) -> pd.DataFrame:
         field = self.data[self.field].isel(time=[row]).load() if self.field else None
-        return objects(self._result.isel(time=[row]).load(), field)
+        fronts = objects(self._result.isel(time=[row]).load(), field)
+        # Without tracks, a name holds for its own day alone.
+        return fronts.assign(track_id=[f"{self.times[row]:%Y%m%d}#{n}" for n in fronts["front"]])
 
     @keeps_recent(64)
     def series(self, area: Box | str) -> pd.DataFrame:
@@ -109,9 +140,10 @@ class FrontRecord:
     def frequency_step(self) -> int:
         return math.ceil(len(self) / self._most_days)
 
-    @keeps_recent(1)
-    def frequency(self) -> xr.DataArray:
-        maps = self._maps(slice(None, None, self.frequency_step))
+    @keeps_recent(2)
+    def frequency(self, step: int | None = None) -> xr.DataArray:
+        """By season, from every so many steps; by default from as many as read in good time."""
+        maps = self._maps(slice(None, None, step or self.frequency_step))
         return frequency(maps, "season").drop_vars("mean_strength").compute()
 
     @keeps_recent(64)
@@ -140,20 +172,60 @@ class StoredRecord(FrontRecord):
     """A store as it was at one version, on one day."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        super().__init__(open_store(path))
-        self.status = operations.status(path)
+        self.path, self.name = path, path.name.removesuffix(".zarr")
+        self._snapshot = snapshot = Snapshot(path)
+        data = as_dataset(snapshot)
+        super().__init__(with_method_coordinates(data, snapshot) if data.data_vars else data)
+        self.status = status_of(snapshot, self.data, str(path))
+        self.places = snapshot.manifest.places
+        self.paths = list(snapshot.manifest.paths.gates) if snapshot.manifest.paths else []
 
     @keeps_recent(16)
     def status_on(self, row: int) -> Any:
         if row == len(self) - 1 and self.status.last == self.date_of(row):
             return self.status
-        return operations.status(self.path, self.date_of(row))
+        return status_of(self._snapshot, self.data, str(self.path), self.date_of(row))
 
     def _find_fronts(self, row: int) -> pd.DataFrame:
-        tracks = operations.open_tracks(self.path, self.date_of(row), self.date_of(row))
+        tracks = self._tracks(self.times[row], self.times[row])
         # Tracks may be turned off, or lag behind while a run redoes them.
         return tracks if len(tracks) else super()._find_fronts(row)
+
+    @keeps_recent(8)
+    def followed(self, track: str, path: str, first: Any, last: Any) -> pd.DataFrame:
+        """The rows of a named path, or else of a track, between two times."""
+        if path:
+            rows = self._path(path)
+            return rows[rows["time"].between(first, last)]
+        # A track's name begins with its first date.
+        born = pd.to_datetime(track[:8], format="%Y%m%d", errors="coerce")
+        first = max(
+            first, born if pd.notna(born) else last, last - pd.Timedelta(days=self._most_days)
+        )
+        if "#" in track:
+            rows = self.fronts(self.row_of(min(first, last).date()))
+            return rows[rows["track_id"] == track]
+        return self._tracks(min(first, last), last, track)
+
+    def _tracks(self, first: Any, last: Any, track: str = "") -> pd.DataFrame:
+        state = self._snapshot.manifest.tracks
+        per_file = state.days_per_file if state else 2**20
+        low, high = (as_days(np.array([first, last], "datetime64[s]")) // per_file).tolist()
+        parts = []
+        for number in range(low, high + 1):
+            rows = self._track_file(number * per_file, per_file)
+            wanted = rows["time"].between(first, last)
+            parts.append(rows[wanted & (rows["track_id"] == track) if track else wanted])
+        return pd.concat(parts, ignore_index=True)
+
+    @keeps_recent(3)
+    def _track_file(self, start: int, days: int) -> pd.DataFrame:
+        return read_tracks(self._snapshot, start, start + days - 1)
+
+    @keeps_recent(4)
+    def _path(self, name: str) -> pd.DataFrame:
+        rows = operations.open_paths(self.path, name)
+        return rows.assign(centre_line=rows["geometry"])
 
 
 class WatchedStore:
@@ -179,6 +251,13 @@ def named_stores(paths: Iterable[str | PathLike[str] | WatchedStore]) -> dict[st
     while len({path.parts[-depth:] for path in stores}) < len(stores):
         depth += 1
     return {"/".join(path.parts[-depth:]): store for path, store in stores.items()}
+
+
+def touching(fronts: pd.DataFrame, shape: shapely.Geometry) -> pd.DataFrame:
+    """The rows whose geometry meets a shape, in any convention of longitude."""
+    nearest = -360 * round(shape.centroid.x / 360)
+    turns = [shapely.affinity.translate(shape, nearest + turn) for turn in (-360, 0, 360)]
+    return fronts.iloc[sorted(set(fronts.sindex.query(turns, "intersects")[1]))]
 
 
 def follows(times: pd.Index) -> np.ndarray:

@@ -13,9 +13,10 @@ from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.dashboard import charts, widgets
 from oceanfront_xr.dashboard.data import FrontRecord
-from oceanfront_xr.dashboard.decadal import decadal_chart, decadal_html
+from oceanfront_xr.dashboard.decadal import decadal_charts, decadal_html
 from oceanfront_xr.dashboard.map.field_map import FieldMap
-from oceanfront_xr.dashboard.map.front_map import FrontMap, field_title
+from oceanfront_xr.dashboard.map.front_map import FrontMap
+from oceanfront_xr.dashboard.map.gaps import Gap
 from oceanfront_xr.dashboard.markup import html, with_units
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import field
@@ -98,12 +99,14 @@ def _fronts(fronts: xr.Dataset, region: Any) -> pn.Column:
         f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00"): i for i, time in enumerate(record.times)
     }
     day = pn.widgets.DiscreteSlider(options=dates, value=len(record) - 1, visible=dated)
-    layers = {field_title(record): "field"} if record.field else {}
+    layers = {record.title_of(record.field): "field"} if record.field else {}
     layer = pn.widgets.RadioButtonGroup(options=layers | {"Gradient": "gradient"})
     markers: list[Any] = []
+    key = widgets.text()
 
     def show(*changes: Any) -> None:
         day_map.show(day.value, layer.value)
+        key.object = day_map.key()
         for marker in markers:
             marker.location = record.times[day.value]
         pn.io.push_notebook(view)
@@ -113,8 +116,8 @@ def _fronts(fronts: xr.Dataset, region: Any) -> pn.Column:
 
     view = widgets.column(
         widgets.row(day, layer) if layers else widgets.row(day),
-        widgets.map_pane(day_map.fit("520px")),
-        widgets.text(html("map_key", record)),
+        day_map.with_bar("520px"),
+        key,
     )
     for name in record.regions[:_MOST_SERIES] if len(record) > 1 else ():
         table = record.series(name)
@@ -133,7 +136,7 @@ def _fronts(fronts: xr.Dataset, region: Any) -> pn.Column:
 
 def _maps(data: xr.DataArray) -> pn.Column:
     grid = find_grid(data)
-    field_map = FieldMap(grid, None)
+    field_map = FieldMap(grid)
     sliders = {
         dim: pn.widgets.DiscreteSlider(
             label=html("plain", dim),
@@ -146,10 +149,11 @@ def _maps(data: xr.DataArray) -> pn.Column:
     def show(*changes: Any) -> None:
         scene = data.variable.isel({dim: each.value for dim, each in sliders.items()})
         pixels = field_map.raster.of(grid.arrange(scene).values)
-        field_map.shade(pixels, _name(data), str(data.attrs.get("units", "")))
+        field_map.shade(pixels, _name(data), data)
+        field_map.draw_gaps(~field_map.raster.nearest.outside * np.uint8(Gap.NO_DATA))
         pn.io.push_notebook(view)
 
-    view = widgets.column(widgets.row(*sliders.values()), widgets.map_pane(field_map.fit("520px")))
+    view = widgets.column(widgets.row(*sliders.values()), field_map.with_bar("520px"))
     for slider in sliders.values():
         slider.param.watch(show, "value")
     field_map.on_move(show)
@@ -175,7 +179,7 @@ def _decadal(result: xr.Dataset) -> pn.Column:
         if one["slope"].isnull() or "deseasonalised" not in one:
             view.append(widgets.text(html("message", "Too little to judge.")))
         else:
-            view.extend([widgets.chart(decadal_chart(one)), widgets.text(decadal_html(one))])
+            view.extend([*map(widgets.chart, decadal_charts(one)), widgets.text(decadal_html(one))])
     return view
 
 

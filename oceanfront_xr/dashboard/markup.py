@@ -1,27 +1,24 @@
 """The HTML of the monitor and the report. Jinja escapes every name and attribute in it."""
 
 import math
-import re
 from typing import Any
 
 import jinja2
 import numpy as np
-import xarray as xr
 
-from oceanfront_xr._core.quantities import standard_units
 from oceanfront_xr._core.time import spans
+from oceanfront_xr._core.units import plain_units
 from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr.dashboard.data import FrontRecord, follows
+from oceanfront_xr.operations.folders import without_folders
 
 _SPARK_STEPS = 30
 
 
 def units_text(units: str) -> str:
     """Units as people write them."""
-    if standard_units(xr.DataArray(0, attrs={"units": units})) == "degC":
-        return "°C"
-    return {"1": "", "km2": "km²"}.get(units, units.replace("/(100 km)", "/100 km"))
+    return plain_units(units)
 
 
 def with_units(name: str, units: str) -> str:
@@ -42,6 +39,16 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def position_text(longitude: float, latitude: float) -> str:
+    """Degrees and decimal minutes, as on a chart plotter."""
+
+    def minutes(value: float, positive: str, negative: str) -> str:
+        degrees, tenths = divmod(round(abs(value) * 600), 600)
+        return f"{degrees}°{tenths / 10:04.1f}\u2032{negative if value < 0 else positive}"
+
+    return f"{minutes(latitude, 'N', 'S')} {minutes(wrapped(longitude), 'E', 'W')}"
+
+
 def box_text(box: Box) -> str:
     """A box's edges as the map's axes name them."""
 
@@ -51,11 +58,6 @@ def box_text(box: Box) -> str:
     # Mirrored, so that the antimeridian reads as 180°E.
     west, east = (degrees(-wrapped(-edge), "E", "W") for edge in (box.west, box.east))
     return f"{west} to {east}, {degrees(box.south, 'N', 'S')} to {degrees(box.north, 'N', 'S')}"
-
-
-def without_folders(text: str) -> str:
-    """A report is sent on, so it names files without their places on this machine."""
-    return re.sub(r"""(?<![^\s'"(])/(?:[^/:'"\n]*[^/\s]/|/)+""", "", text)
 
 
 def sparkline(record: FrontRecord, region: str, row: int) -> str:
@@ -98,8 +100,9 @@ TEMPLATES.globals.update(sparkline=sparkline, gauge=gauge)
 
 
 def html(part: str, *arguments: Any) -> str:
-    """One of the macros in ``parts.html``."""
-    return str(getattr(TEMPLATES.get_template("parts.html").module, part)(*arguments))
+    """A macro of ``parts.html``, or of another template if it is named as ``map.key`` is."""
+    file, _, macro = part.rpartition(".")
+    return str(getattr(TEMPLATES.get_template(f"{file or 'parts'}.html").module, macro)(*arguments))
 
 
 def asset(name: str) -> str:

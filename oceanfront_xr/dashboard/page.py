@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
+from urllib.parse import parse_qsl
 
 import panel as pn
 from bokeh import events, models
-from bokeh.models.widgets import DataTable
 
 from oceanfront_xr.dashboard import widgets
 from oceanfront_xr.dashboard.data import StoredRecord, WatchedStore, named_stores
@@ -15,6 +15,7 @@ from oceanfront_xr.dashboard.markup import asset, html
 from oceanfront_xr.dashboard.tabs.climate import Climate
 from oceanfront_xr.dashboard.tabs.health import Health
 from oceanfront_xr.dashboard.tabs.history import History
+from oceanfront_xr.dashboard.tabs.region_choice import region_of
 from oceanfront_xr.dashboard.tabs.today import Today
 from oceanfront_xr.dashboard.view_state import TABS, View
 from oceanfront_xr.errors import InputError
@@ -49,8 +50,10 @@ class Page:
         self.stores, self.view = named_stores(stores), view
         if not self.stores:
             raise InputError("Name at least one store: the --store folder of `oceanfront run`.")
-        if view.store not in self.stores:
-            view.store = ""
+        view.store = view.store or next(iter(self.stores))
+        # The folder's ending may be left out.
+        if view.store not in self.stores and f"{view.store}.zarr" in self.stores:
+            view.store += ".zarr"
         self.record: StoredRecord | None = None
         self._day_map: DayMap | None = None
         self._tabs: dict[str, Any] = {}
@@ -61,10 +64,15 @@ class Page:
         self.body = widgets.row(gap=18, align="start")
         self.address = pn.widgets.TextInput(visible=False)
         self.address.jscallback(value="history.replaceState(null, '', cb_obj.value)")
+        self.links = widgets.text(sizing_mode=None)
+        # Where page.html puts what a click on a link or a row asks for.
+        request = models.TextInput(name="request", visible=False)
+        request.on_change("value", self._requested)
+        is_known = view.store in self.stores
         switch = pn.widgets.Select(
-            options=list(self.stores),
-            value=view.store or next(iter(self.stores)),
-            visible=len(self.stores) > 1,
+            options=([] if is_known else ["Choose a store"]) + list(self.stores),
+            value=view.store if is_known else "Choose a store",
+            visible=len(self.stores) > 1 or not is_known,
             width=140,
             css_classes=["store"],
             **widgets.CONTROL,
@@ -72,16 +80,11 @@ class Page:
         switch.param.watch(self._switch, "value")
         tabs = widgets.choice(view, "tab", {name.capitalize(): name for name in TABS})
         rule = {"border-bottom": "1px solid #d8dfe5", "padding-bottom": "8px"}
-        header = widgets.row(self.title, switch, self.feed, tabs, styles=rule)
-        # Panel sends the tables' script only with a page that has a table from the start.
-        table = pn.pane.Bokeh(DataTable(visible=False), visible=False)
-        self.layout = widgets.column(header, self.problem, self.body, self.address, table)
+        header = widgets.row(self.title, switch, self.feed, tabs, self.links, styles=rule)
+        unseen = self.address, pn.pane.Bokeh(request, visible=False)
+        self.layout = widgets.column(header, self.problem, self.body, *unseen)
         view.param.watch(lambda *changes: self.show(), list(view.param.values().keys() - {"name"}))
         self.show()
-
-    @property
-    def _name(self) -> str:
-        return self.view.store or next(iter(self.stores))
 
     def watch(self) -> None:
         """The timer ends with the session."""
@@ -89,25 +92,48 @@ class Page:
 
     def poll(self) -> None:
         try:
-            changed = self.stores[self._name].record() is not self.record
+            changed = self._newest() is not self.record
         except (InputError, OSError):
             changed = True
-        if changed or self.problem.visible:
+        if changed or self.problem.visible or self.view.tab == "health":
             self.show()
 
     def show(self) -> None:
         with pn.io.hold():
-            self.address.value = self.view.query()
             try:
-                self._show(self.stores[self._name].record())
+                record = self._newest()
             except (InputError, OSError) as error:
-                words = f"The store cannot be read, so this page may be out of date. {error}"
-                self.problem.param.update(object=html("message", words, "bad"), visible=True)
-                self.feed.object = ""
+                self.feed.object, problems = "", [str(error)]
             else:
-                self.problem.visible = False
+                problems = self._show(record)
+            words = "".join(html("message", each, "bad") for each in dict.fromkeys(problems))
+            self.problem.param.update(object=words, visible=bool(problems))
+            self.address.value = self.view.query()
+            self.links.object = html("frame.links", self._pinned(), pn.state.user)
 
-    def _show(self, record: StoredRecord) -> None:
+    def _newest(self) -> StoredRecord:
+        if self.view.store not in self.stores:
+            known = ", ".join(self.stores)
+            raise InputError(f"This monitor has no store named {self.view.store}. It has {known}.")
+        try:
+            return self.stores[self.view.store].record()
+        except (InputError, OSError) as error:
+            words = f"The store cannot be read, so this page may be out of date. {error}"
+            raise InputError(words) from None
+
+    def _pinned(self) -> str:
+        """The address of this view with nothing left to a default that may change."""
+        if not (record := self.record):
+            return ""
+        date = record.date_of(record.row_of(self.view.date))
+        return self.view.query(date=date, region=region_of(self.view, record))
+
+    def _requested(self, name: str, old: str, new: str) -> None:
+        changes = dict(parse_qsl(new, keep_blank_values=True))
+        self.view.change(changes | {"store": self.view.store})
+
+    def _show(self, record: StoredRecord) -> list[str]:
+        """Returns what could not be read."""
         self.record, tab = record, self.view.tab
         self.title.object = html("title", record.status)
         self.feed.object = html("feed", record.status)
@@ -118,7 +144,7 @@ class Page:
             self._built_for = kind
         if not len(record) and tab != "health":
             self.body[:] = [widgets.text(html("message", EMPTY))]
-            return
+            return []
         has_map = tab in ("today", "history")
         if has_map and self._day_map is None:
             self._day_map = DayMap(self.view, record)
@@ -127,11 +153,15 @@ class Page:
         shown: list[Any] = [self._day_map, self._tabs[tab]] if has_map else [self._tabs[tab]]
         if not has_map and self._day_map:
             self._day_map.days.stop()
-        try:
-            for each in shown:
+        problems = []
+        # A damaged map leaves the other parts to show their own day.
+        for each in shown:
+            try:
                 each.show(record)
-        finally:
-            self._arrange(shown)
+            except (InputError, OSError) as error:
+                problems.append(str(error))
+        self._arrange(shown)
+        return problems
 
     def _arrange(self, shown: list[Any]) -> None:
         """Parts are hidden and not removed, so that the map is laid out only once."""
@@ -150,7 +180,7 @@ class Page:
             tab = Health()
         else:
             tab = Today(self.view) if name == "today" else Climate(self.view)
-        basis = "1 1 340px" if name == "today" else "1.2 1 520px"
+        basis = "1 1 340px" if name == "today" else "2 1 440px"
         tab.layout.styles = tab.layout.styles | {"flex": basis, "min-width": "0"}
         return tab
 
@@ -161,6 +191,8 @@ class Page:
         self.body.clear()
 
     def _switch(self, event: Any) -> None:
-        self._built_for = None
-        self._clear()
-        self.view.param.update(store=event.new, date=None, zoom=None, region="", box=None, track="")
+        if event.new in self.stores:
+            self._built_for = self.record = None
+            self._clear()
+            own = "date", "zoom", "point", "region", "box", "window", "track", "path"
+            self.view.change(dict.fromkeys(own, "") | {"store": event.new})

@@ -20,7 +20,8 @@ from tornado.websocket import WebSocketClosedError
 from oceanfront_xr.dashboard import widgets
 from oceanfront_xr.dashboard.data import WatchedStore
 from oceanfront_xr.dashboard.markup import html
-from oceanfront_xr.dashboard.page import monitor
+from oceanfront_xr.dashboard.page import Page, monitor
+from oceanfront_xr.dashboard.view_state import View
 from oceanfront_xr.errors import InputError
 
 TITLE = "Ocean fronts"
@@ -60,9 +61,9 @@ def serve(
         options |= {"basic_auth": _passwords(Path(users)), "cookie_secret": secrets.token_hex(32)}
     opened = [WatchedStore(path) for path in stores]
     for store in opened:
-        # A mistyped path is refused now, and the first visitor waits for no imports.
-        if len(record := store.record()):
-            record.outlines  # noqa: B018
+        # A mistyped path is refused now, and the first visitor waits for nothing to be loaded.
+        store.record()
+        _rehearse(store)
     try:
         with socket.create_server((address, port)) as probe:
             port = probe.getsockname()[1]
@@ -119,6 +120,11 @@ def panel_app(arguments: Sequence[str]) -> Any:
 
 
 _shared_store = cache(WatchedStore)
+
+
+def _rehearse(store: WatchedStore) -> None:
+    """Build a page that nobody sees. On a cloudy day, that loads the nowcast's network too."""
+    Page([store], View()).layout.get_root()
 
 
 def _passwords(path: Path) -> dict[str, str]:

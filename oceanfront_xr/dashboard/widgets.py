@@ -1,19 +1,20 @@
 """Panel's widgets and layouts, in the monitor's style."""
 
+import re
 import tempfile
 from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import panel as pn
 
 from oceanfront_xr.dashboard.markup import asset
 from oceanfront_xr.objects import export
 
-STYLE = asset("parts.css")
+STYLE = asset("parts.css") + asset("live.css")
 _CONTROLS = """
-.bk-btn, .bk-input { font-size: 13px; height: 31px; }
+.bk-btn, .bk-input { font-size: 13px; height: 31px; padding-inline: 8px; }
 .bk-btn-default { background: #fff; border: 1px solid #c7d0d8; }
 .bk-btn-default.bk-active, :host(.solid) .bk-btn.bk-btn-default.bk-active {
   background: #0b7a75; border-color: #0b7a75; color: #fff; box-shadow: none !important;
@@ -59,13 +60,27 @@ def choice(view: Any, name: str, options: Any, **more: Any) -> pn.widgets.RadioB
     )
 
 
-def download(label: str, make: Callable[[], tuple[Any, str]]) -> pn.widgets.FileDownload:
-    """A button for the table and the file name that ``make`` gives when it is pressed."""
+class File(NamedTuple):
+    """A table to download, and the words that its file is named for."""
+
+    table: Any
+    words: tuple[str, ...]
+    suffix: str
+
+    @property
+    def name(self) -> str:
+        plain = (re.sub(r"[^\w.-]+", "-", word)[:60].strip("-.") for word in self.words)
+        return "_".join(plain) + self.suffix
+
+
+def download(label: str, make: Callable[[], File]) -> pn.widgets.FileDownload:
+    """A button for the file that ``make`` gives when it is pressed."""
 
     def content() -> BytesIO:
-        table, button.filename = make()
+        file = make()
+        button.filename = file.name
         with tempfile.TemporaryDirectory() as folder:
-            export(table, path := Path(folder, button.filename))
+            export(file.table, path := Path(folder, "table" + file.suffix))
             return BytesIO(path.read_bytes())
 
     button = pn.widgets.FileDownload(callback=content, label=label, filename="file", **CONTROL)

@@ -1,9 +1,21 @@
-"""Stores that the tests only read."""
+"""A browser, and stores that the tests only read."""
+
+import os
 
 import pytest
+from browsing import CHROMIUM, chromium
 from monitored import SEA, stored
 
 from oceanfront_xr.simulation import simulate_coastal_sea
+
+
+# Not for the session: while it is open, its event loop keeps other tests from running theirs.
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on PATH.")
+    with chromium() as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

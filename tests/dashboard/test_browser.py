@@ -1,48 +1,61 @@
-"""The monitor and the report in a real Chromium."""
+"""The monitor in a real Chromium. The tests read what is on the screen: its words and colours."""
 
+import io
 import json
-import os
 import re
 import socket
-import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import CHROMIUM, PROGRAMS, chromium, drag, new_tab, serving, wait_for_plot
-from monitored import MARKUP, feed, stored
+import shapely
+from browsing import drag, new_tab, pixel_of, serving, wait_for_plot
+from matplotlib.colors import to_hex
+from matplotlib.image import imread
+from monitored import MARKUP, feed, stored, world
 from playwright.sync_api import expect
 
 from oceanfront_xr import open_store, operations
-from oceanfront_xr.dashboard import write_report
+from oceanfront_xr.dashboard.map.gaps import LOOKS, Gap
 from oceanfront_xr.simulation import simulate_coastal_sea
 
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 SEA = simulate_coastal_sea(days=14)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if CHROMIUM is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("There is no chromium on PATH.")
-    with chromium() as opened:
-        yield opened
+LAPTOP, PHONE = 1366, 390
+on_both = pytest.mark.parametrize("width", [LAPTOP, PHONE])
+COASTAL = "20200101-1"
+PATHS = {MARKUP: {"start": [[1.5, 28], [5, 28]], "end": [[1.5, 32], [5, 32]]}}
+LAND, ICE, CLOUD = (LOOKS[gap][1] for gap in (Gap.LAND, Gap.ICE, Gap.CLOUD))
 
 
 @pytest.fixture(scope="module")
 def stores(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stores")
     (empty := folder / "empty.zarr").mkdir()
-    pacific = SEA[:1, ::-1].assign_coords(lon=SEA.lon + 176)
-    return {
-        "coast": stored(folder / "coast", SEA[:12].drop_isel(time=3)),
+    pacific = SEA[:2, ::-1].assign_coords(lon=SEA.lon + 176)
+    cloudy = SEA[:6].copy()
+    cloudy[4, 60:100] = cloudy[5] = np.nan
+    # From 0.03 to 3 mg/m3, with a small bloom of 60.
+    bloom = 0.03 * 100 ** ((SEA[:1] - SEA[0].min()) / (SEA[0].max() - SEA[0].min()))
+    bloom[0, 100:104, 130:134] = 60
+    bloom = bloom.rename("chlor_a").drop_attrs(deep=False).assign_attrs(units="mg m^-3")
+    bare = {"regions": None, "transects": None, "method": "threshold"}
+    found = {
+        "coast": stored(folder / "coast", SEA[:12].drop_isel(time=3), paths=PATHS),
         "live": stored(folder / "live", SEA[:12], method="canny"),
-        "pacific": stored(folder / "pacific", pacific, regions=None, transects=None, tracks=False),
+        "cloudy": stored(folder / "cloudy", cloudy, method="threshold"),
+        "damaged": stored(folder / "damaged", SEA[:3], **bare),
+        "bloom": stored(folder / "bloom", bloom, **bare),
+        "world": stored(folder / "world", world(), **bare),
+        "pacific": stored(folder / "pacific", pacific, **bare, tracks=False),
         "flat": stored(folder / "flat", SEA[:3].copy(data=SEA.values[:3] * 0 + 20), method="canny"),
         "empty": empty,
     }
+    sorted((found["damaged"] / "sst").glob("c.*"))[1].write_bytes(b"damaged")
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -54,17 +67,18 @@ def address(stores):
 
 
 @pytest.fixture
-def tab(browser):
+def tab(browser, address):
     problems, pages = [], []
 
-    def opened(url, **options):
-        pages.append(new_tab(browser, problems, **options))
-        pages[-1].goto(url)
+    def opened(query="", width=LAPTOP):
+        pages.append(new_tab(browser, problems, width))
+        pages[-1].goto(address + query)
         return pages[-1]
 
     yield opened
     for page in pages:
         assert not page.evaluate("window.hacked")
+        assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
         page.close()
     assert not problems
 
@@ -73,36 +87,57 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def shows(page, selector, words):
+    expect(page.locator(selector).first).to_contain_text(words)
+
+
 def shows_day(page, words):
-    expect(page.locator("h2.day")).to_contain_text(words)
+    shows(page, "h2.day", words)
+
+
+def touch(page, point, plot="map"):
+    is_phone = page.viewport_size["width"] == PHONE
+    (page.touchscreen.tap if is_phone else page.mouse.click)(*pixel_of(page, point, plot))
+
+
+def colours_at(page, point, side=1):
+    """The colours on the screen in a square of pixels round a point of the map."""
+    x, y = pixel_of(page, point)
+    square = {"x": x - side // 2, "y": y - side // 2, "width": side, "height": side}
+    pixels = imread(io.BytesIO(page.screenshot(clip=square)))
+    return {to_hex(colour) for colour in np.unique(pixels.reshape(-1, pixels.shape[-1]), axis=0)}
+
+
+def comes_true(check):
+    """The canvas is painted a moment after the words have changed."""
+    give_up = time.monotonic() + 60
+    while not check():
+        assert time.monotonic() < give_up
 
 
 def downloaded(page, label):
     with page.expect_download() as download:
         page.get_by_text(label).click()
-    return download.value
+    return download.value.suggested_filename, Path(download.value.path())
 
 
-def test_today_shows_the_newest_day_and_the_address_holds_the_view(tab, address, stores):
-    page, store = tab(address), open_store(stores["coast"])
-    wait_for_plot(page)
+def test_today_shows_the_newest_day_and_the_address_holds_the_view(tab, stores):
+    page, store = tab(), open_store(stores["coast"])
     shows_day(page, "12 Jan 2020")
+    page.wait_for_url(re.compile(r"store=coast.zarr&date=newest"))
     expect(page.locator(".card h3")).to_have_text(["coast", MARKUP])
-    expect(page.locator(".value").first).to_contain_text(f"{store.intensity.values[-1, 0]:.3g}")
-    expect(page.locator(".feed")).to_contain_text("Feed stale")
+    shows(page, ".value", f"{store.intensity.values[-1, 0]:.3g}")
+    shows(page, ".feed", "Feed stale")
+    expect(page.get_by_text("Sign out")).to_be_hidden()
 
-    origin, east, north = (
-        page.evaluate("(at) => pixelOf('map', ...at)", at) for at in ([4, 30], [5, 30], [4, 31])
-    )
+    origin, east, north = (pixel_of(page, at) for at in ([4, 30], [5, 30], [4, 31]))
     shrink = (east[0] - origin[0]) / (origin[1] - north[1])
     assert shrink == pytest.approx(np.cos(np.radians(30)), abs=0.01)
-    page.mouse.move(*page.evaluate("pixelOf('map', 6.025, 31.025)"))
-    expect(page.get_by_text(re.compile(r"^\s*\d\d\.\d\d °C"))).to_be_visible()
-    page.mouse.move(*page.evaluate("pixelOf('map', 0.1, 30)"))
+    page.mouse.move(*pixel_of(page, (6.025, 31.025)))
+    expect(page.get_by_text(f"{store.sst[-1, 100, 120].item():.2f} °C")).to_be_visible()
+    page.mouse.move(*pixel_of(page, (0.1, 30)))
     expect(page.get_by_text("Value:")).to_be_hidden()
 
-    press(page, "←")
-    shows_day(page, "11 Jan 2020")
     press(page, "Gradient")
     page.locator(".day-picker input:visible").first.click()
     page.get_by_label("January 4, 2020").click()
@@ -113,90 +148,243 @@ def test_today_shows_the_newest_day_and_the_address_holds_the_view(tab, address,
     shows_day(page, "3 Jan 2020")
     wait_for_plot(page)
     assert page.evaluate("plotView('map').model.y_range.start") == pytest.approx(25, abs=0.1)
+    page.get_by_title("Whole map").click()
+    page.wait_for_url(lambda url: "zoom=" not in url)
+    page.wait_for_function("plotView('map').model.y_range.start > 25.5")
+    press(page, "Newest")
+    shows_day(page, "12 Jan 2020")
+    press(page, "←")
+    shows_day(page, "11 Jan 2020")
     press(page, "Play")
     shows_day(page, "12 Jan 2020")
     expect(page.get_by_role("button", name="Play")).to_be_visible()
 
-    features = json.loads(Path(downloaded(page, "Fronts (GeoJSON)").path()).read_text())["features"]
-    tracks = operations.open_tracks(stores["coast"], "2020-01-12", "2020-01-12")
-    assert [each["properties"]["track_id"] for each in features] == list(tracks.track_id)
 
+@on_both
+def test_the_table_has_its_own_days_rows_and_a_selected_front_is_followed(tab, stores, width):
+    page, tracks = tab("?tab=history", width), operations.open_tracks(stores["coast"])
 
-def test_history_leads_to_days_boxes_and_fronts(tab, address, stores):
-    page = tab(address)
-    press(page, "History")
-    wait_for_plot(page, "intensity")
-    wait_for_plot(page, "position")
-    place = pd.Timestamp("2020-01-07").timestamp() * 1000
-    page.mouse.click(
-        *page.evaluate(
-            "(x) => pixelOf('intensity', x, plotView('intensity').model.y_range.start + 0.1)", place
+    def lists(day, box):
+        rows = tracks[(tracks.time == day) & tracks.intersects(shapely.box(*box))]
+        expect(page.locator(".fronts td:nth-child(1)")).to_have_text(list(rows.track_id))
+        expect(page.locator(".fronts td:nth-child(2)")).to_have_text(
+            [f"{each:.2f}" for each in rows.intensity]
         )
-    )
+        return len(rows)
+
+    press(page, COASTAL)
+    counts = []
+    for day in pd.date_range("2020-01-09", "2020-01-11")[::-1]:
+        press(page, "←")
+        counts.append(lists(day, (0, 26, 5, 34)))
+        front = tracks[(tracks.time == day) & (tracks.track_id == COASTAL)].iloc[0]
+        shows(page, ".chosen", COASTAL)
+        shows(page, ".followed", f"On {day.day} Jan 2020: intensity {front.intensity:#.3g}")
+        shows(page, ".followed", f"drifting {front.drift_km_per_day:.1f} km a day")
+    # Rows were once left standing when their number stayed the same.
+    assert len(set(counts)) < len(counts)
+    on_line = shapely.get_coordinates(front.centre_line)
+    comes_true(lambda: "#00f0a8" in colours_at(page, on_line[len(on_line) // 3], side=9))
+    page.wait_for_function("sourceOf('trail').data.x.length == 7")
+    wait_for_plot(page, "front drift_km_per_day")
+
+    page.locator(".region select").select_option(label=MARKUP)
+    lists(day, (0, 30, 8, 34))
+    expect(page.locator(".followed")).to_be_hidden()
+    press(page, MARKUP)
+    path = operations.open_paths(stores["coast"], MARKUP).set_index("time").loc[day]
+    shows(page, ".followed", f"{path.length_km:.0f} km long, {abs(path.displacement_km):.0f} km to")
+    wait_for_plot(page, "front displacement_km")
+
+
+@on_both
+def test_charts_zoom_and_lead_to_days_and_the_slider_takes_a_place_twice(tab, width):
+    page = tab("?tab=history", width)
+
+    def on_chart(date):
+        wait_for_plot(page, "intensity")
+        low = page.evaluate("plotView('intensity').model.y_range.start")
+        return pd.Timestamp(date).timestamp() * 1000, low + 0.1
+
+    touch(page, on_chart("2020-01-07"), "intensity")
     shows_day(page, "7 Jan 2020")
+    if width == LAPTOP:
+        drag(page, on_chart("2020-01-05"), on_chart("2020-01-09"), "intensity")
+    else:
+        page.get_by_title("Zoom In (x-axis)").click()
+    expect(page.get_by_text(re.compile(r"Zoomed to [35] Jan 2020 to (9|10) Jan"))).to_be_visible()
+    press(page, "Zoom out")
+    expect(page.get_by_text("Zoomed to")).to_be_hidden()
 
-    page.get_by_text("20200101-1", exact=True).click()
-    page.wait_for_function("dataOf('selected').x.length > 10")
-    press(page, "→")
-    shows_day(page, "8 Jan 2020")
-    assert "track=20200101-1" in page.url
+    for _ in range(2):
+        press(page, "Newest")
+        shows_day(page, "12 Jan 2020")
+        page.locator(".day-slider .noUi-base").click(position={"x": 1, "y": 3})
+        shows_day(page, "Wed 1 Jan 2020")
+        # The handle glides, and takes no click meanwhile.
+        expect(page.locator(".noUi-state-tap")).to_have_count(0)
 
-    drag(page, (7.5, 30), (0.5, 30))
-    page.wait_for_url(re.compile("zoom="))
-    page.get_by_title("Whole map").click()
-    page.wait_for_url(lambda url: "zoom=" not in url)
-    page.wait_for_function("plotView('map').model.x_range.start < 0.1")
+
+def test_boxes_downloads_climate_and_health(tab, stores):
+    page = tab(f"?tab=history&box=5,27,7,33&track={COASTAL}")
+    shows(page, ".followed", COASTAL)
+    name, file = downloaded(page, "Series (CSV)")
+    assert (name, len(pd.read_csv(file))) == (f"coast_{COASTAL}_2020-01-12.csv", 11)
+    press(page, "Back to the region")
+    expect(page.get_by_text("Your box: 5°E to 7°E, 27°N to 33°N.")).to_be_visible()
+
+    tracks = operations.open_tracks(stores["coast"], "2020-01-12", "2020-01-12")
+    for drawn, shapes in ("Lines", tracks.centre_line), ("Zones", tracks.geometry):
+        press(page, drawn)
+        name, file = downloaded(page, "Fronts (GeoJSON)")
+        features = json.loads(file.read_text())["features"]
+        assert name == "coast_fronts_2020-01-12.geojson"
+        assert [each["properties"]["track_id"] for each in features] == list(tracks.track_id)
+        lengths = [shapely.geometry.shape(each["geometry"]).length for each in features]
+        assert lengths == pytest.approx(shapely.length(np.asarray(shapes)), abs=1e-3)
 
     page.locator(".region select").select_option(label=MARKUP)
     page.wait_for_url(re.compile("region="))
-    assert set(pd.read_csv(downloaded(page, "Series (CSV)").path()).region) == {"'" + MARKUP}
+    name, file = downloaded(page, "Series (CSV)")
+    assert re.fullmatch(r"coast_1-1-img-src[\w.-]*_2020-01-12.csv", name)
+    assert set(pd.read_csv(file).region) == {"'" + MARKUP}
 
     press(page, "Draw a box")
     expect(page.get_by_text("Drag a box on the map.")).to_be_visible()
     drag(page, (1, 28), (4, 32))
     expect(page.get_by_text(re.compile("Your box: "))).to_be_visible()
-    table = pd.read_csv(downloaded(page, "Series (CSV)").path())
+    table = pd.read_csv(downloaded(page, "Series (CSV)")[1])
     box = tuple(map(float, table.region[0].split()[1:]))
     assert box == pytest.approx((1, 28, 4, 32), abs=0.05)
     expected = open_store(stores["coast"]).front.intensity(box)
     np.testing.assert_allclose(table.intensity, expected, rtol=1e-5)
 
     press(page, "Climate")
-    expect(page.get_by_text("59 more months to go")).to_be_visible()
     wait_for_plot(page, "frequency")
     press(page, "Health")
-    expect(page.locator(".health")).to_contain_text("2020-01-04")
-    expect(page.locator(".facts")).to_contain_text(open_store(stores["coast"]).weights_sha256)
-    press(page, "Today")
-    shows_day(page, "8 Jan 2020")
+    shows(page, ".health", "2020-01-04")
+    shows(page, ".facts", open_store(stores["coast"]).weights_sha256)
+    operations.run(stores["coast"].with_suffix("") / "catalog.yaml", "sea", stores["coast"])
+    started = operations.run_history(stores["coast"]).started.iloc[-1]
+    shows(page, ".runs", f"Last run: {started:%F %H:%M} UTC, succeeded")
+    shows(page, ".runs", "The 1 run before it")
 
 
-def test_a_link_opens_its_box(tab, address):
-    page = tab(f"{address}?tab=history&box=1,27,4,33&track=20200101-1")
-    wait_for_plot(page, "intensity")
-    expect(page.get_by_text("Your box: 1°E to 4°E, 27°N to 33°N.")).to_be_visible()
-    expect(page.locator(".slick-cell.selected").first).to_have_text("20200101-1")
-
-
-def test_new_and_revised_days_arrive_without_moving_a_user_in_the_past(tab, address, stores):
-    now, past = (tab(f"{address}?store=live.zarr{date}") for date in ("", "&date=2020-01-05"))
-    shows_day(now, "12 Jan 2020")
+def test_a_new_day_moves_only_those_who_follow_the_newest(tab, stores):
+    following = [tab("?store=live", width) for width in (LAPTOP, PHONE)]
+    for page in following:
+        shows_day(page, "12 Jan 2020")
+    press(page, "Gradient")
+    page.wait_for_url(re.compile("layer=gradient"))
+    link = page.get_by_role("link", name="Link to this view")
+    expect(link).to_have_attribute("href", re.compile("layer=gradient"))
+    link, past = link.get_attribute("href"), tab("?store=live.zarr&date=2020-01-05")
     shows_day(past, "7 days before the newest")
     before = past.locator(".value").first.inner_text()
+
     changed = SEA.copy()
     changed[4] = 1.5 * changed[4]
     catalog = feed(stores["live"].with_suffix(""), changed, method="canny")
-    command = [PROGRAMS / "oceanfront", "run", catalog, "sea", "--store", stores["live"]]
-    subprocess.run(command, check=True)
-    shows_day(now, "14 Jan 2020")
-    shows_day(past, "9 days before the newest")
-    shows_day(past, "revised")
-    shows_day(past, "5 Jan 2020")
+    operations.run(catalog, "sea", stores["live"])
+    for page in following:
+        shows_day(page, "14 Jan 2020")
+        expect(page.locator(".day-picker input:visible").first).to_have_value("2020-01-14")
+    shows_day(past, re.compile(r"5 Jan 2020\s+9 days before the newest\s+revised"))
     expect(past.locator(".value").first).not_to_have_text(before)
+    pinned = tab(link, PHONE)
+    shows_day(pinned, re.compile(r"12 Jan 2020\s+2 days before"))
+    shows(pinned, ".colour-bar", "Gradient")
+    page.get_by_role("link", name="Link to this view").click()
+    page.wait_for_url(re.compile("date=2020-01-14"))
+    shows(page, "#said", re.compile("Link copied|address bar"))
 
 
-def test_odd_stores_and_addresses_on_a_phone(tab, address):
-    page = tab(f"{address}?store=/etc&date=soon&zoom=1,2&tab=x&box=nan,1,2,3&region=[", width=390)
+@on_both
+def test_an_unknown_store_is_refused_and_a_damaged_day_has_no_map(tab, width):
+    page = tab("?store=nowhere", width)
+    shows(page, ".message", "no store named nowhere. It has coast.zarr, live.zarr")
+    expect(page.locator("h2.day")).to_be_hidden()
+    page.locator(".store select").select_option("damaged.zarr")
+    shows_day(page, "3 Jan 2020")
+    comes_true(lambda: colours_at(page, (7, 33)) != {"#ffffff"})
+    press(page, "←")
+    shows_day(page, re.compile("2 Jan 2020.*its map cannot be read", re.DOTALL))
+    comes_true(lambda: colours_at(page, (7, 33)) == {"#ffffff"})
+    press(page, "←")
+    shows_day(page, "1 Jan 2020")
+    expect(page.get_by_text("cannot be read")).to_have_count(0)
+    comes_true(lambda: colours_at(page, (0.2, 30)) == {LAND})
+
+
+@on_both
+def test_a_tap_stays_and_clouds_get_a_marked_estimate_and_an_outlook(tab, stores, width):
+    page, store = (
+        tab("?store=cloudy&date=2020-01-04&estimate=off", width),
+        open_store(stores["cloudy"]),
+    )
+    touch(page, (2.4, 30.025))
+    page.wait_for_url(re.compile("point="))
+    lon, lat = map(float, re.search(r"point=([\d.]+),([\d.]+)", page.url).groups())
+    assert (lon, lat) == pytest.approx((2.4, 30.025), abs=0.05)
+    here = {"lon": lon, "lat": lat, "method": "nearest"}
+    shows(page, ".readout", re.compile(r"30°0\d.\d.N 2°2\d.\d.E"))
+    shows(page, ".readout", f"SST {store.sst[3].sel(**here).item():.1f} °C")
+    shows(page, ".readout", f"Gradient {store.gradient[3].sel(**here).item():#.3g} K per 100 km")
+    shows(page, ".readout", re.compile(rf"front\s+{COASTAL}"))
+
+    press(page, "→")
+    shows(page, ".readout", "Cloud")
+    comes_true(lambda: colours_at(page, (6.5, 29.5), side=5) == {CLOUD})
+    press(page, "Nowcast")
+    shows_day(page, re.compile(r"2\d% estimated"))
+    estimate = store.sst[:5].front.nowcast().sst[-1].sel(**here).item()
+    shows(page, ".readout", f"estimate; last seen 1 day earlier SST {estimate:.1f} °C")
+    shows(page, ".map-key", "estimate under cloud")
+    comes_true(lambda: CLOUD not in colours_at(page, (6.5, 29.5), side=5))
+    features = json.loads(downloaded(page, "Fronts (GeoJSON)")[1].read_text())["features"]
+    guessed = [each["geometry"] for each in features if each["properties"]["kind"] == "estimated"]
+    _, south, _, north = shapely.total_bounds(list(map(shapely.geometry.shape, guessed)))
+    assert (south, north) == pytest.approx((29, 31), abs=0.06)
+
+    press(page, "+3")
+    shows_day(page, "Outlook for Wed 8 Jan 2020")
+    chance = store.sst[:5].front.forecast().front_probability[2, -1].sel(**here).item()
+    shows(page, ".readout", f"Chance of a front {chance:.0%}")
+    press(page, "→")
+    shows(page, ".alerts", "Nothing observed")
+    expect(page.get_by_text("No front alert")).to_be_hidden()
+    then = f"{store.intensity.values[4, 0]:#.3g}"
+    shows(page, ".card", f"Last seen 5 Jan 2020, 1 day earlier, with an intensity of {then}")
+
+
+@on_both
+def test_chlorophyll_is_on_a_log_scale_and_the_world_wraps(tab, width):
+    page = tab("?store=bloom", width)
+    shows(page, ".colour-bar", "Chlorophyll [mg/m³]")
+    low, middle, high = (
+        page.locator(".colour-bar")
+        .get_by_text(tick, exact=True)
+        .evaluate("(tick) => tick.offsetLeft")
+        for tick in ("0.1", "0.2", "1")
+    )
+    assert (middle - low) / (high - low) == pytest.approx(np.log10(2), abs=0.02)
+    expect(page.get_by_title("Some values lie above the scale")).to_be_visible()
+    comes_true(lambda: len(colours_at(page, (4, 30), side=150)) > 100)
+
+    page.goto(page.url.partition("?")[0] + "?store=world&tab=history&zoom=0,-90,360,90&fronts=off")
+    shows(page, ".map-key", re.compile(r"land\s+ice\s*$"))
+    comes_true(lambda: colours_at(page, (305, -10)) == {LAND})
+    assert colours_at(page, (230, -70)) == {ICE}
+    assert colours_at(page, (230, 1)) == colours_at(page, (170, 1)) != {"#ffffff"}
+    wait_for_plot(page, "intensity")
+    if width == LAPTOP:
+        bottom = page.evaluate("scrollY + plotView('intensity').el.getBoundingClientRect().bottom")
+        assert bottom < page.viewport_size["height"]
+
+
+def test_odd_stores_and_addresses_on_a_phone(tab):
+    odd = "date=soon&zoom=1,2&tab=x&box=nan,1,2,3&region=[&point=1&window=2020&track=<b>"
+    page = tab(f"?{odd}", PHONE)
     shows_day(page, "12 Jan 2020")
     for name, words in (
         ("empty", "holds no day yet"),
@@ -207,17 +395,25 @@ def test_odd_stores_and_addresses_on_a_phone(tab, address):
         expect(page.get_by_text(words).first).to_be_visible()
         for each, sign in (
             ("History", r"\d+ fronts? on"),
-            ("Climate", "Front frequency"),
+            ("Climate", "60 more months to go"),
             ("Health", "Could not be read"),
-            ("Today", "Intensity is the mean"),
+            ("Today", "is the mean gradient"),
         ):
             press(page, each)
             sign = words if name == "empty" and each != "Health" else sign
             expect(page.get_by_text(re.compile(sign)).first).to_be_visible()
-            assert page.evaluate("document.documentElement.scrollWidth") <= 390
+            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     wait_for_plot(page)
-    longitudes = page.evaluate("[...dataOf('lines').x].filter(isFinite)")
+    longitudes = page.evaluate("[...sourceOf('lines').data.x].filter(isFinite)")
     assert 176 < min(longitudes) < 180 < max(longitudes) < 184
+    # Without tracks, the first front of another day is another front.
+    press(page, "History")
+    press(page, "20200102#1")
+    shows(page, ".followed", "On 2 Jan 2020")
+    press(page, "←")
+    shows(page, ".followed", "cannot be followed")
+    shows(page, ".followed", "Not seen on 1 Jan 2020")
+    expect(page.locator(".chosen")).to_have_count(0)
 
 
 def test_an_unknown_name_is_refused_with_the_origin_to_add(browser, address):
@@ -227,14 +423,6 @@ def test_an_unknown_name_is_refused_with_the_origin_to_add(browser, address):
         assert reply.status == status
     assert reply.text().endswith("--origin other.localhost")
     page.close()
-
-
-def test_the_report_needs_no_server(tab, stores, tmp_path):
-    write_report(stores["coast"], tmp_path / "report.html")
-    page = tab((tmp_path / "report.html").as_uri())
-    for name in "map", "intensity", "position", "frequency":
-        wait_for_plot(page, name)
-    expect(page.locator(".card h3").nth(1)).to_have_text(MARKUP)
 
 
 def test_panel_serve_asks_for_its_login_and_a_lost_server_shows(browser, stores):
@@ -268,7 +456,8 @@ def test_serve_lets_in_only_its_users_until_they_sign_out(browser, stores, tmp_p
             with page.expect_navigation():
                 page.keyboard.press("Enter")
         shows_day(page, "12 Jan 2020")
-        page.goto(f"{url}logout")
+        with page.expect_navigation():
+            page.get_by_role("link", name="Sign out").click()
         page.goto(url)
         expect(page.locator("input[name=password]")).to_be_visible()
         page.close()

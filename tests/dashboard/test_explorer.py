@@ -3,7 +3,7 @@
 import numpy as np
 import panel as pn
 import pytest
-from monitored import SEA, plots
+from monitored import SEA, plots, values_on
 
 from oceanfront_xr import InputError, open_store
 
@@ -13,8 +13,7 @@ def test_explore_follows_its_slider():
     view = fronts.front.explore()
     (day_map,) = plots(view, "map")
     view.select(pn.widgets.DiscreteSlider)[0].value = 1
-    image = day_map.renderers[1].data_source.data["image"][0]
-    np.testing.assert_array_equal(image, fronts.gradient[1])
+    np.testing.assert_allclose(values_on(day_map), fronts.gradient[1], rtol=1e-5)
 
 
 @pytest.mark.slow
@@ -34,7 +33,7 @@ def test_explore_takes_every_kind_of_result(store, long_store):
         (fronts.front_mask, 1),
         (series, 2),
         (series.front.trend_labels(), 2),
-        (series.front.decadal_trend(), 2),
+        (series.front.decadal_trend(), 6),
     ):
         assert len(plots(data.front.explore())) == count
     assert len(plots(open_store(store).front.explore(region=(0, 26, 5, 30)))) == 2

@@ -1,6 +1,7 @@
 """The monitor's page and its address, without a browser."""
 
 import datetime
+import re
 from urllib.parse import parse_qsl
 
 import pytest
@@ -11,7 +12,7 @@ from oceanfront_xr import operations
 from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr.dashboard import markup
 from oceanfront_xr.dashboard.data import WatchedStore, named_stores
-from oceanfront_xr.dashboard.map.front_map import FrontMap
+from oceanfront_xr.dashboard.map.live_map import LiveMap
 from oceanfront_xr.dashboard.page import Page
 from oceanfront_xr.dashboard.tabs.front_table import FrontTable
 from oceanfront_xr.dashboard.view_state import View
@@ -20,6 +21,7 @@ from oceanfront_xr.dashboard.view_state import View
 def test_the_view_survives_its_address():
     view = View(date=datetime.date(2020, 1, 2), region=MARKUP + "&tab=health", tab="history")
     view.box = Box(170.25, -3, 190, 4.5)
+    view.point, view.window = (-75.5, 35.25), (view.date, datetime.date(2021, 3, 4))
     again = View.from_query(dict(parse_qsl(view.query()[1:])))
     assert again.param.values() | {"name": ""} == view.param.values() | {"name": ""}
 
@@ -42,20 +44,28 @@ def test_selecting_a_front_out_of_view_brings_it_in(store):
     assert "zoom=" + f"{round(page.view.zoom.west, 3):g}" in page.address.value
 
 
-def test_the_table_lists_the_fronts_of_its_area_and_a_short_one_gets_a_ring(store):
-    record, table = WatchedStore(store).record(), FrontTable(View())
-    fronts = record.fronts(3)
-    for area, box in ("coast", (0, 26, 5, 34)), (Box(365, 26, 368, 34), (5, 26, 8, 34)):
+def test_the_table_lists_the_fronts_of_its_area_in_the_order_asked_for(store):
+    record, table = WatchedStore(store).record(), FrontTable(View(order="intensity"))
+    fronts = record.fronts(3).sort_values("intensity", ascending=False)
+    for area, box in ("coast", (0, 26, 5, 34)), (Box(725, 26, 728, 34), (5, 26, 8, 34)):
         table.show(record, area)
         inside = fronts.track_id[fronts.intersects(shapely.box(*box))]
-        assert table.source.data["name"] == list(inside) and 0 < len(inside) < len(fronts)
-    day_map = FrontMap(record)
-    ring = day_map.plot.select_one({"name": "ring"})
-    day_map.highlight(3, "20200101-1")
+        assert re.findall(r"<button>(.*?)<", table.rows.object) == list(inside)
+        assert 0 < len(inside) < len(fronts)
+
+
+def test_a_front_that_is_short_on_the_map_gets_a_ring(store):
+    shown, line = LiveMap(WatchedStore(store).record()), shapely.LineString([(2, 28), (2, 32)])
+    ring = shown.plot.select_one({"name": "ring"})
+    shown.show_front([line])
     assert not ring.data["x"]
-    day_map.look(Box(-180, -90, 180, 90))
-    day_map.highlight(3, "20200101-1")
-    assert 0 < ring.data["x"][0] < 5
+    shown.look(Box(-180, -90, 180, 90))
+    shown.show_front([line])
+    assert ring.data == {"x": [2], "y": [30]}
+
+
+def test_a_position_reads_as_on_a_chart_plotter():
+    assert markup.position_text(284.5, -35.9999) == "36°00.0\u2032S 75°30.0\u2032W"
 
 
 def test_a_box_reads_as_the_axes_do():

@@ -1,9 +1,14 @@
 """Simulated stores for the monitor's tests."""
 
+import numpy as np
+import xarray as xr
 import yaml
-from bokeh.models import Plot
+from bokeh.models import HoverTool, Plot
 
 from oceanfront_xr import operations
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.land import is_land
+from oceanfront_xr.plotting.colours import ColourScale
 from oceanfront_xr.simulation import simulate_coastal_sea
 
 SEA = simulate_coastal_sea(days=4)
@@ -27,6 +32,24 @@ def feed(folder, sst, **metadata):
 def stored(folder, sst, **metadata):
     assert operations.run(feed(folder, sst, **metadata), "sea", folder.with_suffix(".zarr")).ok
     return folder.with_suffix(".zarr")
+
+
+def world():
+    """Two days of a 2 degree Earth with its real coasts, whose Southern Ocean freezes over."""
+    axes = {"lat": np.arange(-89.0, 90, 2), "lon": np.arange(-179.0, 180, 2)}
+    zonal = 30 * np.cos(np.radians(axes["lat"].clip(-70, 70) * 90 / 70)) - 1
+    sst = xr.DataArray(np.repeat(zonal[:, None], 180, axis=1), axes, name="sst", attrs=SEA.attrs)
+    sst = sst.where(~is_land(find_grid(sst))).expand_dims(time=SEA.time[:2]).copy()
+    sst.loc[{"time": sst.time[1], "lat": slice(-90, -66)}] = np.nan
+    return sst
+
+
+def values_on(plot):
+    """The values that a map's colours stand for, by matplotlib's reading of its scale."""
+    hover = plot.select_one(HoverTool)
+    _, low, high, spacing = hover.formatters["@image"].args["format_of"].tags
+    places = plot.select_one({"name": "image"}).data["image"][0]
+    return np.ma.filled(ColourScale("", low, high, spacing).norm().inverse(places), np.nan)
 
 
 def plots(view, name=None):

@@ -4,7 +4,6 @@ from typing import Any
 
 import panel as pn
 
-from oceanfront_xr.dashboard import widgets
 from oceanfront_xr.dashboard.data import StoredRecord
 from oceanfront_xr.dashboard.view_state import View
 from oceanfront_xr.dashboard.widgets import CONTROL
@@ -20,27 +19,28 @@ class DayBar:
         self.view, self.record = view, record
         self._showing = False
         self._timer: Any = None
-        self.picker = pn.widgets.DatePicker(width=108, css_classes=["day-picker"], **CONTROL)
+        self.picker = pn.widgets.DatePicker(width=100, css_classes=["day-picker"], **CONTROL)
         self.slider = pn.widgets.IntSlider(
             end=1,
             show_value=False,
             tooltips=False,
             sizing_mode="stretch_width",
             margin=(0, 8),
-            styles={"min-width": "90px", "flex": "1 1 90px"},
+            styles={"min-width": "44px", "flex": "1 1 44px"},
+            css_classes=["day-slider"],
         )
         self.back, self.forward, self.play, self.newest = (
             pn.widgets.Button(label=label, width=width, **CONTROL)
-            for label, width in (("←", 36), ("→", 36), ("Play", 58), ("Newest", 68))
+            for label, width in (("←", 34), ("→", 34), ("Play", 54), ("Newest", 64))
         )
         self.back.on_click(lambda event: self.go(self.row - 1))
         self.forward.on_click(lambda event: self.go(self.row + 1))
         self.newest.on_click(self._to_newest)
         self.play.on_click(lambda event: self.stop() if self._timer else self._play())
-        self.slider.param.watch(self._slid, "value_throttled")
+        # Not ``value_throttled``, which stays silent on a second drop at the same place.
+        self.slider.param.watch(self._slid, "value")
         self.picker.param.watch(self._picked, "value")
-        controls = self.back, self.picker, self.forward, self.play, self.newest, self.slider
-        self.layout = widgets.row(*controls, gap=4)
+        self.controls = self.back, self.picker, self.forward, self.play, self.newest, self.slider
 
     @property
     def row(self) -> int:
@@ -52,10 +52,11 @@ class DayBar:
     def show(self, record: StoredRecord) -> None:
         self.record, self._showing = record, True
         last, row = len(record) - 1, self.row
-        self.picker.param.update(
-            start=record.date_of(0), end=record.date_of(last), value=record.date_of(row)
-        )
-        self.slider.param.update(end=max(last, 1), value=row, disabled=not last)
+        # The limits go first, since the browser blanks a date that lies beyond the old ones.
+        self.picker.param.update(start=record.date_of(0), end=record.date_of(last))
+        self.picker.value = record.date_of(row)
+        self.slider.param.update(end=max(last, 1), disabled=not last)
+        self.slider.value = row
         self.back.disabled, self.play.disabled = not row, not last
         self.forward.disabled, self.newest.disabled = row == last, self.view.date is None
         self._showing = False

@@ -1,19 +1,23 @@
 """A map's frame. Its Bokeh models are updated in place, so another day costs only its data."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from bokeh import events, palettes
+import panel as pn
+import xarray as xr
+from bokeh import events
 
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.boxes import Box
-from oceanfront_xr.dashboard.bokeh_style import figure, models, plain_label, style_axes
+from oceanfront_xr.dashboard import widgets
+from oceanfront_xr.dashboard.bokeh_style import figure, models, style_axes
+from oceanfront_xr.dashboard.map.colour_bar import along, colour_bar, palette, steady_scale
+from oceanfront_xr.dashboard.map.gaps import LOOKS, Gap
 from oceanfront_xr.dashboard.map.raster import MOST_PIXELS, Raster
 from oceanfront_xr.dashboard.markup import units_text, with_units
+from oceanfront_xr.plotting.colours import ColourScale
 
-LAND, CLOUD = "#a8a28f", "#eef1f4"
 # Keeps kilometres square at any size of window, and the wanted box in view.
 _FIT = """
 const size = ["inner_width", "inner_height"].map((name) => plot.properties[name])
@@ -37,20 +41,29 @@ _LATITUDE = """
 const size = +Math.abs(value).toFixed(2)
 return size > 90 ? "" : size + "°" + (size ? (value < 0 ? "S" : "N") : "")
 """
-_VALUE = 'return value.toPrecision(4) + " " + format_of.tags[0]'
+# The inverse of ``along``.
+_VALUE = """
+const [units, low, high, spacing] = format_of.tags
+const scaled = {
+    linear: low + value * (high - low),
+    root: (Math.sqrt(low) + value * (Math.sqrt(high) - Math.sqrt(low))) ** 2,
+    log: low * (high / low) ** value,
+}
+return scaled[spacing].toPrecision(4) + " " + units
+"""
 _HAS_VALUE = "export default (args, tool, {value}) => !isNaN(value)"
 
 
 class FieldMap:
     """A field in colour over land and cloud, on axes of longitude and latitude."""
 
-    def __init__(self, grid: Grid, land: np.ndarray | None, most: int = MOST_PIXELS) -> None:
-        self.grid, self.land, self._most = grid, land, most
+    def __init__(self, grid: Grid, most: int = MOST_PIXELS) -> None:
+        self.grid, self._most = grid, most
         self.extent = self.view = Box.around(grid)
         self.raster = Raster(grid, None, most)
-        self._ground, self.image = (models.ColumnDataSource() for _ in range(2))
+        self.bar = widgets.text()
         self._wanted = models.ColumnDataSource({"box": list(self.extent)})
-        self.colours = models.LinearColorMapper(palettes.Viridis256, nan_color=(0, 0, 0, 0))
+        self.colours = models.LinearColorMapper(["white"], low=0, high=1, nan_color=(0, 0, 0, 0))
         self.pan = models.PanTool()
         zoom = models.WheelZoomTool(zoom_on_axis=False, visible=False)
         buttons = models.ZoomInTool(factor=0.4), models.ZoomOutTool(factor=0.4)
@@ -71,23 +84,17 @@ class FieldMap:
         style_axes(plot)
         for axis, code in (plot.xaxis, _LONGITUDE), (plot.yaxis, _LATITUDE):
             axis.formatter = models.CustomJSTickFormatter(code=f"const value = tick\n{code}")
-            axis.ticker = models.BasicTicker(desired_num_ticks=5, num_minor_ticks=0)
-        ground = models.LinearColorMapper([CLOUD, LAND, "#00000000"], low=0, high=2)
-        self.add_image(self._ground, ground)
-        shown = self.add_image(self.image, self.colours)
-        self.bar = models.ColorBar(
-            color_mapper=self.colours,
-            height=9,
-            padding=2,
-            title_standoff=3,
-            title_text_font_style="normal",
-            title_text_font_size="12px",
-            major_tick_line_color=None,
+            axis.ticker = _degree_ticker()
+        self.add_lowest_layers()
+        looks = [colour for _, colour in LOOKS.values()]
+        self._ground = self.add_image(
+            "ground", models.LinearColorMapper(looks, low=0, high=len(Gap))
         )
-        plot.add_layout(self.bar, "below")
-        self._units = models.ColumnDataSource(tags=[""])
+        self.image = self.add_image("image", self.colours)
+        shown = plot.renderers[-1]
+        self._format = models.ColumnDataSource()
         formatters = {
-            "@image": models.CustomJSHover(args={"format_of": self._units}, code=_VALUE),
+            "@image": models.CustomJSHover(args={"format_of": self._format}, code=_VALUE),
             "$x": models.CustomJSHover(code=_LONGITUDE),
             "$y": models.CustomJSHover(code=_LATITUDE),
         }
@@ -107,21 +114,30 @@ class FieldMap:
         remember = "wanted.data.box = [cb_obj.x0, cb_obj.y0, cb_obj.x1, cb_obj.y1]"
         plot.js_on_event(events.RangesUpdate, models.CustomJS(args=shared, code=remember))
         self._moves = 0
-        self.draw_ground()
 
-    def add_image(self, source: Any, colours: Any) -> Any:
-        source.data = {key: [] for key in ("image", "x", "y", "dw", "dh")}
-        return self.plot.image("image", "x", "y", "dw", "dh", source=source, color_mapper=colours)
+    def add_lowest_layers(self) -> None:
+        """What a subclass shows through the gaps."""
+
+    def add_image(self, name: str, colours: Any) -> Any:
+        """A layer for ``placed`` pixels. Returns its source."""
+        columns = "image", "x", "y", "dw", "dh"
+        source = models.ColumnDataSource({key: [] for key in columns}, name=name)
+        self.plot.image(*columns, source=source, color_mapper=colours)
+        return source
 
     def placed(self, pixels: np.ndarray) -> dict[str, list]:
         box = self.raster.box
         place = {"x": [box.west], "y": [box.south], "dw": [box.width], "dh": [box.height]}
         return {"image": [pixels], **place}
 
-    def draw_ground(self) -> None:
-        land = 0 if self.land is None else self.raster.of(self.land)
-        ground = np.where(self.raster.nearest.outside, 2, land)
-        self._ground.data = self.placed(ground.astype(np.uint8))
+    def draw_gaps(self, gaps: np.ndarray) -> None:
+        """Paint each pixel's ``Gap``. Most days have the same, which is then not sent again."""
+        new, old = self.placed(gaps), self._ground.data
+        if not all(np.array_equal(new[key], old[key]) for key in new):
+            self._ground.data = new
+
+    def with_bar(self, tallest: str) -> pn.Column:
+        return widgets.column(widgets.map_pane(self.fit(tallest)), self.bar)
 
     def fit(self, tallest: str) -> Any:
         """The plot, in a frame that has the map's shape as far as the screen allows."""
@@ -135,7 +151,10 @@ class FieldMap:
 
     def look(self, view: Box | None, move: bool = True) -> None:
         """Sample this box from now on. Without ``move``, the browser is there already."""
-        self.view = view if view is not None and view.within(self.extent) else self.extent
+        whole = self.extent
+        if self.grid.x.periodic:
+            whole = whole._replace(west=-np.inf, east=np.inf)
+        self.view = view if view is not None and view.within(whole) else self.extent
         if move:
             # The count makes a return to the same box a change.
             self._moves += 1
@@ -143,7 +162,6 @@ class FieldMap:
         raster = Raster(self.grid, self.view, self._most)
         if raster.box != self.raster.box:
             self.raster = raster
-            self.draw_ground()
 
     def on_move(self, moved: Callable[[Box | None], None]) -> None:
         """Follow each drag and zoom, and report its box, or None for the whole map."""
@@ -158,30 +176,32 @@ class FieldMap:
         self.plot.on_event(events.Reset, follow)
 
     def shade(
-        self,
-        pixels: np.ndarray,
-        title: str,
-        units: str,
-        palette: Any = palettes.Viridis256,
-        limits: tuple[float, float] | None = None,
+        self, pixels: np.ndarray, title: str, like: xr.DataArray, scale: ColourScale | None = None
     ) -> None:
-        """Colour the raster's pixels. Without limits, the colours span what is in view."""
-        x, y, view = self.raster.x, self.raster.y, self.view
-        in_view = np.ix_((y > view.south) & (y < view.north), (x > view.west) & (x < view.east))
-        low, high = limits or round_limits(pixels[in_view])
-        self.colours.update(palette=palette, low=low, high=high)
-        self._units.tags = [units_text(units)]
-        self.bar.title = plain_label(with_units(title, units))
-        self.image.data = self.placed(pixels)
+        """Colour the raster's pixels, which have the name and the units of ``like``.
+
+        Without a scale, the colours span what is in view.
+        """
+        scale = scale or steady_scale(like, self.in_view(pixels))
+        # The browser gets places along the scale, so that a new scale colours no image twice.
+        places, units = along(scale, pixels), str(like.attrs.get("units", ""))
+        if scale.cmap != self.colours.name:
+            self.colours.update(palette=palette(scale.cmap), name=scale.cmap)
+        self._format.tags = [units_text(units), float(scale.vmin), float(scale.vmax), scale.spacing]
+        self.bar.object = colour_bar(scale, with_units(title, units), self.in_view(places))
+        self.image.data = self.placed(places)
+
+    def in_view(self, pixels: np.ndarray) -> np.ndarray:
+        columns = slice(*np.searchsorted(self.raster.x, self.view[::2]))
+        return pixels[slice(*np.searchsorted(self.raster.y, self.view[1::2])), columns]
 
 
-def round_limits(values: np.ndarray) -> tuple[float, float]:
-    """Round numbers about most of the values, so that the scale seldom changes from day to day."""
-    sample = values[np.isfinite(values)]
-    sample = sample[:: len(sample) // 20_000 + 1]
-    if not len(sample):
-        return 0.0, 1.0
-    low, high = np.percentile(sample, [1, 99]).tolist()
-    step = 10 ** math.floor(math.log10((high - low) / 2 or 1))
-    low = math.floor(low / step) * step
-    return low, max(math.ceil(high / step) * step, low + step)
+def _degree_ticker() -> Any:
+    wide = [models.SingleIntervalTicker(interval=degrees) for degrees in (30, 60)]
+    tickers = [models.AdaptiveTicker(max_interval=20), *wide]
+    return models.CompositeTicker(tickers=tickers, desired_num_ticks=5, num_minor_ticks=0)
+
+
+def empty(source: Any) -> None:
+    if any(map(len, source.data.values())):
+        source.data = {key: [] for key in source.data}

@@ -25,6 +25,8 @@ class Raster:
         cell = np.array([grid.x.spacing_km, grid.y.spacing_km]) / KM_PER_DEGREE
         if curved:
             cell, most = cell / _CURVED_DETAIL, min(most, _MOST_CURVED_PIXELS)
+        if grid.x.periodic and view:
+            whole = _round_the_view(whole, view, float(cell[0]))
         corner = np.array(whole[:2])
         first, last = np.zeros(2), np.rint(np.array([whole.width, whole.height]) / cell)
         # A margin, so that a short drag shows no blank edge.
@@ -53,4 +55,11 @@ class Raster:
         for axis, index in enumerate((self.nearest.rows[:, 0], self.nearest.columns[0])):
             parts = (total.take(index + offset, axis, mode="clip") for offset in offsets)
             total = sum(parts, np.zeros((), np.uint16))
-        return (total / self.stride**2).astype(np.float32)
+        return total.astype(np.float32) / self.stride**2
+
+
+def _round_the_view(world: Box, view: Box, cell: float) -> Box:
+    """A map that goes round the Earth, cut on the far side from the view, or drawn up to twice."""
+    width = round(min(max(view.width, 360), 720) / cell) * cell
+    west = world.west + round(((view.west + view.east - width) / 2 - world.west) / cell) * cell
+    return world._replace(west=west, east=west + width)

@@ -1,4 +1,4 @@
-"""The History tab: a region's or a box's series, above the day's fronts."""
+"""The History tab: the day's fronts, above the series of a region, a box or one front."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,11 +13,13 @@ from oceanfront_xr.dashboard.background import BackgroundPane
 from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord
 from oceanfront_xr.dashboard.markup import box_text, counted, html
 from oceanfront_xr.dashboard.tabs.front_table import FrontTable
+from oceanfront_xr.dashboard.tabs.one_front import front_charts, front_words
 from oceanfront_xr.dashboard.tabs.region_choice import RegionChoice, region_of
 from oceanfront_xr.dashboard.view_state import SPANS, View
 from oceanfront_xr.dashboard.widgets import CONTROL
 
 _MOST_TRANSECTS = 6
+_LEAST_ZOOM = pd.Timedelta(days=3)
 
 
 def series_charts(record: FrontRecord, table: pd.DataFrame, transects: bool = True) -> list[Any]:
@@ -39,8 +41,11 @@ class History:
         self.record: StoredRecord
         self.regions, self.fronts = RegionChoice(view, with_box=True), FrontTable(view)
         self.slot = BackgroundPane("Reading the series…")
-        self._window: tuple[Any, pd.Timestamp, pd.Timestamp] | None = None
+        self.words = widgets.text(visible=False)
+        self._span: tuple[Any, pd.Timestamp, pd.Timestamp] | None = None
         self._markers: list[Any] = []
+        # The followed front's name and rows, once they are read.
+        self._front: tuple[str, pd.DataFrame] | None = None
         draw = pn.widgets.Button(label="Draw a box", **CONTROL)
         self.hint = widgets.text(html("message", "Drag a box on the map."), visible=False)
 
@@ -49,78 +54,119 @@ class History:
             self.hint.visible = True
 
         draw.on_click(await_box)
-        self.download = widgets.download("Series (CSV)", self._series_file)
-        controls = widgets.row(
-            self.regions.widget,
-            draw,
-            widgets.choice(view, "span", list(SPANS)),
-            self.download,
+        spans = widgets.choice(view, "span", list(SPANS))
+        spans.param.watch(lambda event: view.param.update(window=None), "value")
+        download = widgets.download("Series (CSV)", self._series_file)
+        controls = widgets.row(self.regions.widget, draw, spans, download, gap=6)
+        self.layout = widgets.column(
+            controls, self.hint, self.fronts.layout, self.words, self.slot.layout
         )
-        self.layout = widgets.column(controls, self.hint, self.slot.layout, self.fronts.layout)
 
     def show(self, record: StoredRecord) -> None:
         self.record, self.hint.visible = record, False
         self.regions.show(record)
-        box, region = self.view.box, region_of(self.view, record)
+        view = self.view
+        track, path, area = view.track, view.path, view.box or region_of(view, record)
         first, last = self._dates()
-        self.download.disabled |= self.slot.fill(
-            (record, box or region, first, last),
-            lambda: record.series(box or region),
-            lambda table: self._draw(record, table, box, first, last),
-        )
+        if track or path:
+            self.slot.fill(
+                (record, track, path, first, last),
+                lambda: record.followed(track, path, first, last),
+                lambda rows: self._draw_front(path or track, rows, first, last),
+            )
+        else:
+            self.slot.fill(
+                (record, area, first, last),
+                lambda: record.series(area),
+                lambda table: self._draw_area(area, table, first, last),
+            )
         self._mark_day()
-        self.fronts.show(record, box or region)
+        self.fronts.show(record, area)
+
+    @property
+    def _day(self) -> pd.Timestamp:
+        return self.record.times[self.record.row_of(self.view.date)]
 
     def _dates(self) -> tuple[pd.Timestamp, pd.Timestamp]:
-        """The span's dates. They stay while the day lies between them."""
-        times, key = self.record.times, (self.view.span, self.record.times[-1])
-        day = times[self.record.row_of(self.view.date)]
-        if self._window is not None:
-            earlier_key, first, last = self._window
+        """The dates that were zoomed to, or the span's, which stay while the day is among them."""
+        times, day = self.record.times, self._day
+        if self.view.window:
+            start, end = (self.record.row_of(date) for date in self.view.window)
+            return times[start], times[end]
+        key = self.view.span, times[-1]
+        if self._span is not None:
+            earlier_key, first, last = self._span
             if earlier_key == key and first <= day <= last:
                 return first, last
         length = pd.Timedelta(days=SPANS[self.view.span]) or times[-1] - times[0]
         last = times[-1] if day >= times[-1] - length else max(day + length / 2, times[0] + length)
-        self._window = key, max(last - length, times[0]), last
-        return self._window[1:]
+        self._span = key, max(last - length, times[0]), last
+        return self._span[1:]
 
-    def _draw(
-        self, record: FrontRecord, whole: pd.DataFrame, box: Box | None, first: Any, last: Any
-    ) -> list[Any]:
-        notes, self.download.disabled = [], False
-        if box:
-            words = f"Your box: {box_text(box)}"
-            if len(whole) < len(record):
+    def _draw_area(self, area: Box | str, whole: pd.DataFrame, first: Any, last: Any) -> list[Any]:
+        notes, self._markers = [], []
+        if isinstance(area, Box):
+            words = f"Your box: {box_text(area)}"
+            if len(whole) < len(self.record):
                 words += f", for the last {counted(len(whole), 'day')}"
             notes.append(html("note", words + "."))
         table = whole.loc[first:last]
-        is_unseen, self._markers = table["front_area"].isna().all(), []
+        is_unseen = table["front_area"].isna().all()
         if table["intensity"].isna().all():
             lack = "Too little sea" if is_unseen else "No front"
             notes.append(html("message", f"{lack} was observed here between these dates."))
         if is_unseen:
-            return [widgets.text("".join(notes))]
-        plots = series_charts(record, table)
+            return [widgets.text("".join(notes) + html("history.zoom", self.view))]
+        notes += [charts.series_key(table), html("history.zoom", self.view)]
+        plots = series_charts(self.record, table)
+        return [widgets.text("".join(notes)), *self._linked(plots, first, last)]
+
+    def _draw_front(self, name: str, rows: pd.DataFrame, first: Any, last: Any) -> list[Any]:
+        self._front, self._markers = (name, rows), []
+        plots = front_charts(self.record, rows) if len(rows) > 1 else []
+        if plots and not self.view.window:
+            # A young front would fill a sliver of the span.
+            first, last = rows["time"].iloc[[0, -1]]
+        key = widgets.text(html("history.zoom", self.view) if plots or self.view.window else "")
+        return [key, *self._linked(plots, first, last)]
+
+    def _linked(self, plots: list[Any], first: Any, last: Any) -> list[Any]:
         self._markers = charts.share_time(plots, first, last)
         self._mark_day()
         for plot in plots:
             plot.on_event(events.Tap, self._tapped)
-            plot.styles = {"cursor": "pointer"}
-        notes.append(charts.series_key(table))
-        return [widgets.text("".join(notes)), *map(widgets.chart, plots)]
+            plot.on_event(events.RangesUpdate, self._zoomed)
+            plot.on_event(events.Reset, lambda event: self.view.param.update(window=None))
+            plot.update(reset_policy="event_only", styles={"cursor": "pointer"})
+        return list(map(widgets.chart, plots))
 
     def _mark_day(self) -> None:
         for marker in self._markers:
-            marker.location = self.record.times[self.record.row_of(self.view.date)]
+            marker.location = self._day
+        name = self.view.path or self.view.track
+        is_read = self._front is not None and self._front[0] == name
+        words = front_words(self.record, *self._front, self._day) if self._front and is_read else ""
+        self.words.param.update(object=words, visible=is_read)
 
     def _tapped(self, event: Any) -> None:
         self.view.date = self.record.date_to_view(self.record.nearest(event.x))
 
-    def _series_file(self) -> tuple[pd.DataFrame, str]:
-        record, box, region = self.record, self.view.box, region_of(self.view, self.record)
-        table = record.series(box or region).copy()
-        table.insert(0, "region", "box {:g} {:g} {:g} {:g}".format(*box) if box else region)
+    def _zoomed(self, event: Any) -> None:
+        """The charts are drawn anew for these dates, so each fits its values and shows its days."""
+        first, last = (self.record.times[self.record.nearest(end)] for end in (event.x0, event.x1))
+        self.view.window = min(first, last - _LEAST_ZOOM).date(), last.date()
+
+    def _series_file(self) -> widgets.File:
+        record, view, newest = self.record, self.view, str(self.record.date_of(-1))
+        if name := view.path or view.track:
+            rows = record.followed(view.track, view.path, *record.times[[0, -1]])
+            shapes = ["geometry", "centre_line", "bridged"]
+            table = pd.DataFrame(rows.drop(columns=shapes, errors="ignore"))
+            return widgets.File(table, (record.name, name, newest), ".csv")
+        name = "box {:g} {:g} {:g} {:g}".format(*view.box) if view.box else region_of(view, record)
+        table = record.series(view.box or name).copy()
+        table.insert(0, "region", name)
         table.insert(2, "units", record.data["intensity"].attrs["units"])
         if "position" in record.data:
             table = table.join(record.data["position"].to_pandas().add_prefix("position_km "))
-        return table, f"series_{record.date_of(-1)}.csv"
+        return widgets.File(table, (record.name, name, newest), ".csv")

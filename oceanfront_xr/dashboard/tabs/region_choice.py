@@ -18,7 +18,7 @@ class RegionChoice:
 
     def __init__(self, view: View, with_box: bool) -> None:
         self.view, self._with_box, self._showing = view, with_box, False
-        self.widget = pn.widgets.Select(width=200, css_classes=["region"], **CONTROL)
+        self.widget = pn.widgets.Select(width=140, css_classes=["region"], **CONTROL)
         self.widget.param.watch(self._chosen, "value")
 
     def show(self, record: FrontRecord) -> None:
@@ -33,4 +33,4 @@ class RegionChoice:
 
     def _chosen(self, event: Any) -> None:
         if event.new and not self._showing:
-            self.view.param.update(region=event.new, box=None)
+            self.view.param.update(region=event.new, box=None, track="", path="")

@@ -12,7 +12,7 @@ class Today:
 
     def show(self, record: StoredRecord) -> None:
         def link(region: str) -> str:
-            return self.view.query(tab="history", region=region, box=None)
+            return self.view.query(tab="history", region=region, box=None, track="", path="")
 
         row = record.row_of(self.view.date)
         on_day = record.status_on(row)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import xarray as xr
 from bokeh.models import ColumnDataSource
-from monitored import SEA, plots, stored
+from monitored import SEA, plots, stored, values_on, world
 
 from oceanfront_xr import dashboard, open_store
 from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord, WatchedStore
 from oceanfront_xr.dashboard.map.front_map import FrontMap
+from oceanfront_xr.dashboard.map.gaps import Gap
 
 
 def test_land_and_cloud_differ_and_kelvin_reads_as_celsius(tmp_path):
@@ -16,9 +17,38 @@ def test_land_and_cloud_differ_and_kelvin_reads_as_celsius(tmp_path):
     sst[-1, 100:120, 120:140] = np.nan
     day_map = FrontMap(WatchedStore(stored(tmp_path / "cloudy", sst, method="threshold")).record())
     day_map.show(3, "field")
-    ground, image = (each.data_source.data["image"][0] for each in day_map.plot.renderers[:2])
-    np.testing.assert_allclose(image, sst[-1] - 273.15, atol=1e-3)
-    np.testing.assert_array_equal(ground, SEA[0].isnull())
+    np.testing.assert_allclose(values_on(day_map.plot), sst[-1] - 273.15, atol=1e-2)
+    expected = np.where(SEA[0].isnull(), Gap.LAND, sst[-1].isnull() * Gap.CLOUD)
+    np.testing.assert_array_equal(day_map.gaps, expected)
+
+
+@pytest.mark.slow
+def test_a_gap_beside_freezing_water_is_ice_only_where_the_product_has_no_clouds(tmp_path):
+    sst = world()
+    cloudy = sst.copy()
+    cloudy[1, 40:50, 10:30] = np.nan
+    for name, field, polar in ("clear", sst, Gap.ICE), ("cloudy", cloudy, Gap.CLOUD_OR_ICE):
+        path = stored(tmp_path / name, field, method="threshold", regions=None, transects=None)
+        day_map = FrontMap(StoredRecord(path))
+        day_map.show(1, "field")
+        gaps = sst[1].copy(data=day_map.gaps)
+        assert gaps.sel(lon=-131, lat=-69) == polar and gaps.sel(lon=91, lat=-81) == Gap.LAND
+    assert gaps.sel(lon=-141, lat=1) == Gap.CLOUD
+
+
+@pytest.mark.slow
+def test_the_ice_on_a_real_map_is_that_which_its_file_flags(data, tmp_path):
+    file = xr.open_dataset(data / "files" / "l4_mur25_global_icebits.nc").isel(
+        lat=slice(None, None, 2), lon=slice(None, None, 2)
+    )
+    ice = (file.mask[0].astype(int) & 8 > 0) | (file.sea_ice_fraction[0] > 0.15)
+    # The store is given no mask, so that the temperatures alone must tell.
+    sst = file.analysed_sst.where(~ice).drop_encoding()
+    path = stored(tmp_path / "mur", sst, method="threshold", regions=None, transects=None)
+    day_map = FrontMap(StoredRecord(path))
+    day_map.show(0, "field")
+    shown = day_map.gaps == Gap.ICE
+    assert (shown & ice.values).sum() > 0.8 * (shown | ice.values).sum()
 
 
 def test_named_fronts_are_named_on_the_map(store):

@@ -1,0 +1,89 @@
+"""A day's nowcast and outlook, for as much of a store's map as can be estimated in good time."""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+import xarray as xr
+
+from oceanfront_xr._core.result import OBSERVED, SCALE
+from oceanfront_xr._core.time import as_days, usual_step
+from oceanfront_xr._grid import find_grid
+from oceanfront_xr._grid.boxes import Box
+from oceanfront_xr._grid.locate import cells_at, locate
+from oceanfront_xr.dashboard.data import FrontRecord
+from oceanfront_xr.dashboard.recent import keeps_recent
+from oceanfront_xr.detectors import nowcasting
+from oceanfront_xr.networks.days import WINDOW
+from oceanfront_xr.objects import objects
+
+# However many pages ask, the observed maps keep a share of the processor.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def can_estimate(record: FrontRecord) -> bool:
+    """Whether the record holds a field, a day at a time."""
+    return bool(record.field) and len(record) > 1 and usual_step(as_days(record.times.values)) == 1
+
+
+@keeps_recent(3)
+def estimate_of(record: FrontRecord, row: int, part: Box | None) -> "Estimate":
+    return Estimate(record, row, part)
+
+
+class Estimate:
+    """What the nowcast network makes of a day and the week before it, in a ``part`` of the map.
+
+    Each of its maps is computed when it is first asked for.
+    """
+
+    def __init__(self, record: FrontRecord, row: int, part: Box | None) -> None:
+        days = pd.date_range(end=record.times[row], periods=WINDOW)
+        field = record.data[record.field].sel(time=slice(days[0], days[-1]))
+        if part is not None:
+            grid = record.grid
+            inside = xr.Variable(grid.dims, part.contains(grid.longitude, grid.latitude))
+            inside = grid.in_input_order(inside)
+            pairs = zip(grid.dims, grid.dims[::-1], strict=True)
+            field = field.isel({dim: inside.any(other).values for dim, other in pairs})
+        # The last day is a chunk of its own, so that no other is estimated.
+        self._field = field.load().reindex(time=days).chunk(time=(WINDOW - 1, 1))
+        self._options = {"sensitivity": float(record.data.attrs.get("sensitivity", 1))}
+        if SCALE in record.data.coords:
+            self._options["scale"] = float(record.data[SCALE])
+        self.grid = find_grid(self._field)
+
+    @keeps_recent(2)
+    def _result(self, function: Any) -> xr.Dataset:
+        with _ONE_AT_A_TIME:
+            lazy = function(self._field, **self._options)
+            return lazy.isel(time=-1).compute(scheduler="synchronous")
+
+    def cells(self, name: str) -> np.ndarray:
+        """A variable of ``nowcast``."""
+        return self.grid.arrange(self._result(nowcasting.nowcast)[name].variable).values
+
+    def chance(self, lead: int) -> np.ndarray:
+        """The percent chance of a front, so many days later."""
+        outlook = self._result(nowcasting.forecast)["front_probability"].sel(lead=lead)
+        return 100 * self.grid.arrange(outlook.variable).values
+
+    @cached_property
+    def fronts(self) -> pd.DataFrame:
+        """The nowcast's fronts that reach under cloud. Their centre lines are those parts alone."""
+        fronts = objects(self._result(nowcasting.nowcast))
+        fronts = fronts[fronts["estimated_share"] > 0]
+        lines = [self._unobserved(line) for line in fronts["centre_line"]]
+        fronts = fronts.assign(centre_line=type(fronts.geometry)(lines, fronts.index, 4326))
+        return fronts[~fronts["centre_line"].is_empty]
+
+    def _unobserved(self, line: shapely.Geometry) -> shapely.Geometry:
+        fine = shapely.segmentize(line, self.grid.spacing_km / 100)
+        points, part = shapely.get_coordinates(shapely.get_parts(fine), return_index=True)
+        pieces = np.stack([points[:-1], points[1:]], axis=1)[np.diff(part) == 0]
+        places = np.nan_to_num(locate(self.grid, *pieces.mean(axis=1).T))
+        hidden = ~self.cells(OBSERVED)[cells_at(self.grid, *places)]
+        return shapely.line_merge(shapely.MultiLineString(list(pieces[hidden])))
