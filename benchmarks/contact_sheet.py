@@ -4,9 +4,9 @@ python benchmarks/contact_sheet.py DIR [WORD ...] draws the figures with a word 
 """
 
 import sys
-import time
 import warnings
 from functools import cache, partial
+from itertools import combinations
 from pathlib import Path
 
 import cartopy.crs as ccrs
@@ -20,7 +20,7 @@ import oceanfront_xr
 from oceanfront_xr.objects import along_path, mean_path
 from oceanfront_xr.plotting import plot
 
-COLUMNS, ROWS, CELL = 3, 3, (660, 560)
+COLUMNS, ROWS, CELL = 3, 2, (660, 640)
 GATES = ((-75.3, 34.3), (-75.9, 35.0)), ((-71.0, 36.0), (-71.0, 39.0))
 
 
@@ -129,6 +129,25 @@ def figures():
     return found | {f"file: {path.name}": partial(over_field, path.name) for path in paths}
 
 
+def faults_of(figure):
+    """The texts of a drawn figure that its edge cuts, or that lie on each other."""
+    texts = list(figure.texts)
+    for ax in [*figure.axes, *(child for ax in figure.axes for child in ax.child_axes)]:
+        texts += [ax.title, *ax.texts, ax.get_legend()]
+        for axis in (each for each in (ax.xaxis, ax.yaxis) if each.get_visible()):
+            low, high = sorted(axis.get_view_interval())
+            ticks = [tick for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
+            ticks = ticks[: len(axis.get_majorticklocs())]
+            texts += [axis.label, *(text for tick in ticks for text in (tick.label1, tick.label2))]
+    shown = [each for each in [*texts, *figure.legends] if each and each.get_visible()]
+    boxes = [(each, box) for each in shown if (box := each.get_window_extent()).width > 1]
+    page = figure.bbox.padded(0.5)
+    faults = [f"cut: {each}" for each, box in boxes if not all(map(page.containsx, box.intervalx))]
+    faults += [f"cut: {each}" for each, box in boxes if not all(map(page.containsy, box.intervaly))]
+    pairs = combinations(boxes, 2)
+    return faults + [f"{a} on {b}" for (a, one), (b, two) in pairs if one.padded(-1).overlaps(two)]
+
+
 def main(folder, *words):
     plt.switch_backend("Agg")
     pictures = []
@@ -137,12 +156,13 @@ def main(folder, *words):
             continue
         try:
             with warnings.catch_warnings(record=True) as caught:
-                figure, start = draw(), time.process_time()
+                figure = draw()
                 figure.canvas.draw()
         except oceanfront_xr.InputError as error:
             print(f"{name}: refused. {error}")
             continue
-        print(f"{name}: {time.process_time() - start:.1f} s", *(each.message for each in caught))
+        faults = [str(each.message) for each in caught] + faults_of(figure)
+        print(f"{name}: {'; '.join(faults) or 'fine'}")
         picture = Image.fromarray(np.asarray(figure.canvas.buffer_rgba())).convert("RGB")
         picture.thumbnail((CELL[0] - 8, CELL[1] - 20), Image.Resampling.LANCZOS)
         pictures.append((name, picture))

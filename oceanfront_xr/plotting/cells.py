@@ -3,11 +3,13 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import contourpy
 import numpy as np
 import xarray as xr
+from scipy import ndimage
 
 from oceanfront_xr._core.result import FILE_MASK
 from oceanfront_xr._core.sea import land_of
@@ -23,14 +25,18 @@ from oceanfront_xr.plotting.frame import Frame
 _MARKS = "front_mask", "front_class"
 # The sea has no ice nearer to the equator.
 _ICE_FREE = 35
+_FEW_CELLS = 120
+# In pixels.
+_CRACK = 7
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A scene in memory, with its grid."""
+    """A scene in memory, with its grid and the frame that shows it."""
 
     scene: xr.Dataset
     grid: Grid
+    frame: Frame
 
     @classmethod
     def of(cls, scene: xr.Dataset, grid: Grid, frame: Frame) -> Self:
@@ -45,20 +51,24 @@ class Cells:
             blocks = xr.DataArray(scene[name].variable).coarsen(steps, boundary="trim")
             kept[name] = blocks.max(keep_attrs=True).variable  # type: ignore[attr-defined]
         kept = kept.compute()
-        return cls(kept, find_grid(kept["shown"]))
+        return cls(kept, find_grid(kept["shown"]), frame)
 
     def __getitem__(self, name: Hashable) -> np.ndarray:
         """A variable's values, with rows and columns last."""
         return self.grid.arrange(self.scene[name].variable).values
 
-    def under(self, frame: Frame) -> Nearest:
+    @cached_property
+    def pixels(self) -> Nearest:
         """The cell under each of the frame's pixels."""
+        frame = self.frame
         longitude, latitude = frame.positions
         if longitude.shape != latitude.shape:
-            return Nearest.of(self.grid, longitude[0], latitude[:, 0])
-        index = locate(self.grid, longitude.ravel(), latitude.ravel()).reshape(2, *frame.shape)
-        outside = np.isnan(index[0] + longitude)
-        return Nearest(*cells_at(self.grid, *np.nan_to_num(index)), outside)
+            pixels = Nearest.of(self.grid, longitude[0], latitude[:, 0])
+        else:
+            index = locate(self.grid, longitude.ravel(), latitude.ravel()).reshape(2, *frame.shape)
+            outside = np.isnan(index[0] + longitude)
+            pixels = Nearest(*cells_at(self.grid, *np.nan_to_num(index)), outside)
+        return pixels if self.grid.metrics.cells is None else _without_cracks(pixels)
 
     def is_inland(self, seen: np.ndarray) -> bool:
         """Whether these cells are a lake or a simulated sea, which the bundled mask lacks."""
@@ -81,25 +91,44 @@ class Cells:
 
         None runs along a coast or a cloud, where it would pass for a front.
         """
-        longitude, latitude = np.broadcast_arrays(self.grid.longitude, self.grid.latitude)
-        lines = []
-        for line in contours(np.ma.masked_where(~seen, inside)):
-            # Each point lies midway between two cells.
+        lines = contours(np.ma.masked_where(~seen, inside))
+        if self.grid.metrics.cells is None:
+            axes = self.grid.longitude[0], self.grid.latitude[:, 0]
+            return [np.column_stack(list(map(_along, axes, line.T))) for line in lines]
+        vectors = np.moveaxis(unit_vectors(self.grid.longitude, self.grid.latitude), -1, 0)
+        placed = []
+        for line in lines:
             index = np.nan_to_num(line[:, ::-1].T)
-            pair = (tuple(each(index).astype(int)) for each in (np.floor, np.ceil))
-            x, y, z = sum(unit_vectors(longitude[at], latitude[at]) for at in pair).T  # type: ignore[union-attr]
+            x, y, z = (ndimage.map_coordinates(v, index, order=1, mode="nearest") for v in vectors)
             points = np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]).T
-            lines.append(np.where(np.isnan(line), np.nan, points))
-        return lines
+            placed.append(np.where(np.isnan(line), np.nan, points))
+        return placed
 
 
-def contours(inside: np.ndarray, *positions: np.ndarray) -> list[np.ndarray]:
-    """The edges of the true cells, in columns and rows or at the given x and y."""
+def contours(inside: np.ndarray) -> list[np.ndarray]:
+    """The edges of the true cells, as columns and rows, with NaN between their pieces."""
+    # A line cuts the corners of cells, which shows where they are large.
+    finer = 8 if max(inside.shape) < _FEW_CELLS else 1
+    values = inside.astype(float).repeat(finer, axis=0).repeat(finer, axis=1)
     # In chunks, because a path of a million points is more than matplotlib can draw.
     options: dict[str, Any] = {"line_type": "ChunkCombinedNan", "chunk_size": 256}
-    x, y = positions or (None, None)
-    (chunks,) = contourpy.contour_generator(x, y, inside.astype(float), **options).lines(0.5)
-    return [np.asarray(chunk) for chunk in chunks if chunk is not None]
+    (chunks,) = contourpy.contour_generator(z=values, **options).lines(0.5)
+    return [(np.asarray(chunk) + 0.5) / finer - 0.5 for chunk in chunks if chunk is not None]
+
+
+def _along(centres: np.ndarray, index: np.ndarray) -> np.ndarray:
+    padded = np.pad(centres, 1, "reflect", reflect_type="odd")
+    return np.interp(index, np.arange(-1, len(centres) + 1), padded)
+
+
+def _without_cracks(pixels: Nearest) -> Nearest:
+    """Where a swath's scans overlap, a few pixels find no cell, and take their neighbour's."""
+    outside = ndimage.grey_opening(pixels.outside, _CRACK)
+    if (outside == pixels.outside).all():
+        return pixels
+    options = {"return_distances": False, "return_indices": True}
+    nearest = tuple(ndimage.distance_transform_edt(pixels.outside, **options))
+    return Nearest(pixels.rows[nearest], pixels.columns[nearest], outside)
 
 
 def _in_view(grid: Grid, frame: Frame) -> dict[Hashable, Any]:

@@ -10,7 +10,13 @@ from matplotlib.figure import Figure
 
 from oceanfront_xr._core.time import find_time
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.style import axis_label, format_dates, stacked_axes, time_axis
+from oceanfront_xr.plotting.style import (
+    axis_label,
+    format_dates,
+    legend_of_lines,
+    stacked_axes,
+    time_axis,
+)
 
 _LABELS = {1: ("strengthening", "#c0392b"), 0: ("unresolved", "0.6"), -1: ("weakening", "#2471a3")}
 _MOST_LINES = 20
@@ -48,15 +54,20 @@ def _draw_panels(ax: Axes | None, series: xr.DataArray, time: np.ndarray) -> Axe
         panels += [series[name] for name in _COMPANIONS if name in series.coords]
         if "observed_share" in series.coords and (series["observed_share"] < 1).any():
             panels.append(series["observed_share"])
-    axes = [ax] if ax else stacked_axes(len(panels), 1 + 1.9 * len(panels), sharex=True)
+    height = 1 + 1.9 * len(panels) + 0.1 * series[..., 0].size
+    axes = [ax] if ax else stacked_axes(len(panels), height, sharex=True)
     dot = 3 if len(time) < 400 else 0.5
     for each, panel in zip(axes, panels, strict=True):
         for name, line in _lines(panel.broadcast_like(series).transpose(*series.dims)):
             each.plot(time, line, ".-", linewidth=1, markersize=dot, label=name)
         each.set_ylabel(axis_label(panel, 24))
         each.grid(alpha=0.3)
+    if "anomaly" in str(series.name):
+        axes[0].axhline(0, color="0.4", linewidth=0.8)
     if series.ndim > 1:
-        axes[-1].legend(fontsize="small")
+        legend_of_lines(axes[-1])
+    if len(axes) > 1:
+        axes[0].figure.align_ylabels(axes)
     return axes[-1]
 
 

@@ -32,16 +32,16 @@ CLASSES = (
 )
 
 Spacing = Literal["linear", "root", "log"]
-_FIELDS = {TEMPERATURE: "RdYlBu_r", SALINITY: "YlGnBu", DENSITY: "PuBu", CHLOROPHYLL: "YlGn"}
-_GRADIENT = "magma_r"
+_FIELDS = {TEMPERATURE: "RdYlBu_r", SALINITY: "viridis", DENSITY: "PuBu", CHLOROPHYLL: "YlGn"}
+GRADIENT = "YlGnBu"
 # Results that start at zero. On a root scale the many small values can be told apart.
 _FROM_ZERO: dict[Any, tuple[str, Spacing]] = {
     "frequency": ("YlOrRd", "linear"),
     "persistence": ("YlOrRd", "root"),
-    "distance": ("YlGnBu", "root"),
+    "distance": ("YlOrBr", "root"),
     "observed_days": ("YlGnBu", "linear"),
     "days_since_seen": ("YlGnBu", "linear"),
-    "strength": (_GRADIENT, "root"),
+    "strength": (GRADIENT, "root"),
 }
 _SIGNED = re.compile(r"\b(slope|anom|anomaly|correlation|displacement|tau|z|trend)\b")
 # The Gulf Stream's wall, in K/(100 km) on the reference grid, and how it follows the spacing.
@@ -101,11 +101,11 @@ def colour_scale(data: xr.DataArray, values: np.ndarray | None = None) -> Colour
     --------
     >>> from oceanfront_xr.simulation import simulate_coastal_sea
     >>> colour_scale(simulate_coastal_sea(days=1).front.gradient())
-    ColourScale(cmap='magma_r', vmin=0, vmax=30.0, spacing='root')
+    ColourScale(cmap='YlGnBu', vmin=0, vmax=30.0, spacing='root')
     """
     name, quantity = words(data), quantity_of(data)
     if data.dtype == bool or "normalized_range" in data.attrs or name.endswith("probability"):
-        return ColourScale(_GRADIENT, 0, 1)
+        return ColourScale(GRADIENT, 0, 1)
     if name.endswith("p value"):
         return ColourScale("YlGnBu_r", 0.001, 1, "log")
     is_signed = bool(_SIGNED.search(name))
@@ -114,7 +114,7 @@ def colour_scale(data: xr.DataArray, values: np.ndarray | None = None) -> Colour
         sharpening = (REFERENCE_KM / find_grid(data).spacing_km) ** _SHARPENING
         factor = float(gradient_per_100_km(xr.DataArray(1.0, name=data.name, attrs=data.attrs)))
         top = _STRONGEST * round(sharpening, 2) / quantity.gain / factor
-        return ColourScale(_GRADIENT, 0, _rounded_up(top), "root")
+        return ColourScale(GRADIENT, 0, _rounded_up(top), "root")
 
     values = np.asarray(data.values if values is None else values, float)
     values = values[np.isfinite(values)]
@@ -122,11 +122,14 @@ def colour_scale(data: xr.DataArray, values: np.ndarray | None = None) -> Colour
         top = _rounded_up(_percentile(np.abs(values), 99))
         return ColourScale("RdBu_r", -top, top)
     if is_slope or data.name in _FROM_ZERO:
-        cmap, spacing = _FROM_ZERO.get(data.name, (_GRADIENT, "root"))
+        cmap, spacing = _FROM_ZERO.get(data.name, (GRADIENT, "root"))
         return ColourScale(cmap, 0, _rounded_up(_percentile(values, 99.9)), spacing)
     is_log = quantity is CHLOROPHYLL and not logarithm_base(data)
     values = values[values > 0] if is_log else values
-    low, high = _percentile(values, 1), _percentile(values, 99)
+    low, lower, upper, high = (_percentile(values, share) for share in (1, 10, 90, 99))
+    if upper > lower and not is_log:
+        # An estuary or a cloud's rim must not take most of the colours.
+        low, high = max(low, 2 * lower - upper), min(high, 2 * upper - lower)
     if low == high:
         low, high = (low / 2, high * 2) if is_log else (low - 0.5, high + 0.5)
     return ColourScale(_FIELDS.get(quantity, "viridis"), low, high, "log" if is_log else "linear")

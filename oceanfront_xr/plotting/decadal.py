@@ -13,13 +13,15 @@ from matplotlib.figure import Figure
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.plotting.colours import ColourChoice
+from oceanfront_xr.plotting.intervals import draw_intervals
 from oceanfront_xr.plotting.layers import Layers, as_maps
 from oceanfront_xr.plotting.maps import plot_map
 from oceanfront_xr.plotting.style import (
     axis_label,
     capitalised,
+    fitted,
     format_dates,
-    legend_below,
+    legend_of_lines,
     room,
     stacked_axes,
     wrapped_to,
@@ -44,7 +46,7 @@ def plot_decadal(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) -> 
     result = result.compute()
     check_enough_months(result["slope"].values, result["months"].values)
     if spans_map(result["slope"]):
-        title = f"Trend of {subject(result)}"
+        title = f"Trend of {subject(result)}".replace("magnitude of ", "")
         return _plot_slope_map(result.squeeze(), title, ax, colours)
     if "monthly" not in result:
         raise InputError(
@@ -72,14 +74,12 @@ def plot_regression(result: xr.Dataset, ax: Axes | None, colours: ColourChoice) 
         return _plot_slope_map(result.squeeze(), title, ax, colours)
     if (count := result["slope"].size) > _MOST_BARS:
         raise InputError(f"Select at most {_MOST_BARS} of the {count} series to plot, with .sel().")
-    (ax,) = _panels(1, 1.5 + 0.3 * count, ax)
     names = [name for name, _ in each_series(result, result["slope"].dims)]
-    slope, low, high = (result[f"slope{end}"].values.ravel() for end in ("", "_low", "_high"))
-    ax.errorbar(slope, range(count), xerr=(slope - low, high - slope), fmt="o", capsize=4)
-    ax.axvline(0, color="0.4", linewidth=0.8)
-    ax.set_yticks(range(count), names)
-    ax.set_xlabel(axis_label(result["slope"]))
-    ax.set_title(f"{title}, with the {100 * (1 - result.attrs['alpha']):g}% interval")
+    columns = "slope", "slope_low", "slope_high", "p_value"
+    ax = draw_intervals(ax, names, *(result[name].values.ravel() for name in columns))
+    ax.set_xlabel(fitted(axis_label(result["slope"]), room(ax)[0]))
+    title = f"{title}, with the {100 * (1 - result.attrs['alpha']):g}% interval"
+    ax.set_title(wrapped_to(title, room(ax)[0], 12))
     return cast(Figure, ax.figure)
 
 
@@ -102,7 +102,7 @@ def plot_climatology(result: xr.Dataset, ax: Axes | None) -> Figure:
         each.set_ylabel(axis_label(result[name]).replace(" that ", "\nthat "))
         each.grid(alpha=0.3)
     if result["mean"].ndim > 1:
-        axes[0].legend(fontsize="small")
+        legend_of_lines(axes[-1])
     level = 100 * (1 - result.attrs.get("alpha", 0.05))
     axes[0].set_title(f"Mean year. Shaded: the {level:g}% interval across years")
     return cast(Figure, axes[0].figure)
@@ -121,7 +121,7 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str, verdict: str) -> None:
     label = "monthly mean" if paper else "monthly, seasons removed"
     ax.plot(time, result[shown], ".-", color="0.7", linewidth=0.7, markersize=2, label=label)
     ax.plot(time, result["smoothed"], color="0.15", linewidth=1.4, label="12-month mean")
-    fitted = result["smoothed" if paper else shown].values
+    fitted_to = result["smoothed" if paper else shown].values
 
     breaks = np.array(result.attrs["breaks"].replace(",", " ").split(), "datetime64[M]")
 
@@ -131,9 +131,9 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str, verdict: str) -> None:
             return
         label = f"{words}: {' '.join(slope_texts(of, prefix))}, {p_text(of[f'{prefix}p_value'])}"
         for part in parts:
-            if (months := part & np.isfinite(fitted)).any():
+            if (months := part & np.isfinite(fitted_to)).any():
                 rise = slope * decades[months]
-                level = np.median(fitted[months] - rise)
+                level = np.median(fitted_to[months] - rise)
                 ax.plot(time[months], level + rise, style, linewidth=2, label=label)
                 label = ""
 
@@ -165,9 +165,7 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str, verdict: str) -> None:
     ax.grid(alpha=0.3)
     slopes = f"{result['estimator'].item()} slopes" if "estimator" in result else "Slopes"
     key = f"{slopes} per decade [{100 * (1 - result.attrs['alpha']):g}% interval]"
-    handles, labels = ax.get_legend_handles_labels()
-    keys = dict(zip(labels, handles, strict=True))
-    legend_below(ax, keys, 1.1 * room(ax)[0], title=key, title_fontsize="small")
+    legend_of_lines(ax, title=key, title_fontsize="small")
     format_dates(ax, time)
 
 

@@ -14,11 +14,11 @@ from oceanfront_xr._core.path_tables import is_mean_path, is_path_table
 from oceanfront_xr._grid.coordinates import spans_map
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.association import is_association, plot_association
 from oceanfront_xr.plotting.charts import plot_series
 from oceanfront_xr.plotting.colours import ColourChoice
 from oceanfront_xr.plotting.decadal import plot_climatology, plot_decadal, plot_regression
 from oceanfront_xr.plotting.fronts import plot_objects
+from oceanfront_xr.plotting.intervals import is_association, plot_association
 from oceanfront_xr.plotting.layers import background, layers_of
 from oceanfront_xr.plotting.maps import plot_map
 from oceanfront_xr.plotting.paths import plot_along_path, plot_mean_path, plot_paths

@@ -14,7 +14,6 @@ from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.colours import ColourScale
 from oceanfront_xr.plotting.frame import frame_of_points
 from oceanfront_xr.plotting.map_axes import MapAxes, map_of_shapes, points_of
 from oceanfront_xr.plotting.style import axis_label, format_dates, legend_below, time_axis
@@ -39,21 +38,20 @@ def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
     on_map = map_of_shapes(table["geometry"], ax)
     if len(table):
         values = table["intensity"].to_numpy()
-        scale = ColourScale("YlOrRd", 0, float(np.nanmax(values, initial=0)) or 1)
-        style = {"cmap": scale.cmap, "norm": scale.norm(), "edgecolor": "0.4", "linewidth": 0.3}
-        on_map.polygons(np.asarray(table["geometry"]), values, gid="zones", **style)
-        on_map.colour_bar(scale, values, _label(table))
-        draw_centre_lines(on_map, table)
+        style = {"cmap": "YlOrRd", "edgecolor": "0.4", "linewidth": 0.3, "gid": "zones"}
+        zones = on_map.polygons(np.asarray(table["geometry"]), values, **style)
+        on_map.colour_bar(zones, values, _label(table))
+        draw_centre_lines(on_map, table, "black")
     on_map.finish(title)
     return on_map.figure
 
 
-def draw_centre_lines(on_map: MapAxes, table: pd.DataFrame) -> None:
+def draw_centre_lines(on_map: MapAxes, table: pd.DataFrame, colour: str = "#e31a1c") -> None:
     """Draw a scene's centre lines, and name the largest tracks."""
     _check(table)
     width = 0.4 if len(table) > 300 else 0.9
-    halo = [withStroke(linewidth=2 * width, foreground="white")]
-    style = {"color": "#0b3d91", "linewidth": width, "path_effects": halo, "gid": "centre lines"}
+    halo = [withStroke(linewidth=1.8 * width, foreground="white", alpha=0.7)]
+    style = {"color": colour, "linewidth": width, "path_effects": halo, "gid": "centre lines"}
     on_map.lines(points_of(table["centre_line"]), "centre line", **style)
     if "track_id" in table:
         _name_tracks(on_map, table.nlargest(_MOST_LABELS, "area_km2"))
@@ -112,7 +110,7 @@ def _plot_tracks(table: pd.DataFrame, ax: Axes | None) -> Figure:
         if below is not None:
             series = rows.set_index("time")["intensity"].reindex(dates.values)
             below.plot(steps, series.to_numpy(), ".-", color=colour, linewidth=1, markersize=3)
-    on_map.finish(f"{title}; earlier lines are paler", legend=below is None)
+    on_map.finish(f"{title}, paler when earlier", legend=below is None)
     if below is not None:
         below.set_ylabel(_label(table))
         below.grid(alpha=0.3)

@@ -12,25 +12,27 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PathCollection
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import LogNorm, PowerNorm, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, MaxNLocator, NullFormatter
+from scipy import ndimage
 
 from oceanfront_xr._grid.land import land_at
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.plotting.cells import contours
-from oceanfront_xr.plotting.colours import COAST, LAND, NO_DATA, ColourScale
+from oceanfront_xr.plotting.colours import COAST, LAND, NO_DATA
 from oceanfront_xr.plotting.frame import Frame, frame_of_points
-from oceanfront_xr.plotting.style import legend_below, legend_columns, room, wrapped_to
+from oceanfront_xr.plotting.style import fitted, legend_below, legend_columns, room, wrapped_to
 
 _MOST_PANELS = 48
+_MASK_DEGREES = 0.05
 _HATCH = "/////"
 # The most inches that a new figure's maps take, across and up: alone, and as panels.
-_ALONE, _PANELS = (6.4, 5.4), (9.0, 11.0)
+_ALONE, _PANELS = (6.4, 5.4), (8.5, 7.5)
 
 
 class MapAxes:
@@ -61,21 +63,33 @@ class MapAxes:
     def charted_land(self) -> np.ndarray:
         """The pixels that are land by the bundled mask."""
         longitude, latitude = self.frame.positions
-        return land_at(longitude, latitude) & np.isfinite(longitude + latitude)
+        land = land_at(longitude, latitude) & np.isfinite(longitude + latitude)
+        steps = np.abs(np.diff(latitude[:, latitude.shape[1] // 2]))
+        step = np.median(steps[steps > 0]) if (steps > 0).any() else 1
+        # On a close view, the mask's own cells would show as stairs.
+        if (pixels := min(_MASK_DEGREES / step, 100)) > 2:
+            return ndimage.gaussian_filter(land.astype(np.float32), 0.45 * pixels) > 0.5
+        return land
 
     def ground(self, land: np.ndarray, gaps: np.ndarray | None = None, meaning: str = "") -> None:
         """Fill the pixels of land, with a coastline, and those of the sea that have no value."""
         gaps = np.zeros_like(land) if gaps is None else gaps & ~land
-        palette = np.round(255 * to_rgba_array(["none", LAND, NO_DATA])).astype(np.uint8)
-        self.paint(palette[land + 2 * gaps], zorder=-1)
+        self.tint(land + 2 * gaps, [LAND, NO_DATA], zorder=-1)
         if land.any():
             width = 0.5 if self.inches[0] > 3 else 0.3
-            coast = LineCollection(contours(land, *self.frame.centres), linewidths=width)
-            self.add(coast, color=COAST, zorder=1, gid="coast")
+            corner, far = np.reshape(self.frame.bounds, (2, 2)).T
+            pixel = (far - corner) / land.shape[::-1]
+            coast = [corner + (line + 0.5) * pixel for line in contours(land)]
+            self.add(LineCollection(coast), color=COAST, linewidth=width, zorder=1, gid="coast")
         # A few cells along a shore need no entry.
         if gaps.mean() > 0.002:
             self.keys |= {"land": swatch(LAND)} if land.any() else {}
             self.keys[meaning] = swatch(NO_DATA)
+
+    def tint(self, pixels: np.ndarray, colours: list[Any], zorder: float = 0.5) -> None:
+        """Lay a colour over the pixels that hold its number, from 1."""
+        palette = np.round(255 * to_rgba_array(["none", *colours])).astype(np.uint8)
+        self.paint(palette[pixels], zorder=zorder)
 
     def hatch(self, pixels: np.ndarray, meaning: str) -> None:
         if not pixels.any():
@@ -112,17 +126,18 @@ class MapAxes:
         collection.set(transform=self.ax.transData, **style)
         self.ax.add_collection(collection, autolim=False)
 
-    def colour_bar(self, scale: ColourScale, values: np.ndarray, label: str) -> None:
+    def colour_bar(self, colours: ScalarMappable, values: np.ndarray, label: str) -> None:
         across, up = self.inches
         # Beside the bar of a map that is there already.
         gap = 0.1 + 0.95 * len(self.ax.child_axes)
         bar = self.ax.inset_axes((1 + gap / across, 0, 0.15 / across, 1))
-        colour_bar(self.figure, scale, values, wrapped_to(label, max(up, 1.6)), cax=bar)
+        colour_bar(colours, values, label, max(up, 1.6), cax=bar)
 
     def finish(self, title: str, *, legend: bool = True) -> None:
-        self.ax.set_title(wrapped_to(title, max(self.inches[0], 0.8 * room(self.ax)[0]), 12))
+        across = max(self.inches[0], room(self.ax)[0] * (0.8 if self.ax.child_axes else 1))
+        self.ax.set_title(wrapped_to(title, across, 12))
         if self.keys and legend:
-            legend_below(self.ax, self.keys, max(self.inches[0], 0.8 * room(self.ax)[0]))
+            legend_below(self.ax, self.keys, across)
 
 
 def open_maps(frame: Frame, ax: Axes | Sequence[Axes] | None, count: int = 1) -> list[MapAxes]:
@@ -166,24 +181,18 @@ def finish_panels(maps: list[MapAxes], title: str) -> None:
         figure.legend(keys.values(), keys, ncols=columns, fontsize="small", **style)
 
 
-def colour_bar(
-    figure: Figure, scale: ColourScale, values: np.ndarray, label: str, **place: Any
-) -> None:
-    """A bar with an arrow at each end that some values lie past."""
-    below, above = bool((values < scale.vmin).any()), bool((values > scale.vmax).any())
-    ends = ("neither", "min", "max", "both")[below + 2 * above]
-    colours = ScalarMappable(scale.norm(), scale.cmap)
-    bar = figure.colorbar(colours, label=label, extend=ends, **place)
-    if scale.spacing == "log":
-        steps = (1,) if scale.vmax > 300 * scale.vmin else (1, 2, 5)
-        is_narrow = scale.vmax < 5 * scale.vmin
-        bar.locator = MaxNLocator(5) if is_narrow else LogLocator(subs=steps)
-        bar.formatter = plt.FormatStrFormatter("%g")
+def colour_bar(colours: Any, values: np.ndarray, label: str, inches: float, **place: Any) -> None:
+    """A bar of about this length for an image or a collection, with an arrow where it clips."""
+    low, high = colours.get_clim()
+    ends = ("neither", "min", "max", "both")[(values < low).any() + 2 * (values > high).any()]
+    bar = colours.figure.colorbar(colours, label=fitted(label, inches), extend=ends, **place)
+    if isinstance(colours.norm, LogNorm):
+        steps = (1,) if high > 300 * low else (1, 2, 5)
+        bar.locator = MaxNLocator(5) if high < 5 * low else LogLocator(subs=steps)
+        bar.formatter = FormatStrFormatter("%g")
         bar.ax.yaxis.set_minor_formatter(NullFormatter())
-    elif scale.spacing == "root" and scale.vmin == 0:
-        ticks = np.outer(10.0 ** np.arange(-2, 1), [1, 2, 5]).ravel()
-        ticks = np.r_[ticks / 10, ticks[-3:]] * 10 ** math.floor(math.log10(scale.vmax))
-        ticks = [0, *ticks[(ticks > scale.vmax / 45) & (ticks < 0.8 * scale.vmax)], scale.vmax]
+    elif isinstance(colours.norm, PowerNorm) and low == 0:
+        ticks = [float(f"{high * (part / 5) ** 2:.1g}") for part in range(5)] + [high]
         bar.set_ticks(ticks, labels=[f"{each:g}" for each in ticks])
 
 

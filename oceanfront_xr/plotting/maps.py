@@ -7,8 +7,9 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import xarray as xr
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
@@ -25,9 +26,10 @@ from oceanfront_xr.plotting.fronts import draw_centre_lines
 from oceanfront_xr.plotting.layers import Layers
 from oceanfront_xr.plotting.map_axes import MapAxes, colour_bar, finish_panels, open_maps, swatch
 from oceanfront_xr.plotting.scenes import scenes_of
-from oceanfront_xr.plotting.style import axis_label, wrapped_to
+from oceanfront_xr.plotting.style import axis_label
 
 _DOTS_PER_SIDE = 50
+_TINT = 0.08
 # How many steps are read to tell land from cloud where the bundled mask cannot.
 _STEPS_FOR_LAND = 16
 # No sea is as warm in Celsius, or as cold in kelvin.
@@ -65,28 +67,32 @@ def plot_map(
     else:
         scale = colour_scale(shown.isel(rgb=0, missing_dims="ignore"), values)
     if layers.name == "gradient" and field is None and "front_class" in layers.maps:
-        scale = scale._replace(cmap="bone_r")  # The colours are left to the classes.
+        scale = scale._replace(
+            cmap="bone_r", spacing="linear"
+        )  # The colours are left to the classes.
     scale = scale.with_choice(colours)
 
+    style = {"cmap": matplotlib.colormaps.get_cmap(scale.cmap), "norm": scale.norm()}
     for panel in panels:
-        _colour(panel, under, scale, offset, layers.gap)
-        _mark(panel, layers, _line_colour(scale, values))
+        image = _colour(panel, under, style, offset, layers.gap)
+        _mark(panel, layers, _line_colour(image, values), is_on_field=field is not None)
         if objects is not None:
             draw_centre_lines(panel.on_map, _of_the_day(objects, panel.cells.scene))
         for number, name in enumerate(kinds):
-            colour = matplotlib.colormaps.get_cmap(scale.cmap)(scale.norm()(number))
-            panel.on_map.keys |= {name: swatch(colour)} if (values == number).any() else {}
-
-    maps, label = [panel.on_map for panel in panels], axis_label(shown)
-    has_bar = not kinds and "rgb" not in shown.dims
-    if has_bar and len(maps) == 1:
-        maps[0].colour_bar(scale, values, label)
-    elif has_bar:
-        label = wrapped_to(label, max(maps[0].inches[1], 0.6 * maps[0].figure.get_figheight()))
-        place = {"ax": [each.ax for each in maps], "pad": 0.02, "aspect": 25}
-        colour_bar(maps[0].figure, scale, values, label, **place)
+            panel.on_map.keys |= {name: swatch(image.to_rgba(number))} if number in values else {}
+    if not kinds and "rgb" not in shown.dims and np.isfinite(values).any():
+        _add_bar([panel.on_map for panel in panels], image, values, axis_label(shown))
     _add_titles(panels, layers.title, is_new=ax is None)
-    return maps[0].figure
+    return panels[0].on_map.figure
+
+
+def _add_bar(maps: list[MapAxes], image: AxesImage, values: np.ndarray, label: str) -> None:
+    if len(maps) == 1:
+        return maps[0].colour_bar(image, values, label)
+    rows = len({round(each.ax.get_position(original=True).y0, 3) for each in maps})
+    inches = rows * maps[0].inches[1]
+    place: dict[str, Any] = {"ax": [each.ax for each in maps], "pad": 0.02, "aspect": inches / 0.15}
+    return colour_bar(image, values, label, max(inches, 1.6), **place)
 
 
 def _panels(layers: Layers, field: Layers | None, time: Any, ax: Any) -> list[Panel]:
@@ -161,22 +167,26 @@ def _kinds(shown: xr.DataArray) -> dict[str, str]:
     return {name.replace("_", " "): colour for name, colour in zip(names, colours, strict=False)}
 
 
-def _colour(panel: Panel, layers: Layers, scale: ColourScale, offset: float, gap: str) -> None:
+def _colour(
+    panel: Panel, layers: Layers, style: dict[str, Any], offset: float, gap: str
+) -> AxesImage:
     """Paint the cells, and under them the land and the gaps."""
     on_map, cells = panel.on_map, panel.coloured
-    values, pixels = cells["shown"], cells.under(on_map.frame)
+    values, pixels = cells["shown"], cells.pixels
     if values.ndim == 3:
         has_value = (values < 255).any(axis=0)
-        image = np.concatenate([values, np.uint8(255) * has_value[None]])
-        on_map.paint(np.moveaxis(pixels.take(image, 0), 0, -1))
+        bands = np.concatenate([values, np.uint8(255) * has_value[None]])
+        image = on_map.paint(np.moveaxis(pixels.take(bands, 0), 0, -1))
     else:
         has_value = np.isfinite(values)
         if values.dtype.kind in "bu" and not cells.is_inland(values > 0):
             has_value = (values > 0) | ~is_land(cells.grid)
         values = np.where(has_value, values.astype(np.float32) + offset, np.nan)
         # A log scale would leave out a zero.
-        values = values.clip(scale.vmin / 10) if scale.spacing == "log" else values
-        on_map.paint(pixels.take(values, np.nan), cmap=scale.cmap, norm=scale.norm())
+        values = (
+            values.clip(style["norm"].vmin / 10) if isinstance(style["norm"], LogNorm) else values
+        )
+        image = on_map.paint(pixels.take(values, np.nan), **style)
 
     seen = cells["has_data"] if "has_data" in cells.scene else has_value
     if cells.is_inland(seen):
@@ -185,6 +195,7 @@ def _colour(panel: Panel, layers: Layers, scale: ColourScale, offset: float, gap
         land = pixels.take(cells.land(seen), False)
         land |= pixels.outside & on_map.charted_land() if pixels.outside.any() else False
     on_map.ground(land, pixels.take(~has_value, False), gap)
+    return image
 
 
 def _ever_seen(layers: Layers, on_map: MapAxes) -> Any:
@@ -197,22 +208,24 @@ def _ever_seen(layers: Layers, on_map: MapAxes) -> Any:
     return Cells.of(seen.to_dataset(name="shown"), find_grid(seen), on_map.frame)["shown"]
 
 
-def _line_colour(scale: ColourScale, values: np.ndarray) -> str:
+def _line_colour(image: AxesImage, values: np.ndarray) -> str:
     """Black, or white on a map that is mostly dark."""
     sample = values[:: max(values.size // 2000, 1)]
-    colours = matplotlib.colormaps.get_cmap(scale.cmap)(scale.norm()(sample[np.isfinite(sample)]))
+    colours = image.cmap(image.norm(sample[np.isfinite(sample)].astype(float)))
     return "white" if len(colours) and (colours[:, :3] @ [0.3, 0.6, 0.1]).mean() < 0.4 else "black"
 
 
-def _mark(panel: Panel, layers: Layers, line_colour: str) -> None:
+def _mark(panel: Panel, layers: Layers, line_colour: str, *, is_on_field: bool) -> None:
     """Add the hatching, the outlines and the dots."""
     on_map, cells = panel.on_map, panel.cells
     seen = np.isfinite(cells["shown"])
     if "hatched" in cells.scene:
-        hatched = cells.under(on_map.frame).take((cells["hatched"] > 0) & seen, False)
+        hatched = cells.pixels.take((cells["hatched"] > 0) & seen, False)
         on_map.hatch(hatched, layers.hatch)
     if "front_mask" in cells.scene:
-        _outline(panel, seen, line_colour)
+        # Over a field, a wide zone's inside could not be told from its outside.
+        tint = 1 if layers.maps.attrs.get("form") == "lines" else _TINT * is_on_field
+        _outline(panel, seen, line_colour, 0.5 if "front_class" in cells.scene else tint)
     if "dotted" in cells.scene:
         every = slice(None, None, math.ceil(max(seen.shape) / _DOTS_PER_SIDE))
         dotted = cells["dotted"][every, every] > 0
@@ -224,27 +237,28 @@ def _mark(panel: Panel, layers: Layers, line_colour: str) -> None:
         on_map.keys |= {layers.hatch: dots} if dotted.any() else {}
 
 
-def _outline(panel: Panel, seen: np.ndarray, line_colour: str) -> None:
+def _outline(panel: Panel, seen: np.ndarray, line_colour: str, tint: float) -> None:
     on_map, cells = panel.on_map, panel.cells
-    mask = cells["front_mask"].astype(np.float32) > 0
+    mask, pixels = (cells["front_mask"].astype(np.float32) > 0) & seen, cells.pixels
     parts = {"front": (mask, line_colour)}
     if "front_class" in cells.scene:
         classes, names = cells["front_class"], class_names(cells.scene["front_class"])
         parts = {"unnamed": (mask & ~np.isin(classes, list(names)), "0.35")}
         for index, (number, name) in enumerate(names.items()):
             colour = CLASSES[index % len(CLASSES)]
-            parts[name.replace("_", " ")] = mask & (classes == number), colour
-    outlines = {name: cells.outline(part, seen) for name, (part, _) in parts.items() if part.any()}
-    # Lines get thinner as they get denser, or they would hide what they lie on.
-    points = sum(len(line) for lines in outlines.values() for line in lines)
-    density = points * on_map.inches[0] / mask.shape[1] / math.prod(on_map.inches)
-    width = float(np.clip(9 / max(density, 1), 0.2 if max(mask.shape) > 1000 else 0.45, 0.8))
-    for name, lines in outlines.items():
-        colour = parts[name][1]
+            words = name.replace("_", " ")
+            parts[words.title() if words.islower() else words] = mask & (classes == number), colour
+    if tint:
+        numbers = np.select([part for part, _ in parts.values()], range(1, len(parts) + 1))
+        on_map.tint(pixels.take(numbers, 0), [(colour, tint) for _, colour in parts.values()])
+    # Lines much wider than the cells would hide what they lie on.
+    cell = 72 * math.sqrt(math.prod(on_map.inches) * (1 - pixels.outside.mean()) / mask.size)
+    width = float(np.clip(cell, 0.3, 0.9)) * (0.5 if tint == 1 else 1)
+    for name, (part, colour) in parts.items():
         edge = "black" if colour == "white" else "white"
-        halo = [withStroke(linewidth=1.9 * width, foreground=edge, alpha=0.45)]
-        weight = width if name == "front" else 1.5 * width
-        on_map.lines(lines, name, color=colour, linewidth=weight, path_effects=halo, gid=name)
+        halo = [withStroke(linewidth=2 * width, foreground=edge, alpha=0.3)] if tint < 0.5 else []
+        lines = cells.outline(part, seen) if part.any() else []
+        on_map.lines(lines, name, color=colour, linewidth=width, path_effects=halo, gid=name)
 
 
 def _of_the_day(objects: Any, scene: xr.Dataset) -> Any:

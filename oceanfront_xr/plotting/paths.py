@@ -13,7 +13,7 @@ from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.colours import NO_DATA, ColourScale, colour_scale
+from oceanfront_xr.plotting.colours import GRADIENT, NO_DATA, ColourScale, colour_scale
 from oceanfront_xr.plotting.map_axes import colour_bar, map_of_shapes, points_of, swatch
 from oceanfront_xr.plotting.style import axis_label, format_dates, stacked_axes, time_axis
 
@@ -65,10 +65,10 @@ def plot_along_path(data: xr.Dataset, ax: Axes | None) -> Figure:
         if array.name == "displacement":
             scale = colour_scale(array, values)
         else:
-            scale = ColourScale("magma_r", 0, float(np.nanmax(values, initial=0)) or 1)
+            scale = ColourScale(GRADIENT, 0, float(np.nanmax(values, initial=0)) or 1)
         style: dict[str, Any] = {"cmap": scale.cmap, "norm": scale.norm(), "rasterized": True}
-        panel.pcolormesh(times, data["along"], values, **style)
-        colour_bar(cast(Figure, panel.figure), scale, values, axis_label(array, 28), ax=panel)
+        mesh = panel.pcolormesh(times, data["along"], values, **style)
+        colour_bar(mesh, values, axis_label(array), 2.4, ax=panel)
         panel.set(ylabel=axis_label(data["along"], 30), facecolor=NO_DATA)
     format_dates(axes[-1], times)
     return cast(Figure, axes[0].figure)

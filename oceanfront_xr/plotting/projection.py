@@ -79,9 +79,13 @@ class Degrees(Projection):
 
     def dress(self, ax: Axes, bounds: Bounds, inches: tuple[float, float]) -> None:
         ax.set_aspect(self.stretch(bounds))
-        for axis, text, size in zip((ax.xaxis, ax.yaxis), (_east, _north), inches, strict=True):
-            ticks = int(np.clip(size / (0.8 if axis is ax.xaxis else 0.5), 2, 7))
-            axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 3, 5, 6, 10], min_n_ticks=1))
+        spans = bounds[1] - bounds[0], bounds[3] - bounds[2]
+        for axis, text, span, fitting in zip(
+            (ax.xaxis, ax.yaxis), (_east, _north), spans, np.divide(inches, (0.7, 0.5)), strict=True
+        ):
+            steps = [1, 2, 3, 6, 10] if span > 90 else [1, 2, 5, 10]
+            ticks = int(np.clip(fitting, 1, 7))
+            axis.set_major_locator(MaxNLocator(ticks, steps=steps, min_n_ticks=1))
             axis.set_major_formatter(text)
 
     def polygons(self, polygons: np.ndarray) -> np.ndarray:

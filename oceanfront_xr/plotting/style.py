@@ -10,21 +10,39 @@ import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from oceanfront_xr._core.units import plain_units
 
 # A letter's mean width, as a share of the font's size.
-_LETTER = 0.56
+_LETTER = 0.54
+_LONGEST_NAME = 70
+# For ticks of years, months, days, hours, minutes and seconds.
+_DATES = "%Y", "%b %Y", "%d %b %Y", "%d %b %H:%M", "%H:%M", "%H:%M:%S"
 
 
 def axis_label(data: xr.DataArray, width: int = 60) -> str:
     """The long name over the units, which do not repeat a "per decade" in the name."""
-    name = str(data.attrs.get("long_name", data.name or "")).replace("magnitude of the ", "")
+    name = _name(data)
     units = plain_units(str(data.attrs.get("units", "1")))
     if re.search(r"per (day|year|decade)$", units):
         name = re.sub(r",? per (day|year|decade)", "", name)
     name = textwrap.fill(name, width)
     return f"{name}\n[{units}]" if units else name
+
+
+def _name(data: xr.DataArray) -> str:
+    """The first of its names that is a short text: some files describe their method there."""
+    names = data.attrs.get("long_name"), data.attrs.get("standard_name"), data.name
+    name = next((n for n in names if isinstance(n, str) and 0 < len(n) <= _LONGEST_NAME), "")
+    name = name.replace("magnitude of the ", "").replace("_", " ")
+    return re.sub(r"\bsst\b", "SST", name)
+
+
+def fitted(label: str, inches: float) -> str:
+    """An axis's label on one line if that fits, and else wrapped."""
+    line = label.replace("\n", " ")
+    return line if wrapped_to(line, inches) == line else wrapped_to(label, inches)
 
 
 def capitalised(text: str) -> str:
@@ -69,6 +87,11 @@ def legend_below(ax: Axes, keys: dict[str, Artist], inches: float, **more: Any) 
     )
 
 
+def legend_of_lines(ax: Axes, **more: Any) -> None:
+    handles, labels = ax.get_legend_handles_labels()
+    legend_below(ax, dict(zip(labels, handles, strict=True)), 1.15 * room(ax)[0], **more)
+
+
 def time_axis(time: xr.DataArray) -> np.ndarray:
     """Dates that matplotlib can draw: other calendars become years with a fraction."""
     return time.dt.decimal_year.values if time.dtype.kind == "O" else time.values
@@ -76,9 +99,18 @@ def time_axis(time: xr.DataArray) -> np.ndarray:
 
 def format_dates(ax: Axes, time: np.ndarray) -> None:
     if time.dtype.kind == "M":
-        locator = matplotlib.dates.AutoDateLocator(minticks=3, maxticks=9)
+        days, inches = np.ptp(time) / np.timedelta64(1, "D") if len(time) else 0, room(ax)[0]
+        # The calendar's round days would crowd the end of a month.
+        locator: Any = MaxNLocator(max(int(inches / 1.1), 1), integer=True, min_n_ticks=1)
+        if not 2 <= days <= 120:
+            most = max(int(inches / (0.72 if days > 2 else 1.1)), 5)
+            locator = matplotlib.dates.AutoDateLocator(minticks=3 if most > 6 else 2, maxticks=most)
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator))
+        ax.xaxis.set_major_formatter(
+            matplotlib.dates.ConciseDateFormatter(
+                locator, formats=list(_DATES), zero_formats=list(_DATES), show_offset=False
+            )
+        )
     elif time.dtype.kind == "f":
         ax.ticklabel_format(axis="x", useOffset=False)
 

@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 import xarray as xr
 
+from oceanfront_xr._core.units import plain_units
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.trends.decadal import COMPANIONS, JUDGED, NEAR_MONTHS, check_enough_months
 from oceanfront_xr.trends.inputs import units_in_a_decade
@@ -211,10 +212,10 @@ def _row(name: str, result: xr.Dataset, prefix: str) -> list[str]:
         return [name, "too short to judge", "", "", "", ""]
     slope, interval = slope_texts(result, prefix)
     relative = float(result[prefix + "relative_slope"])
-    units = units_in_a_decade(result[prefix + "slope"])
+    units = plain_units(units_in_a_decade(result[prefix + "slope"]))
     return [
         name,
-        slope + ("" if units == "1" else f" {units}"),
+        f"{slope} {units}".strip(),
         interval,
         "" if math.isnan(relative) else f"{relative:+.1f}%",
         p_text(result[prefix + "p_value"]),
@@ -237,10 +238,10 @@ def _of_many(result: xr.Dataset) -> Iterator[str]:
         return f"{int(chosen.sum()) / count:.1%}"
 
     low, middle, high = np.nanpercentile(slope, [5, 50, 95])
-    units = result.attrs["quantity_units"]
+    units = plain_units(result.attrs["quantity_units"])
     yield f"{count} of {slope.size} cells have enough data. Of these:"
     yield (
-        f"  The median slope is {middle:+.3g}{'' if units == '1' else ' ' + units} per decade; "
+        f"  The median slope is {middle:+.3g}{units and ' ' + units} per decade; "
         f"nine in ten lie from {low:+.3g} to {high:+.3g}."
     )
     if "estimator" in result:
@@ -272,7 +273,8 @@ def _of_regression(result: xr.Dataset) -> Iterator[str]:
     slope, alpha = result["slope"], result.attrs["alpha"]
     yield f"Regression of {result.attrs['quantity']} on {result.attrs['regressed_on']}"
     yield ""
-    yield f"The {slope.attrs['long_name']}, in {slope.attrs['units']}:"
+    units = plain_units(slope.attrs["units"])
+    yield f"The {slope.attrs['long_name']}{units and f' [{units}]'}:"
     if slope.size > _MOST_SERIES:
         count, significant = int(result["p_value"].count()), result["significant"]
         yield f"  {count} of {slope.size} cells have enough data."
