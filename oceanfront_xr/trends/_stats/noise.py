@@ -48,8 +48,10 @@ def _summary(values: np.ndarray) -> tuple[float, float, float]:
     """The least, the mean and the most. NumPy's reductions would compile for seconds."""
     least, total, most = np.inf, 0.0, -np.inf
     for value in values:
-        least, total, most = min(least, value), total + value, max(most, value)
-    return least, total / len(values), most
+        least, most = min(least, value), max(most, value)
+        # Summed from the first value, so that a constant's mean is exact.
+        total += value - values[0]
+    return least, values[0] + total / len(values), most
 
 
 @kernel
