@@ -33,10 +33,7 @@ def write_chart(table: pd.DataFrame, shapes: np.ndarray, path: Path) -> None:
     parts, rows = shapely.get_parts(cut_at_antimeridian(shapes), return_index=True)
     parts, rows = parts[is_placed := ~shapely.is_empty(parts)], rows[is_placed]
     are_points = bool((shapely.get_dimensions(parts) == 0).any())
-    tolerance, chosen = _TOLERANCE_DEGREES, np.full(len(parts), not are_points)
-    while chosen.any():
-        parts[chosen] = shapely.simplify(parts[chosen], tolerance, preserve_topology=False)
-        tolerance, chosen = 2 * tolerance, shapely.get_num_points(parts) > _MOST_POINTS
+    parts = parts if are_points else plotter_lines(parts)
     names = _names(table, are_points)[rows]
     branch = pd.Series(rows).groupby(rows).cumcount().to_numpy() + 1
     names = np.where(branch > 1, names + "/" + branch.astype(str).astype(object), names)
@@ -62,6 +59,15 @@ def write_chart(table: pd.DataFrame, shapes: np.ndarray, path: Path) -> None:
         geopandas.GeoDataFrame(columns, geometry=parts, crs=4326).to_file(
             temporary, geometry_type="Point" if are_points else "LineString", **options
         )
+
+
+def plotter_lines(lines: np.ndarray) -> np.ndarray:
+    """Lines with as few points as a chart plotter needs, and no more than it takes."""
+    lines, tolerance, chosen = lines.copy(), _TOLERANCE_DEGREES, np.ones(len(lines), bool)
+    while chosen.any():
+        lines[chosen] = shapely.simplify(lines[chosen], tolerance, preserve_topology=False)
+        tolerance, chosen = 2 * tolerance, shapely.get_num_points(lines) > _MOST_POINTS
+    return lines
 
 
 def check_shapefile_is_new(path: Path) -> None:

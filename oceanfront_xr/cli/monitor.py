@@ -1,4 +1,4 @@
-"""``oceanfront serve`` and ``oceanfront report``."""
+"""``oceanfront serve``, ``report`` and ``bulletin``."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from oceanfront_xr import dashboard
+from oceanfront_xr import dashboard, operations
 from oceanfront_xr.cli.options import (
     Port,
     Store,
@@ -44,6 +44,26 @@ def report(
         bool, Option("--overwrite", help="Replace a file that is no earlier report.")
     ] = False,
 ) -> None:
-    """Write one HTML file that needs no server and no network."""
+    """Write one HTML file to print or to send on. It needs no script, server or network."""
     dashboard.write_report(store, output, date=date, overwrite=overwrite)
     typer.echo(f"Wrote {output}")
+
+
+@app.command()
+def bulletin(
+    store: Store,
+    date: Annotated[
+        str | None, Option(help="Give the bulletin as of this day.", show_default="today")
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for the text, the GPX file and the maps.")
+    ] = Path("bulletin"),
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace files that are no earlier bulletin's.")
+    ] = False,
+) -> None:
+    """Print the strong fronts near each of the catalog's places, and write maps and a GPX file."""
+    result = operations.bulletin(store, date)
+    paths = result.write(output, overwrite=overwrite)
+    typer.echo(result)
+    typer.echo(f"Wrote {', '.join(path.name for path in paths)} in {output}", err=True)

@@ -1,3 +1,7 @@
+from .bulletins.issuing import Bulletin as Bulletin
+from .bulletins.issuing import bulletin as bulletin
+from .bulletins.results import PlaceBulletin as PlaceBulletin
+from .bulletins.results import SeenFront as SeenFront
 from .health.alerts import Alert as Alert
 from .health.alerts import alert_history as alert_history
 from .health.seasons import seasonal_range as seasonal_range

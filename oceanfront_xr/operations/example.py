@@ -19,6 +19,8 @@ sources:
     metadata:
       regions:
         coast: [0, 26, 5, 34]
+      places:
+        harbour: 30°00'N 1°45'E
       paths:
         coastal: {start: [[1.5, 29], [5, 29]], end: [[1.5, 31], [5, 31]]}
       transects:

@@ -10,20 +10,21 @@ import pandas as pd
 import pyproj
 import shapely
 import xarray as xr
-from scipy.spatial import KDTree
 
 from oceanfront_xr._core.result import answered, is_regional, read_result
 from oceanfront_xr._core.scale import GRADIENT_FLOOR, gain
+from oceanfront_xr._core.units import plain_units, temperature_scale, units_of
 from oceanfront_xr._grid import KM_PER_DEGREE, Grid, find_grid
 from oceanfront_xr._grid.boxes import Box
-from oceanfront_xr._grid.locate import cells_at, locate, unit_vectors
+from oceanfront_xr._grid.locate import locate
 from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._grid.regions import extent
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import prepare
 from oceanfront_xr.objects.sides import values_at
 from oceanfront_xr.objects.table import objects
-from oceanfront_xr.operations.places import KM_PER_NAUTICAL_MILE, position_text
+from oceanfront_xr.operations.places import KM_PER_NAUTICAL_MILE, miles_text, position_text
 
 SPHERE = pyproj.Geod(a=1000 * EARTH_RADIUS_KM, f=0)
 # How far a bulletin looks from its place.
@@ -31,8 +32,11 @@ REACH_KM = 100 * KM_PER_NAUTICAL_MILE
 # In SST on a grid of 0.05 degree, this is 1.1 K in 10 nautical miles.
 _STRONG = 2 * GRADIENT_FLOOR
 # A strong stretch that is shorter is a speck, and points that are closer are on one front.
-_SHORTEST_KM, _APART_KM = 15, 20
+_SHORTEST_KM, _APART_KM = 15, 30
+_SIDE_KM = 5 * KM_PER_NAUTICAL_MILE
 _MARKS_PER_CELL = 20
+_NEARLY_ALL = 0.8
+_ZERO_CELSIUS = 273.15
 # Fronts are traced so far beyond the reach that their lines are whole within it.
 _MARGIN_KM = 60
 
@@ -44,9 +48,14 @@ class Course(NamedTuple):
     bearing: Any
 
 
-def course(start: tuple[float, float], longitude: Any, latitude: Any) -> Course:
+def course(start: tuple[Any, ...], longitude: Any, latitude: Any) -> Course:
     bearing, _, metres = SPHERE.inv(*np.broadcast_arrays(*start, longitude, latitude))
     return Course(metres / 1000, bearing % 360)
+
+
+def destination(start: tuple[Any, ...], bearing: Any, km: Any) -> tuple[Any, Any]:
+    """The longitude and latitude that a course leads to."""
+    return SPHERE.fwd(*np.broadcast_arrays(*start, bearing, 1000 * km))[:2]
 
 
 def box_round(position: tuple[float, float], km: float) -> Box:
@@ -84,30 +93,29 @@ def check_on_map(places: dict[str, tuple[float, float]], like: xr.DataArray) -> 
 class Crossing:
     """The point of a front that is nearest to a place.
 
-    ``across`` is the bearing of one of the front's two sides, and ``line`` its centre line.
+    ``strength`` is the mean gradient between its two sides, and ``across`` the bearing of one.
     """
 
     km: float
     bearing: float
     longitude: float
     latitude: float
-    gradient: float
+    strength: float
     across: float
-    line: shapely.LineString
 
     @property
     def position(self) -> tuple[float, float]:
         return self.longitude, self.latitude
 
     def __str__(self) -> str:
-        miles, bearing = self.km / KM_PER_NAUTICAL_MILE, round(self.bearing) % 360
-        return f"{miles:.0f} nm, bearing {bearing:03}°, at {position_text(*self.position)}"
+        bearing = round(self.bearing) % 360
+        return f"{miles_text(self.km)}, bearing {bearing:03}°, at {position_text(*self.position)}"
 
 
 class Surroundings:
     """The sea within ``reach`` km of a position, on one of a store's days.
 
-    ``strong`` is the least gradient of a strong front. By default it follows the quantity and the
+    ``strong`` is the least strength of a strong front. By default it follows the quantity and the
     scale, as the detectors' thresholds do.
     """
 
@@ -121,11 +129,13 @@ class Surroundings:
     ) -> None:
         self.position, self.reach = position, reach
         self.date = pd.Timestamp(store["time"].values[row]).date()
-        names = ["gradient", "front_mask", "land", store.attrs["field"]]
+        self.field: str = store.attrs["field"]
+        names = ["gradient", "front_mask", "land", self.field]
         names += ["front_probability"] if is_regional(store) else []
         self.scene = store[[name for name in names if name]].isel(time=row).compute()
         result = read_result(self.scene, "A bulletin")
         self.grid, self.cell_km = result.grid, max(result.scale_km, result.grid.spacing_km)
+        self.side_km = max(_SIDE_KM, self.cell_km)
         self.strong = strong or _STRONG / gain(result.quantity, result.scale_km)
         self._cells = cells_round(self.grid, position, reach + _MARGIN_KM)
 
@@ -142,19 +152,43 @@ class Surroundings:
         is_sea = ~self._map("land")[rows, columns] & (away <= max(km or self.reach, self.cell_km))
         return float(self._seen[rows, columns][is_sea].sum() / max(is_sea.sum(), 1))
 
-    def saw(self, position: tuple[float, float]) -> bool:
-        rows, columns = locate(self.grid, *np.transpose([position]))
-        return not np.isnan(rows[0]) and bool(self._seen[cells_at(self.grid, rows, columns)][0])
+    def saw(self, position: tuple[float, float], km: float) -> bool:
+        """Whether nearly all the sea within a distance of another position was observed."""
+        rows, columns, _ = cells_round(self.grid, position, max(km, self.cell_km))
+        seen = self._seen[rows, columns][~self._map("land")[rows, columns]]
+        return bool(seen.size and seen.mean() >= _NEARLY_ALL)
 
-    def values(self, name: str, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+    def is_land(self, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+        """1 on land, 0 at sea, and NaN off the map."""
+        return self._between_cells(self._map("land"), longitude, latitude).round()
+
+    @property
+    def units(self) -> str:
+        """Those of ``field_at``, as people read them."""
+        units = plain_units(units_of(self.scene[self.field or "gradient"]))
+        return "°C" if units == "K" else units
+
+    def field_at(self, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
+        """The field, with kelvin as °C. A store without one gives its gradient."""
+        name = self.field or "gradient"
+        is_kelvin = temperature_scale(units_of(self.scene[name])) == "K"
+        return self._values(name, longitude, latitude) - (_ZERO_CELSIUS if is_kelvin else 0)
+
+    def _values(self, name: str, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
         """A map between its cells' centres; NaN where the method did not look."""
-        seen = np.where(self._seen, self._map(name), np.nan).astype(np.float32)
+        seen = np.where(self._seen, self._map(name), np.nan)
+        return self._between_cells(seen, longitude, latitude)
+
+    def _between_cells(self, cells: np.ndarray, longitude: Any, latitude: Any) -> np.ndarray:
         points = np.ascontiguousarray(locate(self.grid, longitude, latitude).T)
-        return values_at(seen, points, bool(self.grid.x.periodic))
+        return values_at(np.ascontiguousarray(cells, np.float32), points, self.grid.x.periodic)
 
     @cached_property
     def marks(self) -> pd.DataFrame:
-        """Close points along the centre lines, each with the number of its ``line``."""
+        """Close points along the centre lines, numbered by ``line`` and by its ``stretch``.
+
+        A stretch is strong or weak throughout.
+        """
         rows, columns, _ = self._cells
         mask = np.zeros(self._seen.shape, bool)
         mask[rows, columns] = self._map("front_mask")[rows, columns]
@@ -168,38 +202,76 @@ class Surroundings:
         longitude, latitude = points.T
         table = pd.DataFrame({"longitude": longitude, "latitude": latitude, "line": line})
         table["km"], table["bearing"] = course(self.position, longitude, latitude)
-        table["gradient"] = self.values("gradient", longitude, latitude)
-        steps = SPHERE.inv(np.roll(longitude, 1), np.roll(latitude, 1), longitude, latitude)[2]
-        starts_line = np.diff(line, prepend=-1) != 0
-        table["along"] = np.cumsum(np.where(starts_line, 0, steps / 1000))
-        is_strong = table["gradient"] >= self.strong
-        stretch = table["along"].groupby((starts_line | (is_strong != is_strong.shift())).cumsum())
-        length = stretch.transform("max") - stretch.transform("min")
+        table["along"], table["across"] = _along_and_across(points, line, 2 * self.cell_km)
+        table["strength"] = self._strength(longitude, latitude, table["across"].to_numpy())
+        starts_line, is_strong = np.diff(line, prepend=-1) != 0, table["strength"] >= self.strong
+        table["stretch"] = (starts_line | (is_strong != is_strong.shift())).cumsum()
+        along = table["along"].groupby(table["stretch"])
+        length = along.transform("max") - along.transform("min")
         return table.assign(is_strong=is_strong & (length >= _SHORTEST_KM))
 
-    def crossings(self, most: int, *, strong: bool = True) -> list[Crossing]:
-        """The nearest fronts within reach. A meander that comes near twice counts twice."""
+    def lines(self, *, strong: bool = True) -> list[np.ndarray]:
+        """The longitudes and latitudes along each strong stretch that comes within reach.
+
+        Without ``strong``, along each whole centre line.
+        """
         marks = self.marks[self.marks["is_strong"]] if strong else self.marks
-        marks = marks[marks["km"] <= self.reach].sort_values("km", kind="stable")
-        points = EARTH_RADIUS_KM * unit_vectors(marks["longitude"], marks["latitude"])
-        tree, found = KDTree(points), []
-        for index, point in enumerate(points):
+        parts = (part for _, part in marks.groupby("stretch" if strong else "line"))
+        return [
+            part[["longitude", "latitude"]].to_numpy()
+            for part in parts
+            if part["km"].min() <= self.reach
+        ]
+
+    def _strength(self, longitude: Any, latitude: Any, across: np.ndarray) -> np.ndarray:
+        """The step between a line's two sides, per 100 km. Noise has a gradient, but no step."""
+        if not self.field:
+            return self._values("gradient", longitude, latitude)
+        field = self.grid.arrange(prepare(self.scene[self.field]).values.variable).values
+        one, middle, other = (
+            self._between_cells(
+                np.where(self._seen, field, np.nan), *destination((longitude, latitude), across, km)
+            )
+            for km in (self.side_km, 0, -self.side_km)
+        )
+        # With one side under cloud or on land, the step is at least what the other shows.
+        step = np.where(np.isnan(one), middle, one) - np.where(np.isnan(other), middle, other)
+        return 100 * np.abs(step) / (2 * self.side_km)
+
+    def crossings(self, most: int, *, strong: bool = True) -> list[Crossing]:
+        """The nearest point of each of the nearest fronts in reach. A branch counts as a front."""
+        marks = self._in_reach(strong).drop_duplicates("line")
+        found: list[Crossing] = []
+        for mark in marks.itertuples():
             if len(found) == most:
                 break
-            if min(tree.query_ball_point(point, max(_APART_KM, 2 * self.cell_km))) == index:
-                found.append(self._crossing(marks.iloc[index]))
+            apart = (course(each.position, mark.longitude, mark.latitude).km for each in found)
+            if min(apart, default=np.inf) >= max(_APART_KM, 2 * self.cell_km):
+                found.append(_crossing(mark))
         return found
 
-    def _crossing(self, mark: pd.Series) -> Crossing:
-        line = self.marks[self.marks["line"] == mark["line"]]
-        points = line[["longitude", "latitude"]].to_numpy()
-        nearby = points[(line["along"] - mark["along"]).abs() <= 2 * self.cell_km]
-        return Crossing(
-            km=float(mark["km"]),
-            bearing=float(mark["bearing"]),
-            longitude=float(wrapped(mark["longitude"])),
-            latitude=float(mark["latitude"]),
-            gradient=float(mark["gradient"]),
-            across=float(course(tuple(nearby[0]), *nearby[-1]).bearing + 90) % 360,
-            line=shapely.LineString(points),
-        )
+    def nearest_above(self, strength: float) -> list[Crossing]:
+        """The nearest point in reach where a front is at least this strong, if there is one."""
+        marks = self._in_reach(strong=True)
+        return list(map(_crossing, marks[marks["strength"] >= strength][:1].itertuples()))
+
+    def _in_reach(self, strong: bool) -> pd.DataFrame:
+        marks = self.marks[self.marks["is_strong"]] if strong else self.marks
+        return marks[marks["km"] <= self.reach].sort_values("km", kind="stable")
+
+
+def _crossing(mark: Any) -> Crossing:
+    position = wrapped(mark.longitude), mark.latitude
+    return Crossing(mark.km, mark.bearing, *position, mark.strength, mark.across)
+
+
+def _along_and_across(points: np.ndarray, line: np.ndarray, km: float) -> tuple[Any, Any]:
+    """Each point's km along the lines, and the bearing across its line within ``km`` of it."""
+    steps = course(tuple(np.roll(points, 1, axis=0).T), *points.T).km
+    # A gap between the lines keeps each one's direction its own.
+    along = np.cumsum(np.where(np.diff(line, prepend=-1) != 0, 2 * km, steps))
+    behind, ahead = (
+        points[along.searchsorted(along - km)],
+        points[along.searchsorted(along + km) - 1],
+    )
+    return along, (course(tuple(behind.T), *ahead.T).bearing + 90) % 360

@@ -15,6 +15,7 @@ from oceanfront_xr.errors import InputError
 
 KM_PER_NAUTICAL_MILE = 1.852
 _FURTHEST_KM = 500
+_LONGEST_NAME = 80
 _DISTANCE = re.compile(
     r"(?P<number>\d+(\.\d*)?|\.\d+) ?((?P<nautical>nmi?|nautical miles?)|km|kilomet(er|re)s?)"
 )
@@ -24,6 +25,12 @@ _TWO_ANGLES = (
     re.compile(r"([nsew][^nsew]+?)[ ,;/]*([nsew][^nsew]+)"),
 )
 _POINTS = "north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west"
+
+
+def check_name(name: str) -> str:
+    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        raise ValueError(f"a place's name is one line of 1 to {_LONGEST_NAME} characters")
+    return name
 
 
 def read_position(given: Any) -> tuple[float, float]:
@@ -96,6 +103,10 @@ def position_text(longitude: float, latitude: float) -> str:
         return f"{degrees:0{digits}}°{tenths / 10:04.1f}'{sides[int(value < 0)]}"
 
     return f"{angle(latitude, 2, 'NS')} {angle(wrapped(longitude), 3, 'EW')}"
+
+
+def miles_text(km: float) -> str:
+    return f"{km / KM_PER_NAUTICAL_MILE:.0f} nm"
 
 
 def compass_point(bearing: float) -> str:

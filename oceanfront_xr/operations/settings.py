@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import pydantic
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from oceanfront_xr._core.time import date_of, parse_day
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.misspelling import REGION_FILES, meant_setting
-from oceanfront_xr.operations.places import read_distance, read_position
+from oceanfront_xr.operations.places import check_name, read_distance, read_position
 
 Model = TypeVar("Model", bound=BaseModel)
 # West, south, east and north, as the user wrote them.
@@ -21,6 +21,7 @@ Days = Annotated[int, Field(ge=1, le=3660)]
 Rarity = Annotated[float, Field(ge=0, lt=0.5)]
 Gradient = Annotated[float, Field(gt=0)]
 Position = Annotated[tuple[float, float], BeforeValidator(read_position)]
+PlaceName = Annotated[str, AfterValidator(check_name)]
 _MOST_PLACES = 100
 # What people may try, to say where alerts go.
 _DESTINATIONS = {"notify", "send_to", "to", "email", "webhook", "destinations", "apprise", "urls"}
@@ -100,7 +101,7 @@ class Settings(Strict):
     regions: Any = None
     transects: dict[str, Any] = {}
     paths: dict[str, Gates] = {}
-    places: Annotated[dict[str, Position], Field(max_length=_MOST_PLACES)] = {}
+    places: Annotated[dict[PlaceName, Position], Field(max_length=_MOST_PLACES)] = {}
     weighted: bool = True
     tracks: bool = True
     overlap: Literal["fail", "newest"] = "fail"

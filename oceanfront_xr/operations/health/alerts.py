@@ -74,6 +74,7 @@ def alert_history(path: str | PathLike[str]) -> pd.DataFrame:
             episodes.append(latest[key])
         latest[key]["end"] = date
     table = pd.DataFrame(episodes, columns=["region", "kind", "start", "end", "message"])
+    table = table.astype(dict.fromkeys(["start", "end"], "datetime64[s]"))
     return table.sort_values("start", kind="stable", ignore_index=True)
 
 

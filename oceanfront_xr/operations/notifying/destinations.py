@@ -46,7 +46,7 @@ class Destination:
 
         title, *lines = (_one_line(each) for each in (title, *lines))
         # A webhook often leads to a chat.
-        if "mailto" not in self.service.schemas(self.service):
+        if self.service.protocol != "mailto":
             title, *lines = (_without_markup(each) for each in (title, *lines))
         with _private_log() as log:
             try:
@@ -85,6 +85,9 @@ def read_destinations(given: Addresses) -> list[Destination]:
                     f"Destination {number} is not an address that apprise can use. Write it as "
                     f"{_EXAMPLES}, with any / ? # or @ in a password as %2F %3F %23 or %40."
                 )
+            # A service would refuse a message that is too long for it, each time.
+            if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
+                service.overflow_mode = apprise.OverflowMode.SPLIT
             # Without its password, which a hash would let someone guess at.
             digest = hashlib.sha256(service.url(privacy=True).encode()).hexdigest()[:8]
         name = f"destination {number} ({service.service_name})"

@@ -1,0 +1,1 @@
+"""A few plain lines, a map and waypoints for each of a catalog's places."""

@@ -1,0 +1,75 @@
+"""A place's small map. Like a radar's, it is true to range and bearing from its middle."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Patch
+from matplotlib.patheffects import withStroke
+
+from oceanfront_xr.operations.bulletins.results import PlaceBulletin
+from oceanfront_xr.operations.nearby import course, destination
+from oceanfront_xr.operations.places import KM_PER_NAUTICAL_MILE
+from oceanfront_xr.plotting.colours import LAND, NO_DATA, colour_scale
+
+_PIXELS = 260
+_RINGS = 25, 50, 75, 100
+_EDGE = 110
+
+
+def place_chart(place: PlaceBulletin) -> Figure:
+    figure = Figure(figsize=(4.8, 4.6), layout="constrained")
+    ax = figure.subplots()
+    _draw_sea(ax, place)
+    halo = [withStroke(linewidth=2.2, foreground="white")]
+    for miles in _RINGS:
+        ax.add_patch(Circle((0, 0), miles, fill=False, color="0.3", linewidth=0.5, linestyle=":"))
+        ax.text(0, -miles + 1, f"{miles} nm", ha="center", size=7, path_effects=halo)
+    view, keys = place.surroundings, {}
+    for name, strong, width in ("weak front", False, 0.6), ("strong front", True, 1.9):
+        for line in view.lines(strong=strong):
+            points = _plane(*course(view.position, *line.T))
+            (keys[name],) = ax.plot(*points, color="black", linewidth=width, label=name)
+    ax.plot(0, 0, "*", markersize=12, markerfacecolor="white", markeredgecolor="black", zorder=3)
+    ring = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "linewidth": 0.8}
+    for number, front in enumerate(place.fronts, 1):
+        point = _plane(front.km, front.bearing)
+        ax.plot(*np.transpose([(0, 0), point]), color="black", linewidth=0.6, linestyle="--")
+        # Beyond the front, where it hides neither that nor the place.
+        beyond = _plane(front.km + 12, front.bearing)
+        ax.text(*beyond, str(number), ha="center", va="center", size=8, weight="bold", bbox=ring)
+    ax.set(xlim=(-_EDGE, _EDGE), ylim=(-_EDGE, _EDGE), xticks=[], yticks=[])
+    title = f"{place.name}\n{place.view.day} {place.view:%b %Y}, north up"
+    # A $ in a name must not start a formula.
+    ax.set_title(title, size=10, parse_math=False)
+    handles = [
+        *keys.values(),
+        Patch(color=LAND, label="land"),
+        Patch(color=NO_DATA, label="not seen"),
+    ]
+    figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    return figure
+
+
+def _draw_sea(ax: Axes, place: PlaceBulletin) -> None:
+    view, miles = place.surroundings, np.linspace(-_EDGE, _EDGE, _PIXELS)
+    east, north = (each.ravel() for each in np.meshgrid(miles, miles))
+    km, bearing = KM_PER_NAUTICAL_MILE * np.hypot(east, north), np.degrees(np.arctan2(east, north))
+    pixels = destination(view.position, bearing, km)
+    values, land = (each(*pixels).reshape(_PIXELS, -1) for each in (view.field_at, view.is_land))
+    style: dict[str, Any] = {"extent": (-_EDGE, _EDGE, -_EDGE, _EDGE), "origin": "lower"}
+    # Beyond the store's map it stays white.
+    ax.imshow(land, cmap=ListedColormap([NO_DATA, LAND]), vmin=0, vmax=1, **style)
+    if np.isfinite(values).any():
+        scale = colour_scale(view.scene[view.field or "gradient"], values)
+        image = ax.imshow(values, cmap=scale.cmap, norm=scale.norm(), **style)
+        bar = ax.figure.colorbar(image, extend="both", shrink=0.8)
+        bar.set_label(place.units, parse_math=False)
+
+
+def _plane(km: Any, bearing: Any) -> tuple[Any, Any]:
+    """Nautical miles east and north."""
+    miles, angle = km / KM_PER_NAUTICAL_MILE, np.radians(bearing)
+    return miles * np.sin(angle), miles * np.cos(angle)

@@ -1,0 +1,117 @@
+"""``bulletin``, and its files."""
+
+import datetime
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oceanfront_xr._core.time import date_of, parse_day, today
+from oceanfront_xr._io.atomic import check_output, replacing
+from oceanfront_xr._io.store.reading import as_dataset, with_method_coordinates
+from oceanfront_xr._io.store.snapshot import Snapshot
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.operations.bulletins.gpx import CREATOR, gpx_of
+from oceanfront_xr.operations.bulletins.observing import place_bulletin
+from oceanfront_xr.operations.bulletins.outlook import Outlook
+from oceanfront_xr.operations.bulletins.results import PlaceBulletin
+from oceanfront_xr.operations.health.alerts import rules_of
+
+_TEXT, _GPX = "bulletin.txt", "bulletin.gpx"
+_FOOT = "Ranges are in nautical miles (nm), and bearings are true. Not for navigation."
+
+
+@dataclass(frozen=True)
+class Bulletin:
+    """The ``places`` of a store as of a ``date``. Print it, or ``write`` its files."""
+
+    date: datetime.date
+    places: list[PlaceBulletin]
+
+    def __str__(self) -> str:
+        title = f"Ocean fronts, {self.date:%A} {self.date.day} {self.date:%B %Y}"
+        return "\n\n".join([title, *map(str, self.places), _FOOT])
+
+    def write(self, folder: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
+        """Write ``bulletin.txt``, ``bulletin.gpx`` and a PNG map for each place, and list them.
+
+        Parameters
+        ----------
+        overwrite
+            Replace any files of these names. An earlier bulletin's are replaced without it.
+        """
+        from oceanfront_xr.operations.bulletins.chart import place_chart
+
+        folder = Path(folder).expanduser()
+        if folder.suffix.lower() in (".txt", ".gpx", ".png", ".html", ".pdf") or folder.is_file():
+            raise InputError(f"A bulletin is several files, so give a folder, not {folder}.")
+        maps = [folder / name for name in _map_names([place.name for place in self.places])]
+        paths = [folder / _TEXT, folder / _GPX, *maps]
+        for path in paths:
+            check_output(path, [], overwrite or _holds_bulletin(folder), (path.suffix,))
+        # First, since it marks the folder as a bulletin's.
+        with replacing(folder / _GPX) as temporary:
+            temporary.write_bytes(gpx_of(self.places))
+        with replacing(folder / _TEXT) as temporary:
+            temporary.write_text(f"{self}\n", "utf-8")
+        for place, path in zip(self.places, maps, strict=True):
+            with replacing(path) as temporary:
+                place_chart(place).savefig(temporary, dpi=130)
+        return paths
+
+
+def bulletin(store: str | PathLike[str], date: Any = None) -> Bulletin:
+    """The nearest strong fronts of each of the catalog's ``places``, and their outlook.
+
+    Each place gets the newest day of the last week that saw enough of its sea. Ranges and bearings
+    are those of great circles.
+
+    Parameters
+    ----------
+    date
+        Give the bulletin as of this day, from the stored days up to it. By default today, in UTC.
+
+    Examples
+    --------
+    >>> from oceanfront_xr.operations.example import example_store
+    >>> (harbour,) = bulletin(example_store(), "2020-01-10").places
+    >>> harbour.age_days, harbour.fronts[0].is_strong, len(harbour.outlook)
+    (0, True, 3)
+    """
+    snapshot = Snapshot(store)
+    day = today() if date is None else parse_day(date, "The date", last=True)
+    if not len(snapshot.days):
+        raise InputError(f"{store} holds no day yet. Run its catalog entry first.")
+    if not (places := snapshot.manifest.places):
+        raise InputError(
+            f"{store} has no places. Add some to the metadata of its catalog entry, as in "
+            "`places: {harbour: 35°47'N 75°32'W}`, and run it once."
+        )
+    if (row := int(np.searchsorted(snapshot.days, day, "right")) - 1) < 0:
+        raise InputError(
+            f"The store begins on {date_of(snapshot.days[0])}, after {date_of(day)}. Choose a "
+            "later date."
+        )
+    days = with_method_coordinates(as_dataset(snapshot), snapshot)
+    outlook, strong = Outlook(days, row, day), rules_of(snapshot).strong_front
+    found = [place_bulletin(*place, days, row, strong, outlook) for place in places.items()]
+    return Bulletin(date_of(day), found)
+
+
+def _holds_bulletin(folder: Path) -> bool:
+    if not (folder / _GPX).is_file():
+        return False
+    with (folder / _GPX).open("rb") as file:
+        return CREATOR.encode() in file.read(300)
+
+
+def _map_names(places: list[str]) -> list[str]:
+    """Names that any system takes for files, and that differ whatever their case."""
+    stems = [re.sub(r"\W+", "_", name.lower()).strip("_")[:40] for name in places]
+    return [
+        f"map_{stem}.png" if stem and stems.count(stem) == 1 else f"map_{stem}-{number}.png"
+        for number, stem in enumerate(stems, 1)
+    ]

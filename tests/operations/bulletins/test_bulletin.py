@@ -1,0 +1,129 @@
+"""Bulletins of a straight front, against pyproj's ellipsoid and GDAL's reader of GPX."""
+
+import re
+
+import geopandas
+import numpy as np
+import pyproj
+import pytest
+from feeds import Feed
+from PIL import Image
+from typer.testing import CliRunner
+from walls import wall
+
+from oceanfront_xr import InputError, open_store
+from oceanfront_xr.cli import app
+from oceanfront_xr.operations import bulletin
+
+pytestmark = pytest.mark.slow
+WGS84 = pyproj.Geod(ellps="WGS84")
+NAME = "../<b>O'Neil & $x^$"
+
+
+def stored(folder, sst, **places):
+    feed = Feed(folder, places=places or {"rig": "40N 40W"})
+    sst.to_netcdf(feed.files / "all.nc")
+    assert feed.run().ok
+    return feed.store
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    """No front; a front that appears, stays and moves west; then cloud, and a gap in it."""
+    sst = wall([-39.4, -39.4, -39.4, -39.5, -39.5, -39.8], [0, 4, 4, 4, 4, 4])
+    sst[4], sst[5] = np.nan, sst[5].where(sst.lon < -39.5)
+    places = {"rig": "40N 40W", NAME: [-38.6, 41.3]}
+    return stored(tmp_path_factory.mktemp("bulletin"), sst, **places)
+
+
+def test_range_bearing_and_sides(store):
+    rig, other = bulletin(store, "2020-01-03").places
+    for place in rig, other:
+        (front,) = place.fronts
+        bearing, _, metres = WGS84.inv(place.longitude, place.latitude, *front.position)
+        assert front.range_nm == pytest.approx(metres / 1852, rel=0.005)
+        assert front.bearing == pytest.approx(bearing % 360, abs=0.2)
+        assert front.longitude == pytest.approx(-39.4, abs=0.005)
+    assert rig.fronts[0].latitude == pytest.approx(40, abs=0.005)
+    # 5 nm is 0.109 degrees of longitude.
+    step = 2 * np.tanh(0.109 / 0.08)
+    assert rig.fronts[0].sides == pytest.approx({"west": 18 - step, "east": 18 + step}, abs=0.03)
+    # The great circle to the nearest point of a meridian sets off at 89.6 degrees.
+    assert re.search(r"1\. 28 nm, bearing 0(89|90)°, at 40°00.[0-2]'N 039°24.0'W", str(rig))
+    assert "16.3 °C to the west, 19.7 °C to the east." in str(rig)
+
+
+def test_what_is_new_or_has_moved_and_how_old_the_view_is(store):
+    texts = [str(bulletin(store, f"2020-01-{day}").places[0]) for day in (1, 2, 3, 4, 5, 6, 20)]
+    expected = [
+        "No front was seen.",
+        "New here since 1 Jan.",
+        "Has not moved since 2 Jan.",
+        "Moved 5 nm west since 3 Jan.",
+        "View of 4 Jan (1 day old): 100%",
+        "Between clouds, 6 Jan saw a strong front at 9 nm, bearing 090°",
+        "(16 days old)",
+    ]
+    assert [words for words, text in zip(expected, texts, strict=True) if words not in text] == []
+    assert "No outlook: the newest day is too old." in texts[-1]
+
+
+def test_the_outlook_is_the_forecast_at_the_front(store):
+    rig = bulletin(store, "2020-01-03").places[0]
+    ahead = open_store(store).sst[:3].front.forecast().front_probability.isel(time=-1)
+    expected = ahead.sel(lat=40, lon=-39.4, method="nearest").values
+    assert [date.day for date in rig.outlook] == [4, 5, 6]
+    np.testing.assert_allclose(list(rig.outlook.values()), expected, atol=0.02)
+
+
+def test_the_command_writes_text_maps_and_gpx_and_spares_other_files(store, tmp_path):
+    command = ["bulletin", str(store), "--date", "2020-01-03", "-o", str(tmp_path)]
+    (tmp_path / "bulletin.txt").write_text("mine")
+    assert "--overwrite" in str(CliRunner().invoke(app, command).exception)
+    (tmp_path / "bulletin.txt").unlink()
+    first, again = (CliRunner().invoke(app, command) for _ in range(2))
+    assert (first.exit_code, again.exit_code) == (0, 0)
+    assert first.stdout == (tmp_path / "bulletin.txt").read_text("utf-8")
+    maps = sorted(tmp_path.glob("*.png"))
+    assert [path.name for path in maps] == ["map_b_o_neil_x.png", "map_rig.png"]
+    # Cold water is blue to the west of the place, and warm water red beyond the front.
+    pixels = np.asarray(Image.open(maps[1]).convert("RGB"), int)[260]
+    assert pixels[190, 2] > pixels[190, 0] + 50 and pixels[400, 0] > pixels[400, 2] + 50
+    points = geopandas.read_file(tmp_path / "bulletin.gpx", layer="waypoints")
+    assert points.name.tolist() == ["rig", "F1 rig", NAME, f"F1 {NAME}"]
+    assert points.geometry[1].coords[0] == pytest.approx((-39.4, 40), abs=0.005)
+    tracks = geopandas.read_file(tmp_path / "bulletin.gpx", layer="tracks")
+    np.testing.assert_allclose(tracks.total_bounds, [-39.4, 39.05, -39.4, 40.95], atol=0.15)
+
+
+def test_kelvin_in_the_south_across_the_antimeridian(tmp_path):
+    sst = (wall(180.3, west=178.5, south=-41) + 273.15).assign_attrs(units="K")[:, ::-1]
+    result = bulletin(stored(tmp_path, sst, rig="40S 179 42E"), "2020-01-01")
+    assert re.search(r"1\. 28 nm, bearing 09[01]°, at 40°00.[0-2]'S 179°42.0'W", str(result))
+    assert "16.3 °C to the west, 19.7 °C to the east. No earlier view" in str(result)
+    result.write(tmp_path / "out")
+    tracks = geopandas.read_file(tmp_path / "out/bulletin.gpx", layer="tracks")
+    np.testing.assert_allclose(tracks.total_bounds[::2], -179.7, atol=0.06)
+
+
+def test_a_sea_that_was_never_seen_is_not_one_without_fronts(tmp_path):
+    sst = wall([-39.4] * 10)
+    sst[1:] = np.nan
+    result = bulletin(stored(tmp_path, sst), "2020-01-10")
+    assert "No view" in str(result) and "No front" not in str(result)
+    assert len(result.write(tmp_path / "out")) == 3
+
+
+def test_places_follow_the_entry_and_must_be_near_its_map(feed):
+    feed.publish(wall(-39.4))
+    feed.run()
+    with pytest.raises(InputError, match="has no places"):
+        bulletin(feed.store)
+    feed.describe(places={"rig": [40, -40]})
+    with pytest.raises(InputError, match=r"40°00.0'S 040°00.0'E, is far from the map"):
+        feed.run()
+    feed.describe(places={"rig": [-40, 40]})
+    assert [feed.run().new_settings for _ in range(2)] == [True, False]
+    assert bulletin(feed.store).places[0].fronts
+    with pytest.raises(InputError, match="begins on 2020-01-01"):
+        bulletin(feed.store, "2019")

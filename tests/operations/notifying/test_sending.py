@@ -1,0 +1,187 @@
+"""Alerts as a mail server and a webhook get them."""
+
+import datetime
+import json
+import logging
+
+import pytest
+from feeds import Feed
+from inboxes import PASSWORD, TOKEN, mail_server, webhook
+from typer.testing import CliRunner
+from walls import ramps
+
+from oceanfront_xr import InputError
+from oceanfront_xr.cli import app
+from oceanfront_xr.operations import send_alerts, send_test
+from oceanfront_xr.operations.notifying import outbox
+from oceanfront_xr.operations.store import journal
+
+pytestmark = pytest.mark.slow
+ONLY_A_LIMIT = {"stale_after": None, "weekly_change": None, "intensity_above": 12}
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with webhook() as server:
+        yield server
+
+
+@pytest.fixture
+def mail():
+    with mail_server() as mailbox:
+        yield mailbox
+
+
+@pytest.fixture
+def feed(tmp_path):
+    return Feed(tmp_path / "o'neil", alerts=ONLY_A_LIMIT)
+
+
+def dates(hook):
+    return [[line[:10] for line in each["message"].split("\n\n")] for each in hook.messages]
+
+
+def test_an_episode_is_sent_once_and_a_backfill_sends_no_history(feed, hook):
+    sst = ramps([14, 10, 10, 10, 10, 10, 10, 14, 14, 14, 10, 14, *[10] * 5, 14, 10, 10])
+    for days in slice(9), slice(9, 10), slice(0), slice(10, 12), slice(12, None):
+        feed.publish(sst[days])
+        assert feed.run(notify=hook.address).delivery.ok
+    # The newest day of the first run; then one that a run caught up on, after five quiet days.
+    assert dates(hook) == [["2020-01-09"], ["2020-01-18"]]
+    assert hook.messages[0]["title"].endswith("intensity is above its limit in the whole map")
+    assert " K per 100 km, above the limit of 12" in hook.messages[0]["message"]
+
+
+def test_days_of_cloud_do_not_end_an_episode(feed, hook):
+    sst = ramps([14] * 9)
+    sst[1:8] = float("nan")
+    for days in slice(1), slice(1, None):
+        feed.publish(sst[days])
+        feed.run(notify=hook.address)
+    assert dates(hook) == [["2020-01-01"]]
+
+
+def test_each_destination_is_tried_until_it_has_the_alert_and_no_secret_shows(
+    feed, hook, mail, caplog
+):
+    caplog.set_level(logging.DEBUG)
+    # The mail server's own log is not ours.
+    caplog.set_level(logging.CRITICAL, "mail.log")
+    caplog.handler.setLevel(logging.DEBUG)
+    (file := feed.folder / "to.txt").write_text(f"# Duty\n{mail.address}\n\n{hook.address}\n")
+    feed.publish(ramps([14]))
+    command = ["run", str(feed.catalog), "sea", "--store", str(feed.store), "--notify", str(file)]
+    hook.status = 503
+    first, second = (CliRunner().invoke(app, command) for _ in range(2))
+    assert (first.exit_code, second.exit_code, len(mail.messages)) == (4, 4, 1)
+    assert "Not sent to destination 2 (JSON): it answered with HTTP status 503." in first.output
+    hook.status = 200
+    later = [CliRunner().invoke(app, command).exit_code for _ in range(2)]
+    assert (later, len(mail.messages), len(hook.messages)) == ([0, 0], 1, 1)
+    files = b"".join(path.read_bytes() for path in feed.store.rglob("*") if path.is_file())
+    said = first.output + second.output + caplog.text + files.decode("latin-1")
+    assert PASSWORD not in said and TOKEN not in said and "s3cret" not in said
+
+
+def test_a_corrected_password_gets_what_is_waiting_unless_it_is_old(feed, mail, monkeypatch):
+    feed.publish(ramps([14]))
+    wrong = mail.address.replace(PASSWORD, "other")
+    (reason,) = feed.run(notify=wrong).delivery.failed.values()
+    assert reason == "the mail server refused the login, with code 535"
+    waiting = (path := feed.store / "bookkeeping/outbox.json").read_bytes()
+    assert send_alerts(feed.store, mail.address).sent == {"destination 1 (E-Mail)": 1}
+    path.write_bytes(waiting)
+    later = outbox.now() + datetime.timedelta(days=8)
+    monkeypatch.setattr(outbox, "now", lambda: later)
+    assert not send_alerts(feed.store, wrong).ok
+    assert not send_alerts(feed.store, mail.address).sent
+
+
+def test_a_run_that_is_refused_fails_or_is_killed_is_told_once(feed, hook):
+    def refused():
+        with pytest.raises(InputError):
+            feed.run(notify=hook.address)
+
+    feed.catalog.write_text("sea: [")
+    refused(), refused()
+    assert not feed.store.exists()
+    feed.describe()
+    feed.publish(ramps([10]))
+    feed.run(notify=hook.address)
+    assert sorted(path.name for path in feed.folder.iterdir()) == [
+        "catalog.yaml",
+        "sst",
+        "store.zarr",
+    ]
+    with journal.locked(feed.store):
+        refused()
+    (feed.files / "broken.nc").write_text("<html>")
+    feed.run(notify=hook.address), feed.run(notify=hook.address)
+    runs = json.loads((path := feed.store / "bookkeeping/runs.json").read_text())
+    path.write_text(json.dumps([runs[-1] | {"outcome": "unfinished"}]))
+    feed.run(notify=hook.address)
+    expected = "catalog.yaml is not an intake", "Another run", "broken.nc cannot be", "was killed"
+    for words, message in zip(expected, hook.messages, strict=True):
+        assert words in message["message"] and "neil" not in message["message"]
+
+
+def test_a_stale_or_unreadable_store_is_told_without_a_run(feed, hook):
+    feed.describe(alerts={})
+    feed.publish(ramps([10]))
+    feed.run()
+    for _ in range(2):
+        result = CliRunner().invoke(
+            app, ["notify", str(feed.store)], env={"OCEANFRONT_NOTIFY": hook.address}
+        )
+        assert result.exit_code == 0
+    (feed.store / "bookkeeping/manifest.json").write_text("{")
+    with pytest.raises(InputError, match="damaged"):
+        send_alerts(feed.store, hook.address)
+    assert [each["title"] for each in hook.messages] == [
+        "Ocean fronts (store): the feed is stale",
+        "Ocean fronts (store): the store cannot be read",
+    ]
+
+
+def test_names_stay_text_in_mail_and_chat(feed, hook, mail):
+    name = "<b>@everyone <!channel> [a](b) *x* _y_ cape_fear\r\nBcc: other@example.org"
+    feed.describe(regions={name: None})
+    feed.publish(ramps([14]))
+    assert feed.run(notify=[mail.address, f"{mail.address}&format=html", hook.address]).delivery.ok
+    (message, styled), (posted,) = mail.messages, hook.messages
+    assert set(mail.recipients) == {"duty@example.org"} and "Bcc" not in message
+    assert message["Subject"].endswith(name.replace("\r\n", " "))
+    page = styled.get_body(["html"]).get_content()
+    assert "&lt;b&gt;@everyone" in page and "<b>" not in page
+    for text in posted["title"], posted["message"]:
+        assert not set(text) & set("<>@[]*\r\n") and "_y_" not in text and "cape_fear" in text
+
+
+def test_a_test_message_and_a_dry_run(feed, hook):
+    result = CliRunner().invoke(app, ["notify", "--test", "--to", hook.address])
+    assert (result.exit_code, hook.messages[0]["title"]) == (0, "Ocean fronts: a test")
+    feed.publish(ramps([14]))
+    feed.run(notify=hook.address, dry_run=True)
+    assert len(hook.messages) == 1
+
+
+@pytest.mark.parametrize("to", [f"nosuch://{TOKEN}", f"me:{TOKEN}@127.0.0.1", []])
+def test_a_mistaken_destination_is_refused_without_being_shown(to, caplog):
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(InputError, match="mailtos://") as refusal:
+        send_test(to)
+    assert TOKEN not in str(refusal.value) + caplog.text
+
+
+def test_a_catalog_can_neither_choose_nor_read_destinations(feed, hook, monkeypatch):
+    monkeypatch.setenv("OCEANFRONT_NOTIFY", hook.address)
+    feed.publish(ramps([14]))
+    feed.describe(alerts={"notify": hook.address})
+    with pytest.raises(InputError, match="option --notify") as refusal:
+        feed.run()
+    assert TOKEN not in str(refusal.value)
+    feed.describe(alerts={}, product="{{ env('OCEANFRONT_NOTIFY') }}")
+    with pytest.raises(InputError, match="may not read the destinations"):
+        feed.run()
+    assert not hook.messages
