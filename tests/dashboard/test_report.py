@@ -1,11 +1,15 @@
 """The report as one HTML file."""
 
 import json
+import re
+import shutil
 
+import numpy as np
 import panel as pn
 import pytest
 from feeds import Feed, sea
 from monitored import SEA, stored
+from playwright.sync_api import sync_playwright
 
 from oceanfront_xr import InputError, dashboard, open_store, operations
 from oceanfront_xr.dashboard import markup
@@ -34,14 +38,52 @@ def test_the_report_of_a_long_record_has_its_season_and_trend(long_store, tmp_pa
 
 
 def test_a_report_names_a_broken_file_without_its_folder_and_a_day_that_is_missing(tmp_path):
-    feed = Feed(tmp_path / "my data")
+    feed = Feed(tmp_path / "o'neil's secret.nc (data) " / "Zoë: secret")
+    feed.source["args"]["urlpath"] = str(feed.files / "*.nc")
+    feed.describe()
     feed.publish(sea(3)[[0, 2]])
     (feed.files / "broken.nc").write_text("<html>")
     feed.run()
+    feed.describe(variable="other")
+    with pytest.raises(InputError, match="was made with"):
+        feed.run()
     dashboard.write_report(feed.store, path := tmp_path / "r.html", date="2020-01-02")
-    page = path.read_text("utf-8")
+    page = re.sub('src="data:.*?"', "", path.read_text("utf-8"))
     assert "<b>broken.nc</b> cannot be read" in page and "Failed: broken.nc." in page
-    assert "my data" not in page and "no data for 2 Jan 2020" in page
+    assert "stopped: store.zarr was made with" in page and "no data for 2 Jan 2020" in page
+    assert not re.search(f"neil|secret|{tmp_path.name}", page)
+
+
+def test_a_printed_report_has_whole_pictures_every_failure_and_its_own_days_alerts(tmp_path):
+    feed = Feed(tmp_path, alerts={"intensity_above": 0.1})
+    sst = sea(3)
+    sst[2] = np.nan
+    feed.publish(sst)
+    for number in range(205):
+        (feed.files / f"broken{number:03}.nc").write_text("<html>")
+    feed.run()
+    assert not [alert for alert in operations.status(feed.store).alerts if alert.region]
+    dashboard.write_report(feed.store, path := tmp_path / "r.html", date="2020-01-02")
+    assert "<script" not in path.read_text("utf-8")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(java_script_enabled=False)
+        page.goto(path.as_uri())
+        assert page.get_by_text("1 front alert").is_visible()
+        assert [each.bounding_box()["height"] > 100 for each in page.locator("img").all()] == [
+            True
+        ] * 3
+        page.emulate_media(media="print")
+        # A list that scrolls loses on paper what lies below its box.
+        for each in page.locator("ul").all():
+            box, last = each.bounding_box(), each.locator("li").last.bounding_box()
+            assert last["y"] + last["height"] <= box["y"] + box["height"] + 1
+        assert len(set(re.findall(r"broken\d+", page.inner_text("body")))) == 205
+        pages = page.pdf(format="A4").split(b"/Type /Page\n")[1:]
+    # A picture that is cut in two is drawn on two pages.
+    pictures = [re.findall(rb"/X\d+ (\d+) 0 R", each.partition(b"endobj")[0]) for each in pages]
+    drawn = [number for numbers in pictures for number in numbers]
+    assert len(pages) > 2 and len(drawn) == len(set(drawn)) == 3
 
 
 def test_a_report_replaces_only_a_report(store, tmp_path):
@@ -63,4 +105,5 @@ def test_one_day_no_front_and_a_clouded_day_make_a_report_and_a_download(sst, tm
     dashboard.write_report(path, tmp_path / "r.html")
     assert "Too short for a decadal trend" in (tmp_path / "r.html").read_text("utf-8")
     (button,) = Page([path], View()).layout.select(pn.widgets.FileDownload)
-    assert bool(json.load(button.callback())["features"]) == (len(sst) == 1)
+    # A clouded day has the fronts that are estimated.
+    assert bool(json.load(button.callback())["features"]) == (sst.max() > sst.min())
