@@ -17,6 +17,11 @@ import oceanfront_xr  # noqa: F401
 from oceanfront_xr.training import front_iou
 
 ROWS, COLUMNS = 3600, 7200
+CHECKS = {
+    "default": lambda front, device: front.detect(device=device),
+    "default-0.2": lambda front, device: front.detect("default-0.2", device=device),
+    "nowcast": lambda front, device: front.nowcast(device=device),
+}
 
 
 def global_days(scene, count):
@@ -39,10 +44,9 @@ def seconds(sst, device):
 if __name__ == "__main__":
     print(torch.cuda.get_device_name(), f"with {os.cpu_count()} cores", flush=True)
     sst = xr.open_dataset(DATA / "series" / "gulf_stream_geopolar.nc").front.field().load()
-    exact = sst.front.detect(device="cpu", precision="float32").front_mask
-    for precision in ("auto", "float32"):
-        found = sst.front.detect(device="cuda", precision=precision).front_mask
-        print(f"IoU with the CPU's float32, {precision}: {front_iou(found, exact):.2f}", flush=True)
+    for name, call in CHECKS.items():
+        found, exact = (call(sst.front, device).front_mask for device in ("cuda", "cpu"))
+        print(f"{name}, IoU with the CPU: {front_iou(found, exact):.2f}", flush=True)
     scene = sst.values[0].astype(np.float32)
     seconds(global_days(scene, 4), "cuda")
     for device, count in (("cuda", 32), ("cpu", 32), ("cuda", 365)):

@@ -16,6 +16,7 @@ from oceanfront_xr.fields import Field, Reading
 from oceanfront_xr.gradient import fill_magnitude
 from oceanfront_xr.networks.architectures.denoising_net import DenoisingNet
 from oceanfront_xr.networks.checkpoint import Checkpoint, Model
+from oceanfront_xr.networks.cutoff import sigmoid
 from oceanfront_xr.networks.denoising import Judgement, front_logits
 from oceanfront_xr.networks.inference import choose_device, shared_model
 from oceanfront_xr.networks.probability import front_probability
@@ -68,7 +69,7 @@ class _NetworkTiles:
             seen, metrics = scene_gradients(seen, metrics), None
         how = Judgement(gain, trust, smallest_front, cutoff)
         # Logits interpolate to a smooth outline on a finer grid; sure probabilities would not.
-        return _sigmoid(frame.to_grid(front_logits(network, seen, metrics, how, device)))
+        return sigmoid(frame.to_grid(front_logits(network, seen, metrics, how, device)))
 
     def _thresholded(self, model: Model, seen: np.ndarray, frame: Frame, device: str) -> np.ndarray:
         _, gain, trust, _, _, reduced = self.settings
@@ -99,15 +100,6 @@ def detect_in_tiles(
         cells_per_tile=round(batch * min(math.prod(steps), _MOST_AVERAGED)),
     )
     return map_tiles(tiling, field.grid, field.values)
-
-
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    """By NumPy's ``tanh``, which is several times as fast as SciPy's ``expit``."""
-    chance = np.multiply(logits, 0.5, order="C")
-    np.tanh(chance, out=chance)
-    chance += 1
-    chance *= 0.5
-    return chance
 
 
 @kernel

@@ -1,8 +1,17 @@
-"""A checkpoint's cutoff, applied so that a front is always a probability over one half."""
+"""Probabilities, with a checkpoint's cutoff applied so that a front's is always over one half."""
 
 import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    """By NumPy's ``tanh``, which is several times as fast as SciPy's ``expit``."""
+    chance = np.multiply(logits, 0.5, order="C")
+    np.tanh(chance, out=chance)
+    chance += 1
+    chance *= 0.5
+    return chance
 
 
 def apply_cutoff(probability: np.ndarray, cutoff: float) -> None:

@@ -208,6 +208,11 @@ def test_a_store_gives_what_its_source_does(cloudy, tmp_path):
     assert feed.open().front.composite("7D").observed_days.max() == 4
 
 
+def test_a_gpus_way_agrees_with_the_cpus(cloudy, now):
+    """Any name but "cpu" takes the way of a GPU."""
+    assert_alike(cloudy.front.nowcast(device="cpu:0"), now)
+
+
 def test_the_network_makes_nothing_on_another_device_than_its_inputs():
     with torch.device("meta"):
         network, values, metric = NowcastNet(), torch.ones(1, 8, 32, 32), torch.ones(3, 32, 32)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import xarray as xr
-from scipy import ndimage, special
+from scipy import ndimage
 
 from oceanfront_xr._core.tiles import Tile, Tiling, map_tiles
 from oceanfront_xr._kernels.sobel import scene_gradients
@@ -17,6 +17,7 @@ from oceanfront_xr.fields import Reading
 from oceanfront_xr.networks.architectures.composites import Days, measure
 from oceanfront_xr.networks.architectures.nowcast_net import NowcastNet
 from oceanfront_xr.networks.checkpoint import Checkpoint
+from oceanfront_xr.networks.cutoff import sigmoid
 from oceanfront_xr.networks.days import WINDOW
 from oceanfront_xr.networks.inference import choose_device, fetch, running, send, shared_model
 
@@ -52,21 +53,22 @@ class _Tiles:
         seen = frame.to_lattice(tile.values, screen).astype(np.float32, copy=False)
         values, strength, *logits = self._estimates(seen, frame, days)
         known = np.isfinite(_days_since_seen(np.isfinite(seen))[-days:])
+        # Adding these blanks what was not seen, far sooner than ``np.where`` does.
+        blank, blank_on_grid = np.where(known, 0, np.float32(np.nan)), ages * 0
 
         def on_grid(maps: np.ndarray) -> np.ndarray:
-            maps = frame.to_grid(np.where(known, maps, np.nan))
-            return np.where(np.isnan(ages), np.nan, maps)
+            return frame.to_grid(maps + blank) + blank_on_grid
 
         tile.output(0)[...] = ages
         for index, each in enumerate(logits[1 : self.leads + 1] or logits[:1], 1):
-            tile.output(index)[...] = special.expit(on_grid(each))
+            tile.output(index)[...] = sigmoid(on_grid(each))
         if self.leads:
             return
         hidden = known & np.isnan(seen[-days:])
         filled = np.where(hidden, values * self.units.step, seen[-days:])
         gradient = scene_gradients(filled, frame.metrics())
         # A best guess is smoother than the sea, so its own gradient would be too weak.
-        chance, threshold = special.expit(logits[0]), np.float32(self.units.threshold)
+        chance, threshold = sigmoid(logits[0]), np.float32(self.units.threshold)
         expected = chance * strength * threshold + (1 - chance) * np.minimum(gradient, threshold)
         tile.output(2)[...] = on_grid(filled)
         tile.output(3)[...] = on_grid(np.where(hidden, expected, gradient))
