@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 from PIL import Image
 
 import oceanfront_xr
@@ -34,7 +35,11 @@ def save(figure, name, dpi=100):
     """With a palette, which makes the file a third of the size."""
     picture = io.BytesIO()
     figure.savefig(picture, dpi=dpi, bbox_inches="tight")
-    small = Image.open(picture).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2)
+    full = Image.open(picture).convert("RGB")
+    small = full.quantize(255)
+    # The last colour keeps the paper white, which would be mixed with the palest tints.
+    small.putpalette([*small.getpalette(), *[255] * 768][:768])
+    small.paste(255, mask=Image.fromarray((np.asarray(full) == 255).all(axis=-1)))
     small.save(PICTURES / f"{name}.png", optimize=True)
 
 
@@ -68,8 +73,8 @@ def methods():
     clean = field.sel(longitude=slice(22, 32), latitude=slice(31.5, 36))
     scenes = {
         "Clean": clean,
-        "With noise": observe(clean, Instrument(noise=0.3)),
-        "With clouds": observe(clean, Instrument(noise=0.1, clouds=0.3, rim=1), seed=1),
+        "With noise": observe(clean, Instrument(noise=0.2)),
+        "With clouds": observe(clean, Instrument(noise=0.1, clouds=0.1, rim=1), seed=1),
     }
     figure, axes = plt.subplots(1 + len(METHODS), 3, figsize=(9, 12.4), layout="constrained")
     for (title, scene), column in zip(scenes.items(), axes.T, strict=True):

@@ -14,7 +14,7 @@ from oceanfront_xr.simulation import Instrument, observe, simulate_ocean
 
 sea = simulate_ocean(days=8, size=128, seed=11)
 # Your own file: sst = oceanfront_xr.open_dataset("sst.nc").front.field()
-sst = observe(sea, Instrument(noise=0.1, clouds=0.5), seed=1)
+sst = observe(sea, Instrument(noise=0.1, clouds=0.4), seed=0)
 
 # %%
 # What was seen
@@ -48,8 +48,9 @@ now.front.plot(field=week.name)
 print(f"{float(now.observed[-1].mean()):.0%} of today's map was observed.")
 
 # %%
-# The observed cells are unchanged. The estimated ones are smoother than the sea, and less sure the
-# longer ago they were seen: ``days_since_seen`` has that age.
+# The observed cells are unchanged. The estimated ones are hatched. They are smoother than the sea,
+# and less sure the longer ago they were seen: ``days_since_seen`` has that age. Sea that none of
+# the eight days saw stays missing.
 #
 # And tomorrow?
 # -------------

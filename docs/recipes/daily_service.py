@@ -67,10 +67,10 @@ print(operations.run(catalog, "coast", store))
 
 stored = oceanfront_xr.open_store(store)
 stored.front.plot(field=sst)
-stored.intensity.isel(region=0).front.trend_labels().front.plot()
+stored.intensity.front.plot()
 
 # %%
-# The last labels are provisional, since the next days may change them.
+# The late day has taken its place in the series, as if it had come on time.
 #
 # Leave it running
 # ----------------

@@ -12,7 +12,7 @@ import oceanfront_xr
 from oceanfront_xr.simulation import simulate_coastal_sea
 
 # Your own file: sst = oceanfront_xr.open_dataset("sst.nc").front.field()
-sst = simulate_coastal_sea(days=20 * 365, every=15, start="2000-01-01")
+sst = simulate_coastal_sea(days=20 * 365, every=6, start="2000-01-01")
 
 # %%
 # The trend of the whole sea
@@ -29,12 +29,16 @@ trend.front.plot()
 # less than the true 10%: a front that grows stronger also grows wider, and takes in weaker cells.
 # That part of the change shows in the fronts' area.
 #
+# The test also finds a change point, because a steady rise makes the later years higher than the
+# earlier ones. The last lines of the summary say which description fits better.
+#
 # Is it the sea, or the satellite?
 # --------------------------------
 # A change of sensor can put a step into a record. Take such dates from your provider's notes and
 # pass them as ``breaks``. The slope is then also measured without crossing them.
 
-checked = series.front.decadal_trend(breaks=["2010-01-01"])
+new_sensor = series.time.values[series.size // 2]  # or a date, such as "2010-01-01"
+checked = series.front.decadal_trend(breaks=[new_sensor])
 for name in "slope", "adjusted_slope":
     low, high = float(checked[f"{name}_low"]), float(checked[f"{name}_high"])
     print(f"{name}: {float(checked[name]):+.2f} per decade, from {low:+.2f} to {high:+.2f}")

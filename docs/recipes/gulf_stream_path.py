@@ -5,7 +5,7 @@ Where does the Gulf Stream run?
 A map of fronts holds every branch, ring and shelf front. To study one current you want one line a
 day, with its mean and its meanders. ``path()`` draws that line between two gates.
 
-The sea here is a simulated jet, moved to the waters off Cape Hatteras. The last figure shows what
+The sea here is a simulated jet, moved to the waters off Cape Hatteras. The last figures show what
 the same script makes of the real Gulf Stream.
 """
 
@@ -32,11 +32,13 @@ paths = fronts.front.path(west_gate, east_gate, sst)
 print(paths[["time", "length_km", "intensity", "front_share", "observed_share"]].tail(3))
 
 last_day = paths.time.iloc[-1]
-day_map = fronts.front.plot(last_day, field=sst)
+day_map = sst.front.plot(last_day)
 plot(paths, last_day, ax=day_map.axes[0])
 
 # %%
-# The line follows one edge through the meanders, and passes over the fronts that branch from it.
+# The heavy line follows one edge through the meanders, and passes over the fronts that branch from
+# it. The faint ones are the other days.
+#
 # A line is drawn even on a day without a front, so check that ``front_share`` is near 1. Under
 # clouds, ``observed_share`` says how much of the line was seen that day.
 #
@@ -52,7 +54,8 @@ plot(mean_path(paths))
 along_path(paths, fronts).front.plot()
 
 # %%
-# A meander that moves downstream makes a slanting stripe, and the slant gives its speed.
+# A meander that moves downstream makes a slanting stripe, and the slant gives its speed. An
+# upright bar is a day on which the line jumped to a neighbouring front: look at that day's map.
 #
 # Keep the lines
 # --------------
@@ -62,10 +65,21 @@ export(paths, "paths.gpkg", overwrite=True)  # for QGIS; or .geojson, .kml or .c
 # %%
 # The real Gulf Stream
 # --------------------
-# .. figure:: /docs/pictures/gulf_stream_path.png
-#    :alt: The Gulf Stream's path on real SST, and its meanders over four months
+# This is the same script on NOAA's Geo-Polar SST, from 19 February to 13 June 2026. The values are
+# from a copy that was rounded to 256 levels and clipped at each day's 2nd and 98th percentile.
 #
-#    This script on NOAA's Geo-Polar SST, from 19 February to 13 June 2026. The values are from a
-#    copy that was rounded to 256 levels and clipped at each day's 2nd and 98th percentile.
+# .. image:: /docs/pictures/gulf_stream_path.png
+#    :alt: The Gulf Stream's path on real SST
+#    :align: center
+#
+# The line keeps to the stream's north wall. The daily paths fan out downstream, as the meanders
+# grow.
+#
+# .. image:: /docs/pictures/gulf_stream_meanders.png
+#    :alt: The path's displacement and strength over four months
+#    :align: center
+#
+# The stripes of March and April show meanders that cover 300 km in two or three weeks. In late May
+# the wall's gradient fades, as the cold water north of it warms.
 #
 # :doc:`/docs/paths` explains each column, and how to choose gates for another current.

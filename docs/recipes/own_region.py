@@ -22,12 +22,12 @@ sst = simulate_ocean(days=30, size=128, seed=0)
 # %%
 # How weak a front?
 # -----------------
-# ``sensitivity=2`` also finds fronts that are half as strong. Try a few values on one day.
+# ``sensitivity=2`` also finds fronts that are half as strong. Try a few values on the last days.
 
-scene = sst.isel(time=-1)
+latest = sst.isel(time=slice(-3, None))
 figure, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
 for ax, sensitivity in zip(axes, [0.5, 1, 2], strict=True):
-    scene.front.detect(sensitivity=sensitivity).front.plot(field=scene, ax=ax)
+    latest.front.detect(sensitivity=sensitivity).front.plot(field=latest, ax=ax)
     ax.set_title(f"sensitivity={sensitivity}")
 
 # %%
@@ -61,6 +61,9 @@ series = fronts.front.intensity(regions)  # or intensity("areas.geojson")
 series.front.plot()
 
 # %%
+# The northern fronts are the stronger, and their area grows through the month while their intensity
+# hardly moves. Intensity alone would miss that, so always read the three panels together.
+#
 # Take it to a GIS or a spreadsheet
 # ---------------------------------
 

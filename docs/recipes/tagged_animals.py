@@ -23,7 +23,8 @@ fronts = sst.front.detect()
 # %%
 # The tags
 # --------
-# You need a table with a date, a longitude, a latitude and the animal's name. If you have one, put
+# You need a table with a date, a longitude, a latitude and the animal's name. Here ``kind`` also
+# sorts the animals into groups. If you have such a table, put
 # ``tags = pd.read_csv("tags.csv")`` in place of this block.
 
 random = np.random.default_rng(0)
@@ -32,20 +33,20 @@ _, rows, columns = distance.dims
 sea_cells = np.argwhere(distance.notnull().all("time").values)
 
 
-def simulate_animal(name, choices):
+def simulate_track(choices):
     """Each day it looks at some cells nearby, and moves to the one that is nearest to a front."""
     cell = random.choice(sea_cells)
     for day in distance:
         nearby = random.choice(sea_cells[abs(sea_cells - cell).max(axis=1) <= 4], choices)
         cell = nearby[day.values[*nearby.T].argmin()]
-        yield name, day.time.values, day[columns].item(cell[1]), day[rows].item(cell[0])
+        yield day.time.values, day[columns].item(cell[1]), day[rows].item(cell[0])
 
 
 positions = []
-for letter in "ABCDEF":
-    positions += simulate_animal(f"seeker {letter}", choices=2)
-    positions += simulate_animal(f"wanderer {letter}", choices=1)
-tags = pd.DataFrame(positions, columns=["animal", "date", "lon", "lat"])
+for kind, choices in ("seeker", 2), ("wanderer", 1):
+    for letter in "ABCDEF":
+        positions += [(kind, f"{kind} {letter}", *fix) for fix in simulate_track(choices)]
+tags = pd.DataFrame(positions, columns=["kind", "animal", "date", "lon", "lat"])
 
 # %%
 # The fronts at each position
@@ -55,12 +56,12 @@ sampled = fronts.front.sample(tags)
 print(sampled[["animal", "date", "front_status", "in_front", "front_distance_km"]].head(3))
 
 often = fronts.front.frequency().front.plot()
-for _, track in tags.groupby("animal"):
-    often.axes[0].plot(track.lon, track.lat, linewidth=1)
+for (kind, _), track in tags.groupby(["kind", "animal"]):
+    often.axes[0].plot(track.lon, track.lat, "blue" if kind == "seeker" else "grey", linewidth=1)
 
 # %%
 # Every row is kept. Where a position was under cloud, on land or off the map, ``front_status`` says
-# so. The map shows the tracks over how often each cell had a front.
+# so. The map shows the tracks over how often each cell had a front, with the seekers in blue.
 #
 # Nearer than by chance?
 # ----------------------
@@ -70,10 +71,10 @@ plot(tested)
 
 # %%
 # An effect above zero means that the animal kept nearer to fronts than its copies did. The seekers
-# lie to that side, but most single tracks prove little: their intervals cross zero. Test each group
-# as a whole, which is the row ``all``.
+# lie to that side, but one track seldom proves much, as the wide intervals show. Test each group as
+# a whole, which is the row ``all``.
 
-for kind, group in tags.groupby(tags.animal.str.split().str[0]):
+for kind, group in tags.groupby("kind"):
     together = fronts.front.association(group, by="animal").loc["all"]
     print(f"{kind}: {together.effect_km:+.0f} km nearer, p = {together.p_value:.3f}")
 

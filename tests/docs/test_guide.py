@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from manual import ROOT, run_commands, run_python
+from manual import ROOT, run_commands, run_python, run_recipe
 from provider import Provider
 
 from oceanfront_xr import InputError
@@ -56,7 +56,7 @@ def test_the_tutorial_downloads_its_box_and_dates(monkeypatch):
         names = run_python(TUTORIAL, skip=["simulate_ocean", "trend", "export"], replace=local)
         provider.shutdown()
     expected = sst.sel(latitude=slice(30, 39), longitude=slice(-77.5, -68))
-    assert names["sst"].sizes["time"] == 115
+    assert names["sst"].time[-1] == np.datetime64("2026-06-13")
     np.testing.assert_allclose(names["sst"].dropna("time", how="all"), expected)
     assert names["fronts"].front_mask.sel(time="2026-04-15").any()
 
@@ -85,4 +85,17 @@ def test_what_the_page_on_xarray_claims():
             assert claim == "Uses that part"
             part = fronts.sel(time=changed.time)
             expected = part.front.intensity((0, 30, 8, 34) if "lat" in code else None)
-            np.testing.assert_allclose(changed.front.intensity(), expected, 1e-6, err_msg=code)
+            # Along a cut, the clouds just beyond it are no longer known.
+            np.testing.assert_allclose(changed.front.intensity(), expected, 1e-3, err_msg=code)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "file", "result"),
+    [
+        ("tagged_animals", "files/cmems_ibi_thetao_daily.nc", "tested.p_value"),
+        ("daily_service", "files/cmems_ibi_thetao_daily.nc", "stored.intensity"),
+        ("own_region", "files/coraltemp_monthly_gulfstream.nc", "series"),
+    ],
+)
+def test_one_changed_line_runs_a_recipe_on_a_real_file(recipe, file, result, data):
+    assert eval(result, run_recipe(recipe, data / file)).notnull().any()
