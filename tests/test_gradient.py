@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from matplotlib import colormaps
 from scipy import ndimage
 from seas import KM_PER_DEGREE, sea, turbulence, with_clouds
+from shapes import rotated
 
 from oceanfront_xr import InputError
 
@@ -140,3 +141,34 @@ def test_an_empty_chunk_from_a_strided_slice_is_no_obstacle():
     gradient = sea(turbulence((32, 32))).front.gradient()
     lazy = gradient.chunk(lat=8)[1:25:3]
     xr.testing.assert_equal(lazy.front.normalize().compute(), gradient[1:25:3].front.normalize())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [15, 16, 17, 47])
+def test_rows_of_any_length_and_time_last_give_the_plain_gradient(width):
+    values = with_clouds(turbulence((5, 20, width))).astype(np.float32)
+    time_last = sea(values).transpose(..., "time")
+    time_last = time_last.copy(data=np.ascontiguousarray(time_last.values))
+    found = time_last.front.gradient().transpose("time", ...)
+    for day, gradient in zip(values, found, strict=True):
+        expected = plain_filled_sobel(day, found.lat.values, 0.05)
+        np.testing.assert_allclose(gradient, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_result_shares_no_coordinate_that_can_be_changed():
+    sst = sea(turbulence((2, 20, 20)))
+    before, found = sst.copy(deep=True), sst.front.gradient()
+    found.lat.attrs["note"] = "changed"
+    del found.coords["lon"]
+    xr.testing.assert_identical(sst, before)
+    assert set(sst.xindexes) == set(before.xindexes)
+
+
+@pytest.mark.slow
+def test_positions_that_change_in_place_give_a_new_grid():
+    lon, _ = rotated(side=20)
+    sst = (20 + 0.1 * (lon - 120)).rename("sst").assign_attrs(units="degC")
+    before = sst.front.gradient()
+    for name in "lon", "lat":
+        sst[name].values[...] = sst[name].values / 2
+    assert (sst.front.gradient() > 1.7 * before).all()

@@ -14,6 +14,7 @@ from oceanfront_xr._core.blocks import (
     each_block,
     in_batches,
     map_blocks,
+    run_on_threads,
     scan_blocks,
     sum_blocks,
 )
@@ -96,3 +97,10 @@ def test_blocks_and_batches_come_in_order(chunks, monkeypatch):
     assert len(batches) >= 3
     for start, (values, mask) in batches:
         np.testing.assert_array_equal(mask, MASK[start : start + len(values)])
+
+
+def test_work_on_threads_may_share_itself_out_again():
+    def total(count):
+        return sum(run_on_threads(abs, range(count)))
+
+    assert run_on_threads(total, range(2, 200)) == [n * (n - 1) // 2 for n in range(2, 200)]

@@ -105,3 +105,12 @@ def test_dates_that_all_miss_the_record_are_shown_as_they_were_read(fronts):
 def test_undated_points_take_the_month_of_a_single_scene(fronts):
     points = pd.DataFrame({"lon": [-72], "lat": 31})
     assert fronts.isel(time=[0]).front.sample(points, by="month").front_frequency.item() == 1
+
+
+@pytest.mark.parametrize("chunks", [{}, {"time": 4}])
+def test_samples_of_a_nowcast_say_which_are_estimates(fronts, chunks):
+    points = pd.DataFrame({"lon": [-73, -73, -74.9], "lat": [31, 32, 31], "time": "2020-01-03"})
+    assert "front_estimated" not in fronts.front.sample(points)
+    nowcast = fronts.assign(observed=fronts.gradient.notnull() & (fronts.lat < 31.5))
+    found = (nowcast.chunk(chunks) if chunks else nowcast).front.sample(points)
+    assert found.front_estimated.tolist() == [False, True, pd.NA]

@@ -1,0 +1,45 @@
+"""The transform's strips, bands and threads, against a search of every target."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.spatial import KDTree
+from shapes import as_fronts
+
+pytestmark = pytest.mark.slow
+UNEVEN = np.random.default_rng(0).uniform(0.2, 1, 150).cumsum()
+GRIDS = {
+    "global, with both poles": (np.linspace(-90, 90, 91), np.arange(0, 360, 1.8)),
+    "over the antimeridian, falling": (70 - 0.05 * np.arange(70), 183 - 0.05 * np.arange(129)),
+    "uneven, and wider than half the Earth": (UNEVEN[:100] - 40, 3.5 * UNEVEN),
+    "100 m cells": (40 + 0.001 * np.arange(65), -70 + 0.001 * np.arange(64)),
+}
+
+
+def least_km(lat, lon, targets):
+    lon, lat = np.radians(np.meshgrid(lon, lat))
+    points = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1)
+    return 2 * 6371 * np.arcsin((KDTree(points[targets]).query(points)[0] / 2).clip(max=1))
+
+
+@pytest.mark.parametrize("count", [1, 7, 900])
+@pytest.mark.parametrize("grid", GRIDS)
+def test_every_strip_finds_the_nearest_front_and_gap(grid, count, monkeypatch):
+    monkeypatch.setattr("oceanfront_xr.objects.distance_transform.CELLS_PER_TASK", 3000)
+    lat, lon = GRIDS[grid]
+    values = np.zeros((len(lat), len(lon)))
+    cells = np.random.default_rng(count).permutation(values.size)
+    values.flat[cells[:count]], values.flat[cells[-count:]] = 9, np.nan
+    fronts = as_fronts(xr.DataArray(values, {"lat": lat, "lon": lon}))
+    found = fronts.front.distance(sea=xr.ones_like(fronts.front_mask), edges=False)
+
+    seen = np.isfinite(values)
+    to_front, to_gap = least_km(lat, lon, values > 0), least_km(lat, lon, ~seen)
+    # Near the antipode, float32 tells haversines apart less well.
+    for part, tolerance in (to_front < 18_000, 1e-5), (to_front >= 18_000, 1e-3):
+        np.testing.assert_allclose(
+            found.values[seen & part], to_front[seen & part], tolerance, 1e-6
+        )
+    assert found.isnull().values.tolist() == (~seen).tolist()
+    clear = seen & ~np.isclose(to_front, to_gap, 1e-4)
+    np.testing.assert_array_equal(found.unobserved_nearer.values[clear], (to_gap < to_front)[clear])
