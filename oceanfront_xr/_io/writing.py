@@ -1,16 +1,25 @@
 """Write a Dataset as NetCDF or zarr."""
 
 import warnings
+import zlib
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
+import dask
+import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import CELLS_AT_ONCE
+from oceanfront_xr._core.chunks import CELLS_IN_CACHE, longest_sides
 from oceanfront_xr._core.time import find_time
 from oceanfront_xr._io.atomic import replacing
 from oceanfront_xr._io.conventions import conforming
+
+_NOISY = {"gradient", "front_probability"}
+_FEWEST_PLAIN_CELLS = 2**23
+_FEWEST_CHUNKS = 8
+# Maps are compressed if that saves at least a third of their size.
+_MOST_PACKED = 2 / 3
 
 
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:
@@ -29,8 +38,9 @@ def write_dataset(dataset: xr.Dataset, path: Path) -> None:
 
 
 def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
+    plain = _not_worth_compressing(dataset)
     encoding: dict[Hashable, dict[str, Any]] = {
-        name: {"zlib": True, "complevel": 1, "chunksizes": _file_chunks(array)}
+        name: {"zlib": name not in plain, "complevel": 1, "chunksizes": _file_chunks(array)}
         for name, array in dataset.data_vars.items()
         if array.ndim >= 2
     }
@@ -45,11 +55,43 @@ def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
     dataset.to_netcdf(path, engine="netcdf4", encoding=encoding, unlimited_dims=records)
 
 
+def _not_worth_compressing(dataset: xr.Dataset) -> list[Hashable]:
+    """The large maps of a detection that would hardly shrink, as over an open and clear sea.
+
+    Their digits are mostly noise, and the netCDF library compresses those slowly on one core.
+    """
+    starts = {}
+    for name in _NOISY & dataset.data_vars.keys():
+        array = dataset.variables[name]
+        if array.size < _FEWEST_PLAIN_CELLS:
+            continue
+        if array.chunks is None:
+            starts[name] = array.values
+        elif len(array.chunks[0]) >= _FEWEST_CHUNKS and array.data.numblocks[1:] == (1, 1):
+            # This chunk is computed twice, so it must be a small part of the work.
+            starts[name] = array.data.blocks[0]
+    (computed,) = dask.compute(starts)
+    return [name for name, values in computed.items() if _packed_share(values) > _MOST_PACKED]
+
+
+def _packed_share(values: np.ndarray) -> float:
+    """The share of their size that evenly spread rows keep under netCDF's shuffle and deflate."""
+    rows = values.reshape(-1, values.shape[-1])
+    chosen = np.linspace(0, len(rows) - 1, CELLS_IN_CACHE // rows.shape[1] + 2).astype(int)
+    planes = (
+        np.ascontiguousarray(rows[np.unique(chosen)]).view(np.uint8).reshape(-1, values.itemsize).T
+    )
+    return len(zlib.compress(planes.tobytes(), 1)) / planes.size
+
+
 def _file_chunks(array: xr.DataArray) -> tuple[int, ...]:
-    """File chunks that line up with dask's, so that none is compressed twice."""
+    """File chunks that stay in cache. They fit into dask's, so that none is compressed twice."""
     sizes = array.shape if array.chunks is None else tuple(map(max, array.chunks))
-    room, chunks = CELLS_AT_ONCE, []
-    for size in reversed(sizes):
-        chunks.append(max(min(size, room), 1))
-        room //= chunks[-1]
-    return tuple(reversed(chunks))
+    longest = longest_sides(sizes, 2 * CELLS_IN_CACHE)
+    return tuple(map(_even_side, sizes, longest))
+
+
+def _even_side(size: int, longest: int) -> int:
+    """The side nearest to a limit, by their ratio, that divides the size."""
+    sides = np.flatnonzero(size % np.arange(1, size + 1) == 0) + 1
+    return int(sides[np.abs(np.log(sides / longest)).argmin()]) if size else 1
