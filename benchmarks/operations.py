@@ -1,4 +1,4 @@
-"""The cost of `run`: python benchmarks/operations.py speed|append|memory|kills [DATA]
+"""The cost of `run`: python benchmarks/operations.py speed|append|memory|global|kills [DATA]
 
 The long records are made of the 35 years of OISST in DATA/series, as one file a day.
 """
@@ -14,9 +14,10 @@ import warnings
 from pathlib import Path
 
 import xarray as xr
-import yaml
 from accuracy import DATA
-from timing import OCEANFRONT, once
+from global_days import global_days
+from running import catalog, command, peak_megabytes
+from timing import once
 
 from oceanfront_xr import open_store
 from oceanfront_xr.operations import run, status
@@ -24,13 +25,6 @@ from oceanfront_xr.simulation import simulate_coastal_sea
 
 YEARS_20 = 7305
 LONG_RECORD = "series/tasmania_oisst_35yr.nc"
-
-
-def catalog(folder, files, **metadata):
-    entry = {"driver": "netcdf", "args": {"urlpath": str(files)}, "metadata": metadata}
-    path = folder / "catalog.yaml"
-    path.write_text(yaml.safe_dump({"sources": {"sea": entry}}))
-    return path
 
 
 def daily_files(sst, folder):
@@ -83,15 +77,6 @@ def speed(data, cache, scratch):
         print(f"{name}: {figures}; {best['plain'] / best['run']:.1f} times as fast", flush=True)
 
 
-def command(entry, store):
-    """Run the command, and return its peak memory in MB."""
-    arguments = [OCEANFRONT, "run", entry, "sea", "--store", store]
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
-    _, code, usage = os.wait4(process.pid, 0)
-    assert code == 0
-    return usage.ru_maxrss / 1024
-
-
 def append(data, cache, scratch):
     """Adding one day to 20 days and to 20 years, with tracks and a transect."""
     sst = xr.open_dataset(data / LONG_RECORD).sst[: YEARS_20 + 12].load()
@@ -124,7 +109,7 @@ def memory(data, cache, scratch):
     peaks = []
     for days in 731, YEARS_20:
         folder = linked(paths[:days], scratch / str(days))
-        peaks.append(command(catalog(folder, folder), folder / "store.zarr"))
+        peaks.append(peak_megabytes(command(catalog(folder, folder), folder / "store.zarr")))
     print(f"OISST: {peaks[0]:.0f} MB, {peaks[1]:.0f} MB; {peaks[1] / peaks[0]:.2f}", flush=True)
 
     year, folder, peaks = simulate_coastal_sea(365), scratch / "simulated", []
@@ -133,7 +118,9 @@ def memory(data, cache, scratch):
         for number in years:
             dates = xr.date_range(f"{2001 + number}", periods=365)
             year.assign_coords(time=dates).to_netcdf(folder / f"{number}.nc")
-        peaks.append(command(catalog(folder, folder), folder / f"{len(years)}.zarr"))
+        peaks.append(
+            peak_megabytes(command(catalog(folder, folder), folder / f"{len(years)}.zarr"))
+        )
     print(f"Simulated: {peaks[0]:.0f} MB, {peaks[1]:.0f} MB; {peaks[1] / peaks[0]:.2f}")
 
 
@@ -144,7 +131,9 @@ def kills(data, cache, scratch):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, append, memory, kills)}
+    parts = {part.__name__: part for part in (speed, append, memory, kills)} | {
+        "global": global_days
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", nargs="?", type=Path, default=DATA)

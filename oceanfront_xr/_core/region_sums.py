@@ -58,6 +58,29 @@ def sea_area(result: Result, region: Any, looks: np.ndarray) -> float:
     return float(_sea_area(result, area, looks[window], window))
 
 
+class BandSums:
+    """The sums of ``region_sums``, for maps that are read a band of rows at a time."""
+
+    def __init__(self, result: Result, region: Any, weighted: bool) -> None:
+        self._area, (rows, self._columns) = _window(result, region)
+        self._weighted, grid = weighted, result.grid
+        self._period = grid.x.size if grid.x.periodic and self._columns == slice(0, None) else 0
+        # The rows that the region spans, in the grid's order.
+        self.rows = range(grid.y.size)[rows]
+
+    def of(self, band: Block) -> np.ndarray:
+        """Steps x ``Sum``, for the own steps and rows of a band of the gradient and the mask."""
+        (steps, rows), (first_step, first_row) = band.own, band.origin
+        top = self.rows.start
+        rows = range(max(rows.start, top) - top, min(rows.stop, self.rows.stop) - top)
+        if not rows:
+            return np.zeros((len(steps), len(Sum)))
+        maps = [each[..., self._columns] for each in band.inputs]
+        own, origin = (steps, rows, range(maps[0].shape[-1])), (first_step, first_row - top, 0)
+        sums, _ = _sum_block(self._area, self._weighted, self._period, Block(own, maps, origin))
+        return sums[:, 0, 0]
+
+
 def _window(result: Result, region: Any) -> tuple["_Area", tuple[slice, slice]]:
     grid, rows, columns, inside = result.grid, slice(0, None), slice(0, None), None
     if region is not None and not is_front_name(region):

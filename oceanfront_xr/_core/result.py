@@ -83,7 +83,7 @@ class Result:
         cells = mask.variable.astype(np.float32) if mask.dtype == object else mask.variable
         cells = cells if mask.dtype == bool else cells > 0
         if name is not None:
-            number = self._class_number(name)
+            number = self.class_number(name)
             cells = cells & (chunked_if_large(self.dataset["front_class"]).variable == number)
         return xr.DataArray(cells, name=mask.name)
 
@@ -158,7 +158,7 @@ class Result:
         attrs = attrs | inherited(self.source) | {"history": call}
         return xr.DataArray(values, coords, name=name, attrs=attrs)
 
-    def _class_number(self, name: str) -> int:
+    def class_number(self, name: str) -> int:
         names = class_names(self.dataset["front_class"]) if "front_class" in self.dataset else {}
         wanted = re.sub(r"[\s_-]+", "_", name.strip().lower())
         for number, each in names.items():

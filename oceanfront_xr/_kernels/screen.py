@@ -33,7 +33,10 @@ class Screen(NamedTuple):
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """A copy of float values with NaN for those that do not pass."""
-        return _screen_all(values.ravel(), self.limits(values.dtype)).reshape(values.shape)
+        # Unlike numba, NumPy asks for huge pages, which makes this five times as fast on a globe.
+        result = np.empty(values.size, values.dtype)
+        _screen_all(values.ravel(), self.limits(values.dtype), result)
+        return result.reshape(values.shape)
 
 
 @numba.njit(inline="always")
@@ -48,11 +51,9 @@ def screened(value: float, limits: tuple[float, ...]) -> float | np.float32:
 
 
 @kernel
-def _screen_all(values: np.ndarray, limits: tuple[float, ...]) -> np.ndarray:
-    result = np.empty_like(values)
+def _screen_all(values: np.ndarray, limits: tuple[float, ...], result: np.ndarray) -> None:
     for i in range(len(values)):
         result[i] = screened(values[i], limits)
-    return result
 
 
 def float_type(dtype: np.dtype) -> type:

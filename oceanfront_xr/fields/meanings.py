@@ -114,6 +114,8 @@ def _masked(flags: xr.Variable, bits: int, compare: np.ufunc, value: int) -> xr.
     data = flags.data
     if flags.dtype.kind == "f":  # xarray decodes bit fields with a fill value to floats.
         data = np.where(data == data, data, 0)
+    if data.dtype.kind in "iu" and 0 <= min(bits, value) <= max(bits, value) <= 127:
+        return xr.Variable(flags.dims, compare(data & bits, value))
     dtype = np.int32 if 0 <= bits < 2**16 and flags.dtype.itemsize < 8 else np.int64
     chosen = data.astype(dtype) & np.uint64(bits % 2**64).astype(dtype)
     return xr.Variable(flags.dims, compare(chosen, np.uint64(value % 2**64).astype(dtype)))

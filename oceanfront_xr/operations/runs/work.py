@@ -118,10 +118,12 @@ def _detected(job: Job, fields: list[np.ndarray], days: list[int]) -> dict[str, 
 
 def by_day(fronts: xr.Dataset, template: FieldTemplate) -> dict[str, xr.Variable]:
     """The variables of ``detect`` without the margin, each with time first."""
-    cropped = fronts.isel(template.window)
+    steps = {"time": fronts.sizes["time"]}
+    variables = fronts.isel(template.window).data_vars.variables
+    # set_dims would give a view that cannot be rounded in place.
     return {
-        str(name): array.variable.set_dims({"time": fronts.sizes["time"], **array.sizes})
-        for name, array in cropped.data_vars.items()
+        str(name): each if each.dims[:1] == ("time",) else each.set_dims({**steps, **each.sizes})
+        for name, each in variables.items()
     }
 
 

@@ -1,5 +1,6 @@
 """The grid that every day of a store must fit."""
 
+import base64
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.coordinates import position_names
 from oceanfront_xr._grid.regions import cells_in
 from oceanfront_xr._io.datasets import on_grid_of
-from oceanfront_xr._io.store.arrays import plain
+from oceanfront_xr._io.store.arrays import LARGE_MAP, Array, plain
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.settings import Edges
 from oceanfront_xr.operations.sources.cutting import LEVEL
@@ -100,7 +101,7 @@ class FieldTemplate:
 
     def to_json(self) -> dict[str, Any]:
         coordinates = {
-            name: [each.dims, each.dtype.name, each.values.tolist(), each.attrs]
+            name: [each.dims, each.dtype.name, _saved(each), each.attrs]
             for name, each in self.coordinates.variables.items()
         }
         window = {dim: [part.start, part.stop] for dim, part in self.window.items()}
@@ -109,9 +110,23 @@ class FieldTemplate:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "FieldTemplate":
         coordinates = {
-            name: xr.Variable(dims, np.array(values, dtype), attrs)
+            name: xr.Variable(dims, _restored(values, dtype), attrs)
             for name, (dims, dtype, values, attrs) in saved["coordinates"].items()
         }
         window = {dim: slice(*ends) for dim, ends in saved["window"].items()}
         labels = saved["name"], tuple(saved["dims"]), saved["dtype"], saved["attrs"]
         return cls(*labels, xr.Dataset(coords=coordinates), window)
+
+
+def _saved(variable: xr.Variable) -> Any:
+    """A large map, such as a global land mask, would take seconds to read as a list of numbers."""
+    if variable.size < LARGE_MAP:
+        return variable.values.tolist()
+    content = Array.like(variable).encode(variable.values)
+    return {"shape": variable.shape, "blosc": base64.b64encode(content).decode()}
+
+
+def _restored(saved: Any, dtype: str) -> np.ndarray:
+    if isinstance(saved, dict):
+        return Array((), tuple(saved["shape"]), dtype).decode(base64.b64decode(saved["blosc"]))
+    return np.array(saved, dtype)

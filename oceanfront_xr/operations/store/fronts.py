@@ -15,7 +15,7 @@ from oceanfront_xr._io.store.arrays import LARGE_MAP
 from oceanfront_xr._io.store.reading import with_method_coordinates
 from oceanfront_xr.operations.store.writer import Writer
 
-_CELLS_PER_BAND = 2**19
+CELLS_PER_BAND = 2**19
 
 
 def fronts_of(writer: Writer, rows: range, *more: str) -> xr.Dataset:
@@ -43,7 +43,7 @@ def in_bands(fronts: xr.Dataset) -> xr.Dataset:
     cells = fronts.sizes[across] * fronts.sizes[along]
     if cells < LARGE_MAP:
         return fronts.compute()
-    band = {across: max(_CELLS_PER_BAND // fronts.sizes[along], 1)}
+    band = {across: max(CELLS_PER_BAND // fronts.sizes[along], 1)}
     return fronts.assign({name: each.variable.chunk(band) for name, each in fronts.items()})
 
 

@@ -32,7 +32,7 @@ _SUMS, _SEA_AREA = f"{BOOKKEEPING}/sums", f"{BOOKKEEPING}/sea_area"
 _COMPANIONS = "front_area", "mean_gradient", "observed_share", "cloud_effect"
 _MIN_OBSERVED = 0.25
 # A task also reads the days on either side of its own. Of large maps it holds a band at a time.
-_DAYS_PER_TASK = 6, 16
+_DAYS_PER_TASK = 12
 
 
 class StoredSeries:
@@ -62,7 +62,9 @@ class StoredSeries:
 
     def check(self) -> None:
         """Refuse a region or a transect that does not suit the store."""
-        self.measures.sums_and_crossings(blank_fronts(self.writer, *self.more), slice(None))
+        example = blank_fronts(self.writer, *self.more)
+        self.measures.summers(read_result(example, "A store"))
+        self.measures.crossings(example)
 
     def rebuild(self) -> None:
         """Lay out the series anew, for whatever days are stored."""
@@ -114,10 +116,7 @@ class StoredSeries:
     def _measure(self, workers: Workers) -> None:
         """Count the new days, and make the sums and positions of those near a change."""
         writer = self.writer
-        changed = writer.rows(np.unique(self._changed_days))
-        parts = list(
-            self._near(changed, np.clip(len(changed) // (workers.room() + 1), *_DAYS_PER_TASK))
-        )
+        parts = list(self._near(writer.rows(np.unique(self._changed_days))))
         found = workers.map(Measures.of, self.measures, map(self._stretch, parts))
         for part, (sums, crossings, counts) in zip(parts, found, strict=True):
             # A damaged day keeps the values that came from its whole maps.
@@ -134,11 +133,8 @@ class StoredSeries:
         writer, first = self.writer, max(part.start - CLOUD_STEPS, 0)
         held = range(first, min(part.stop + CLOUD_STEPS, len(writer.days)))
         uncounted = [row - first for row in part if writer.days[row] in self._uncounted]
-        return Stretch(
-            fronts_of(writer, held, *self.more),
-            slice(part.start - first, part.stop - first),
-            dict.fromkeys(self.counted.values(), uncounted) if uncounted else {},
-        )
+        own = range(part.start - first, part.stop - first)
+        return Stretch(fronts_of(writer, held, *self.more), answer_name(writer), own, uncounted)
 
     def _sea_areas(self, sea: np.ndarray) -> np.ndarray:
         result, areas = read_result(blank_fronts(self.writer, *self.more), "A store"), []
@@ -216,10 +212,11 @@ class StoredSeries:
         for name in "intensity", "gradient":
             writer.set_attrs({"breaks": writer.manifest.attrs.get("breaks")}, name)
 
-    def _near(self, rows: np.ndarray, least: int) -> Iterator[range]:
+    def _near(self, rows: np.ndarray) -> Iterator[range]:
         for run in np.split(rows, np.flatnonzero(np.diff(rows) > 3 * CLOUD_STEPS) + 1):
             stop = min(int(run[-1]) + CLOUD_STEPS + 1, len(self.writer.days))
-            yield from in_parts(self.writer, range(max(int(run[0]) - CLOUD_STEPS, 0), stop), least)
+            near = range(max(int(run[0]) - CLOUD_STEPS, 0), stop)
+            yield from in_parts(self.writer, near, _DAYS_PER_TASK)
 
     def _finish(self) -> None:
         """The series and their labels, from the sums of the whole record."""

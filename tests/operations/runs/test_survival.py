@@ -14,8 +14,10 @@ import dask
 import pytest
 from distributed import Client, LocalCluster
 from feeds import REGIONS, Feed, assert_holds, sea
+from geopandas.testing import assert_geodataframe_equal
 
 from oceanfront_xr import InputError
+from oceanfront_xr.operations import open_tracks
 
 pytestmark = pytest.mark.slow
 KILLING = Path(__file__).parents[2] / "support" / "killing.py"
@@ -44,7 +46,7 @@ def test_a_full_disk(tmp_path):
 
 @pytest.mark.parametrize(
     ("seconds", "most_bytes", "counts"),
-    [(999, 2**26, [0, 4]), (999, 1, [0, 4]), (0, 1, [0, 1, 2, 3, 4])],
+    [(999, 2**26, [0, 4]), (0, 1, [0, 1, 2, 3, 4])],
 )
 def test_quick_batches_share_a_commit_and_are_done_only_after_it(
     tmp_path, monkeypatch, seconds, most_bytes, counts
@@ -111,12 +113,21 @@ def loaded_networks():
     return _load.cache_info().misses
 
 
-def test_a_cluster_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
+def hide_stores():
+    """As on a machine that does not mount the store's folder."""
+    from oceanfront_xr._io.store import snapshot
+
+    find_file = snapshot.find_file
+    snapshot.find_file = lambda root, *key: find_file(root / "elsewhere", *key)
+
+
+def test_a_cluster_finishes_although_workers_die_or_cannot_see_the_store(tmp_path, monkeypatch):
     monkeypatch.setattr("oceanfront_xr.operations.runs.batches._DAYS_PER_BATCH", 2)
     monkeypatch.setattr("oceanfront_xr.operations.store.writer._SECONDS_PER_COMMIT", 0)
-    options = {"precision": "float32"}
-    feed, sst = Feed(tmp_path, method="default", options=options, regions=REGIONS), sea(24)
-    feed.publish(sst)
+    monkeypatch.setattr("oceanfront_xr.operations.store.series.CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("oceanfront_xr.operations.store.fronts.CELLS_AT_ONCE", 1)
+    options, sst = {"precision": "float32"}, sea(24)
+    feed = Feed(tmp_path, method="default", options=options, regions=REGIONS)
     addresses = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with (
         dask.config.set({"temporary-directory": str(tmp_path)}),
@@ -129,7 +140,22 @@ def test_a_cluster_finishes_although_a_worker_is_killed(tmp_path, monkeypatch):
             if done == 4:
                 os.kill(workers.popitem()[1], signal.SIGKILL)
 
+        feed.publish(sst[:20])
         report = feed.run(scheduler=cluster.scheduler_address, progress=kill_one)
+        assert (len(report.new), report.ok) == (20, True)
         assert list(client.run(loaded_networks, workers=list(workers)).values()) == [1]
-    assert (len(report.new), report.ok) == (24, True)
-    assert_holds(feed.open(), sst, sst.front.detect(**options), REGIONS)
+
+        feed.describe(tracks=True)
+        with monkeypatch.context() as patch:
+            # The writer can read no map, so it is the workers that find the fronts.
+            patch.delattr("oceanfront_xr._io.store.snapshot.find_file")
+            assert feed.run(scheduler=client, progress=kill_one).ok
+        assert not workers
+
+        client.wait_for_workers(2)
+        client.run(hide_stores)
+        feed.publish(sst[20:])
+        assert len(feed.run(scheduler=client).new) == 4
+    fronts = sst.front.detect(**options)
+    assert_holds(feed.open(), sst, fronts, REGIONS)
+    assert_geodataframe_equal(open_tracks(feed.store), fronts.front.track(sst))

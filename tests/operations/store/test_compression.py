@@ -1,0 +1,46 @@
+"""A part of a Blosc frame, against the library's decoding of the whole."""
+
+import numpy as np
+import pytest
+from numcodecs import blosc
+
+from oceanfront_xr._io.store.compression import (
+    COMPACT,
+    QUICK,
+    compress,
+    compress_map,
+    decompress_part,
+)
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("codec", [QUICK, COMPACT])
+@pytest.mark.parametrize("size", [3, 1000, 2**17, 2**17 + 1, 400_003])
+@pytest.mark.parametrize("levels", [50, 2**32])
+def test_any_part_of_a_frame(codec, size, levels):
+    """Noise is stored as it is, and the last block may be short."""
+    frame = compress(RANDOM.integers(0, levels, size, np.uint32), codec)
+    whole = blosc.decompress(frame)
+    ends = [(0, len(whole)), (len(whole) - 1, len(whole)), (0, 1)]
+    for start, stop in ends + [sorted(RANDOM.choice(len(whole), 2, False)) for _ in range(5)]:
+        assert decompress_part(frame, start, stop).tobytes() == whole[start:stop]
+
+
+def test_blocks_may_lie_in_any_order():
+    frame = compress(RANDOM.integers(0, 50, 3 * 2**15, np.uint32), COMPACT)
+    first, second, third = np.frombuffer(frame, "<u4", 3, 16).tolist()
+    starts = np.array([first + third - second, first, third], "<u4").tobytes()
+    swapped = frame[:16] + starts + frame[second:third] + frame[first:second] + frame[third:]
+    whole = blosc.decompress(swapped)
+    assert whole == blosc.decompress(frame)
+    for start, stop in (0, 9), (2**17, 2**17 + 9), (2**17, len(whole)), (5, 2**18):
+        assert decompress_part(swapped, start, stop).tobytes() == whole[start:stop]
+
+
+@pytest.mark.parametrize("is_packed", [True, False])
+def test_a_map_is_shuffled_only_if_that_makes_it_smaller(is_packed):
+    sst = 290 + RANDOM.normal(0, 0.03, (64, 2000)).cumsum(axis=1)
+    sst = (sst.round(2) if is_packed else sst).astype(np.float32)
+    sizes = [len(compress(sst, COMPACT, shuffle)) for shuffle in (False, True)]
+    assert len(compress_map(sst)) == min(sizes) == sizes[not is_packed]
