@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import peers
+import xarray as xr
+
+from oceanfront_xr.trends._stats import null
 
 TRANSECT = [(-73.5, 38.5), (-72.5, 35)]
 GATES = [(-77.4, 32), (-77.4, 33.3)], [(-69.6, 36), (-69.6, 38)]
 
 
 class Feature(NamedTuple):
-    """``reads`` is a key of ``speed.prepared``. ``command`` follows ``oceanfront``.
+    """``reads`` is an attribute of ``measuring.Subject``. ``command`` follows ``oceanfront``.
 
     A peer gets at most ``peer_cells`` cells, and its time is scaled to the whole.
     """
@@ -23,6 +26,10 @@ class Feature(NamedTuple):
     peer: Callable | None = None
     command: tuple[str, ...] = ()
     peer_cells: int = 2**25
+
+    @property
+    def peer_is_lazy(self):
+        return self.peer in peers.ON_DASK
 
 
 def method(name, *arguments, **options):
@@ -38,8 +45,27 @@ def detector(name, peer, peer_cells=2**25, **options):
 
 def points(fronts):
     """One for every 2,000 cells."""
-    random, count = np.random.default_rng(0), fronts.gradient.size // 2000
-    return pd.DataFrame({n: random.choice(fronts[n].values, count) for n in ("time", "lon", "lat")})
+    random, count = np.random.default_rng(0), max(fronts.gradient.size // 2000, 1)
+    cells = {
+        dim: xr.Variable("point", random.integers(0, n, count)) for dim, n in fronts.sizes.items()
+    }
+    at = fronts.coords.to_dataset().isel(cells)
+    return pd.DataFrame({name: at[name].values for name in ("time", "lon", "lat")})
+
+
+def coincidence(fronts):
+    """With the same fronts on a grid of half the resolution."""
+    return fronts.front.coincidence(fronts.thin({dim: 2 for dim in fronts.dims if dim != "time"}))
+
+
+def textbook(series):
+    return series.front.theil_sen(), series.front.mann_kendall()
+
+
+def trend_map(cube):
+    """Each call makes its own surrogates, as a user's first one does."""
+    null._null_quantiles.cache_clear()
+    return cube.front.decadal_trend()
 
 
 def _to(name, output, *options):
@@ -53,12 +79,15 @@ FEATURES = {
     "detect": detector("default", peers.canny, 2**28),
     "detect-float32": detector("default", peers.canny, 2**28, precision="float32"),
     "threshold": detector("threshold", peers.opencv_threshold),
-    "canny": detector("canny", peers.canny, sigma=0),
+    "canny": detector("canny", peers.canny, 2**28, sigma=0),
     "belkin-oreilly": detector("belkin-oreilly", peers.belkin_oreilly, 2**19, max_passes=1),
     "cayula-cornillon": detector(
         "cayula-cornillon", peers.cayula_cornillon, 2**20, window=32, stride=32, max_follow=0
     ),
     "heterogeneity": detector("heterogeneity", peers.heterogeneity, 2**19),
+    "nowcast": Feature("sst", method("nowcast"), None, _to("nowcast", "out.zarr")),
+    "forecast": Feature("sst", method("forecast"), None, _to("forecast", "out.zarr")),
+    "composite": Feature("fronts", method("composite", "7D"), None, _to("composite", "out.zarr")),
     "intensity": Feature(
         "fronts", method("intensity"), peers.xarray_intensity, _to("intensity", "out.csv")
     ),
@@ -95,9 +124,7 @@ FEATURES = {
         lambda fronts: fronts.front.association(points(fronts)),
         command=_to("association", "out.csv", "--points=points.csv"),
     ),
-    "coincidence": Feature(
-        "fronts", lambda fronts: fronts.front.coincidence(fronts.thin(lat=2, lon=2))
-    ),
+    "coincidence": Feature("fronts", coincidence),
     "objects": Feature(
         "fronts", method("objects"), peers.fronttracker, _to("objects", "out.gpkg"), 2**18
     ),
@@ -116,5 +143,7 @@ FEATURES = {
     "regress": Feature("series", method("regress"), peers.mann_kendall, _to("regress", "out.csv")),
     "regress-map": Feature("cube", method("regress"), peers.mann_kendall, (), 2**21),
     "anomalies": Feature("cube", method("anomalies")),
-    "trend-map": Feature("cube", method("decadal_trend"), peers.mann_kendall, (), 2**21),
+    "trend-map": Feature("cube", trend_map, peers.mann_kendall, (), 2**21),
+    "textbook": Feature("series", textbook, peers.scipy_textbook),
+    "textbook-map": Feature("months", textbook, peers.scipy_textbook, (), 2**17),
 }

@@ -1,5 +1,9 @@
 """What the speed benchmark runs on: real SST, repeated where no real file is large enough."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
 from accuracy import DATA, series
@@ -7,8 +11,12 @@ from accuracy import DATA, series
 import oceanfront_xr
 
 
+def real(name):
+    return series(name).drop_encoding()
+
+
 def geopolar():
-    return series("gulf_stream_geopolar").drop_encoding()
+    return real("gulf_stream_geopolar")
 
 
 def twenty_years():
@@ -52,22 +60,51 @@ def mediterranean():
     return sst.load().drop_encoding(), {"time": 4}
 
 
-# Each gives a field in memory, and its chunks for dask.
+def in_chunks(make, **chunks):
+    return lambda: (make(), chunks)
+
+
+def small_maps(data):
+    """A few days, and of a huge map only the Gulf Stream's box: for warming up and dry runs."""
+    data = data.isel(time=slice(12))
+    is_huge = data.sizes.get("lat", 0) * data.sizes.get("lon", 0) > 2**20
+    return (data.sel(lat=slice(31, 40), lon=slice(-79, -69)) if is_huge else data).copy()
+
+
+def small_record(data):
+    """The same for a trend, which needs all the days."""
+    return data.isel(lat=slice(70, 78), lon=slice(70, 78), missing_dims="ignore").copy()
+
+
+class Input(NamedTuple):
+    """``make`` gives a field in memory, and its chunks for dask."""
+
+    title: str
+    make: Callable
+
+
 SIZES = {
-    "scene": lambda: (geopolar()[:1], {}),
-    "20-years": twenty_years,
-    "global": global_day,
+    "scene": Input("One scene, 181 x 191", in_chunks(lambda: geopolar()[:1])),
+    "20-years": Input("20 years, 7305 x 160 x 160", twenty_years),
+    "global": Input("A global day, 3600 x 7200", global_day),
 }
 KINDS = {
-    "geo-polar": lambda: (geopolar(), {"time": 29}),
-    "float64": lambda: (geopolar().astype(np.float64), {"time": 29}),
-    "packed": packed,
-    "time-last": time_last,
-    "tiny-chunks": lambda: (geopolar(), {"time": 1}),
-    "awkward-chunks": lambda: (geopolar(), {"time": 17, "lat": 47, "lon": 53}),
-    "curvilinear": curvilinear,
-    "mediterranean": mediterranean,
-    "cloudy": lambda: (series("gulf_stream_cloudy").drop_encoding(), {"time": 29}),
-    "1-km": lambda: (series("hatteras_mur_1km").drop_encoding(), {"time": 3}),
-    "oisst": lambda: (series("tasmania_oisst_35yr").drop_encoding(), {"time": 1600}),
+    "geo-polar": Input("Geo-Polar, 115 x 181 x 191", in_chunks(geopolar, time=29)),
+    "float64": Input("… as float64", in_chunks(lambda: geopolar().astype(np.float64), time=29)),
+    "packed": Input("… as packed integers", packed),
+    "time-last": Input("… with time last", time_last),
+    "tiny-chunks": Input("… in chunks of one day", in_chunks(geopolar, time=1)),
+    "awkward-chunks": Input(
+        "… in chunks of 17 x 47 x 53", in_chunks(geopolar, time=17, lat=47, lon=53)
+    ),
+    "curvilinear": Input("… on a curvilinear grid", curvilinear),
+    "mediterranean": Input("Mediterranean model, 16 x 380 x 1287", mediterranean),
+    "cloudy": Input(
+        "Cloudy ACSPO, 2 km, 114 x 451 x 476",
+        in_chunks(partial(real, "gulf_stream_cloudy"), time=29),
+    ),
+    "1-km": Input("MUR, 1 km, 5 x 301 x 351", in_chunks(partial(real, "hatteras_mur_1km"), time=3)),
+    "oisst": Input(
+        "OISST, 25 km, 12,784 x 32 x 32", in_chunks(partial(real, "tasmania_oisst_35yr"), time=1600)
+    ),
 }

@@ -1,13 +1,13 @@
-"""The fastest other way that we know to do each job. Maps have rows and columns last."""
+"""The fastest other way that we know to do each job. Maps have rows and columns last.
+
+fronts-toolbox compiles as it is imported, so it is imported on use and never by dask's workers.
+"""
 
 import cv2
 import numpy as np
 import pymannkendall
-from fronts_toolbox.canny import canny_xarray
-from fronts_toolbox.cayula_cornillon import cayula_cornillon_xarray
-from fronts_toolbox.filters import boa_xarray
-from fronts_toolbox.heterogeneity_index import components_xarray
 from matplotlib import colormaps
+from scipy import stats
 from scipy.spatial import KDTree
 
 
@@ -34,18 +34,26 @@ def matplotlib_heatmap(sst):
 
 def canny(sst):
     """The thresholds are Sobel's raw sums: at 0.05 degree, our floor and our best threshold."""
+    from fronts_toolbox.canny import canny_xarray
+
     return canny_xarray(sst, dims=sst.dims[-2:], low_threshold=1.3, high_threshold=2.0)
 
 
 def belkin_oreilly(sst):
+    from fronts_toolbox.filters import boa_xarray
+
     return boa_xarray(sst, iterations=1, dims=sst.dims[-2:])
 
 
 def cayula_cornillon(sst):
+    from fronts_toolbox.cayula_cornillon import cayula_cornillon_xarray
+
     return cayula_cornillon_xarray(sst, 32, 32, 0.1, bimodal_criteria=0.7, dims=sst.dims[-2:])
 
 
 def heterogeneity(sst):
+    from fronts_toolbox.heterogeneity_index import components_xarray
+
     return components_xarray(sst, 7, 0.1, bins_shift=False, dims=sst.dims[-2:])
 
 
@@ -69,9 +77,10 @@ def opencv_distance(fronts):
 
 def scipy_sample(fronts, points):
     """The nearest front cell of each point's day, on a plane."""
+    lat, lon = fronts.lat.values, fronts.lon.values
     for day, here in points.groupby("time"):
-        rows, columns = np.nonzero(fronts.front_mask.sel(time=day).values)
-        cells = np.c_[fronts.lon.values[columns], fronts.lat.values[rows]]
+        rows, columns = marked = np.nonzero(fronts.front_mask.sel(time=day).values)
+        cells = np.c_[lon[columns], lat[rows]] if lon.ndim == 1 else np.c_[lon[marked], lat[marked]]
         KDTree(cells, balanced_tree=False).query(here[["lon", "lat"]])
 
 
@@ -88,3 +97,17 @@ def mann_kendall(series):
     """With Theil-Sen's slope, on monthly means."""
     monthly = series.resample(time="MS").mean().values
     return [pymannkendall.original_test(each) for each in monthly.reshape(len(monthly), -1).T]
+
+
+def scipy_textbook(series):
+    """Theil-Sen with its interval, and Kendall's test."""
+    steps = np.arange(len(series))
+    for each in series.values.reshape(len(series), -1).T:
+        known = np.isfinite(each)
+        if known.any():
+            stats.theilslopes(each[known], steps[known])
+            stats.kendalltau(steps[known], each[known])
+
+
+# These keep a dask array lazy, and so can use all cores. The others would only load it.
+ON_DASK = canny, belkin_oreilly, cayula_cornillon, heterogeneity, xarray_intensity, xarray_frequency

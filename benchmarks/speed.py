@@ -1,160 +1,174 @@
-"""Time every feature through each interface, beside its fastest peer and a copy of its input.
+"""Measure every table of docs/performance.md, in under a quarter of an hour on two cores.
 
-Name features, inputs, interfaces or jobs to run only those, such as: detect global numpy
+Name tables to measure only those. Or name features, inputs and interfaces for a table of your own,
+such as: detect global numpy
 """
 
 import argparse
-import math
-import subprocess
 import sys
 import tempfile
 import warnings
-from contextlib import chdir, nullcontext
-from functools import partial
 from pathlib import Path
 
-import dask
-import distributed
-import xarray as xr
-from features import FEATURES, points
+import memory
+import startup
+from features import FEATURES
 from inputs import KINDS, SIZES
-from timing import OCEANFRONT, in_new_process, seconds
+from markdown_tables import markdown, number, pasted, ratio
+from measuring import ALONG_TIME, Subject, cluster
+from timing import FAILED, attempt
 
-INTERFACES = "numpy", "threads", "distributed", "command"
-# What runs on the inputs of KINDS unless features are named. The rest read detect's result.
-ON_EVERY_KIND = "gradient", "detect", "detect-float32", "intensity"
-# What is not one call on an array has a script of its own.
-JOBS = {
-    "startup": ["startup.py"],
-    "networks": ["models.py"],
-    "statistics": ["trends.py"],
-    "run": ["operations.py", "speed"],
-    "monitor": ["dashboard.py", "{scratch}", "long", "global"],
+INPUTS = SIZES | KINDS
+INTERFACES = {
+    "numpy": "NumPy, ms",
+    "threads": "Threads, ms",
+    "cluster": "Cluster, ms",
+    "command": "Command, s",
 }
+FOR_CLOUDS = "nowcast", "forecast", "composite", "intensity", "distance"
+FOR_TRENDS = [name for name, feature in FEATURES.items() if feature.reads in ALONG_TIME]
+ON_MAPS = [n for n in FEATURES if n not in ("nowcast", "forecast", "detect-float32", *FOR_TRENDS)]
+ON_EVERY_KIND = "gradient", "intensity", "frequency", "distance", "sample"
+# To save time, only these go through dask and the command line on the two large inputs.
+MAIN = "gradient", "detect", "intensity", "frequency", "distance", "sample", "track"
 
 
-def prepared(sst):
-    """What each feature reads. Trends need a long record."""
-    fronts = sst.front.detect()[["front_mask", "gradient"]]
-    data = {"sst": sst, "fronts": fronts}
-    if sst.sizes["time"] > 3650:
-        data |= {"record": fronts, "series": fronts.front.intensity(), "cube": fronts.gradient}
-    return data
+class Timings:
+    """Measures each cell of the tables once, and holds one input at a time."""
 
+    def __init__(self, is_dry):
+        self.is_dry, self.found = is_dry, {}
+        self._name = self._subject = self._folder = None
 
-def chunked(data, chunks):
-    return data.chunk({dim: size for dim, size in chunks.items() if dim in data.dims})
+    def subject(self, name):
+        if name != self._name:
+            self._subject = None
+            self._folder = tempfile.TemporaryDirectory()
+            self._subject = Subject(*INPUTS[name].make(), self._folder.name, self.is_dry)
+            self._name = name
+        return self._subject
 
-
-def computed(result):
-    return result.compute(scheduler="threads") if hasattr(result, "compute") else result
-
-
-def on_threads(feature, lazy):
-    return computed(feature.call(lazy))
-
-
-def on_cluster(feature, lazy):
-    """Maps stay on the workers, as they would on their way to a store."""
-    if dask.is_dask_collection(result := feature.call(lazy)):
-        distributed.wait(result.persist())
-
-
-def time_command(feature, data):
-    """From an uncompressed file to the output file, in a new process."""
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        data.to_netcdf("in.nc")
-        if "--points=points.csv" in feature.command:
-            points(data).to_csv("points.csv", index=False)
-        return in_new_process(OCEANFRONT, *feature.command, "in.nc")
-
-
-def time_ours(feature, data, chunks, interface, cluster):
-    if interface == "numpy":
-        return seconds(partial(feature.call, data))
-    if interface == "threads":
-        return seconds(partial(on_threads, feature, chunked(data, chunks)))
-    if interface == "command":
-        return time_command(feature, data) if feature.command else None
-    with distributed.Client(cluster):
-        lazy = chunked(data, chunks).persist()
-        distributed.wait(lazy)
-        return seconds(partial(on_cluster, feature, lazy))
-
-
-def time_peer(feature, data):
-    """The faster of in memory and on all cores through dask, and whether the time is scaled."""
-    if feature.peer is None:
-        return None, False
-    shape = dict((data.gradient if isinstance(data, xr.Dataset) else data).sizes)
-    # A trend needs its whole record; any other peer is spared days first, and then rows.
-    dims = [dim for dim in shape if dim != "time"]
-    part, cells = data.transpose("time", ...), math.prod(shape.values())
-    left = cells
-    for dim in dims if feature.reads == "cube" else ["time", *dims[:1]]:
-        length = min(max(shape[dim] * feature.peer_cells // left, 1), shape[dim])
-        part, left = part.isel({dim: slice(length)}), left // shape[dim] * length
-
-    def run(x):
-        is_packed = "scale_factor" in x.attrs
-        x = xr.decode_cf(x.to_dataset())[x.name] if is_packed else x
-        computed(feature.peer(x))
-
-    days = part.sizes["time"]
-    forms = [part, part.chunk(time=-(-days // 4))] if days > 1 else [part]
-    return min(seconds(partial(run, form)) for form in forms) * cells / left, left < cells
-
-
-def shown(time):
-    return "" if time is None else f"{1000 * time:,.{0 if time >= 0.02 else 1}f}"
-
-
-def table(name, features, interfaces, cluster):
-    sst, chunks = (SIZES | KINDS)[name]()
-    inputs = prepared(sst)
-    print(f"\n### {name}: {' x '.join(map(str, sst.shape))}, in ms\n")
-    print("| Feature |", " | ".join(interfaces), "| Peer | Times as fast | Copy |")
-    print("|---" + "|--:" * (len(interfaces) + 3) + "|")
-    for title in features:
+    def time(self, name, title, way):
+        """The seconds through an interface or by the "peer"; None if there is no such thing."""
         feature = FEATURES[title]
-        if (data := inputs.get(feature.reads)) is None:
-            continue
-        ours = [time_ours(feature, data, chunks, each, cluster) for each in interfaces]
-        peer, is_scaled = time_peer(feature, data)
-        ratio = f"{peer / ours[0]:.2f}" if peer and ours[0] else ""
-        cells = *map(shown, ours), "~" * is_scaled + shown(peer), ratio
-        print("|", " | ".join([title, *cells, shown(seconds(partial(data.copy, True), 0.1))]), "|")
+        if way in ("peer", "command") and not getattr(feature, way):
+            return None
+        if (key := (name, title, way)) not in self.found:
+            self.found[key] = attempt(
+                " ".join(key), lambda: getattr(self.subject(name), way)(feature)
+            )
+        return self.found[key]
+
+    def cell(self, name, title, way):
+        return number(self.time(name, title, way), 1 if way == "command" else 1000)
+
+    def against_peer(self, name, title):
+        """The peer's time, and how many times as fast NumPy is; with ~ if that time is scaled."""
+        ours, theirs = self.time(name, title, "numpy"), self.time(name, title, "peer")
+        cells = [number(theirs, 1000), ratio(theirs, ours)]
+        if theirs and FAILED not in cells and self.subject(name).peers_part(FEATURES[title])[1] < 1:
+            return [f"~{cell}" for cell in cells]
+        return cells
 
 
-def tables(features, inputs, interfaces):
-    workers = partial(distributed.LocalCluster, threads_per_worker=1, dashboard_address=None)
-    with workers(silence_logs=50) if "distributed" in interfaces else nullcontext() as cluster:
-        for name in inputs:
-            usual = FEATURES if name in SIZES else ON_EVERY_KIND
-            table(name, features or usual, interfaces, cluster)
+def feature_table(timings, name, titles, interfaces, for_main=()):
+    ways, rows = [*interfaces, *for_main], []
+    for title in titles:
+        wanted = ways if title in MAIN else interfaces
+        ours = [timings.cell(name, title, way) if way in wanted else "" for way in ways]
+        rows.append([title, *ours, *timings.against_peer(name, title)])
+    return ["Feature", *(INTERFACES[way] for way in ways), "Peer, ms", "Ratio"], rows
 
 
-def job(name):
-    print(f"\n### {name}\n", flush=True)
-    script, *arguments = JOBS[name]
-    with tempfile.TemporaryDirectory() as scratch:
-        arguments = [each.format(scratch=scratch) for each in arguments]
-        subprocess.run([sys.executable, Path(__file__).with_name(script), *arguments], check=True)
+def detection_row(timings, name):
+    ours = [timings.cell(name, "detect", way) for way in ("numpy", "threads", "cluster")]
+    in_float32 = timings.against_peer(name, "detect-float32")[1]
+    return [INPUTS[name].title, *ours, *timings.against_peer(name, "detect"), in_float32]
+
+
+def kinds_row(timings, name):
+    return [INPUTS[name].title, *(timings.against_peer(name, each)[1] for each in ON_EVERY_KIND)]
+
+
+# Tables with a row for each feature: the input, and the arguments of ``feature_table``.
+BY_FEATURE = {
+    "one-scene": ("scene", [n for n in ON_MAPS if n != "composite"], ["numpy"]),
+    "long-record": ("20-years", ON_MAPS, ["numpy"], ["threads", "cluster", "command"]),
+    "trends": ("20-years", FOR_TRENDS, ["numpy", "threads"]),
+    "global-day": ("global", ON_MAPS, ["numpy"], ["threads", "command"]),
+    "clouds": ("cloudy", FOR_CLOUDS, ["numpy", "threads", "command"]),
+}
+# Tables with a row for each input: the header, the inputs, and what makes a row.
+BY_INPUT = {
+    "detection": (
+        ["Input", *list(INTERFACES.values())[:3], "Canny, ms", "Ratio", "Ratio in float32"],
+        INPUTS,
+        detection_row,
+    ),
+    "kinds": (["Input", *ON_EVERY_KIND], [n for n in KINDS if "chunks" not in n], kinds_row),
+}
+JOBS = {
+    "graphs": startup.graphs,
+    "startup": startup.new_processes,
+    "demo": startup.demos,
+    "formats": memory.formats,
+    "memory": memory.peaks,
+}
+TABLES = [*BY_INPUT, *BY_FEATURE, *JOBS]
+
+
+def published(names, timings):
+    """The named tables, each as soon as it is complete. Inputs are large, so each is made once."""
+    rows = {table: [] for table in BY_INPUT if table in names}
+    for name in INPUTS:
+        for table in rows:
+            _, inputs, row = BY_INPUT[table]
+            if name in inputs:
+                rows[table].append(row(timings, name))
+        for table, (its_input, *arguments) in BY_FEATURE.items():
+            if table in names and its_input == name:
+                yield markdown(table, *feature_table(timings, name, *arguments))
+    for table in rows:
+        yield markdown(table, BY_INPUT[table][0], rows[table])
+    if cluster.cache_info().currsize:
+        cluster().shutdown()
+    for table, job in JOBS.items():
+        if table in names:
+            found = attempt(table, job, timings.is_dry)
+            yield markdown(table, *(([FAILED], []) if found == FAILED else found))
+
+
+def chosen(names, timings):
+    """A table for each named input. A group of which none is named stands for all of it."""
+    titles, inputs, ways = (
+        [name for name in group if name in names] or list(group)
+        for group in (FEATURES, INPUTS, INTERFACES)
+    )
+    for name in inputs:
+        suited = [title for title in titles if timings.subject(name).suits(FEATURES[title])]
+        yield markdown(name, *feature_table(timings, name, suited, ways))
 
 
 def main():
-    groups = FEATURES, SIZES | KINDS, INTERFACES, JOBS
-    names = [name for group in groups for name in group]
-    parser = argparse.ArgumentParser(description=__doc__, epilog=f"Names: {', '.join(names)}")
+    groups = {"Tables": TABLES, "Features": FEATURES, "Inputs": INPUTS, "Interfaces": INTERFACES}
+    listed = " ".join(f"{title}: {', '.join(names)}." for title, names in groups.items())
+    parser = argparse.ArgumentParser(description=__doc__, epilog=listed)
     parser.add_argument("names", nargs="*")
-    given = parser.parse_args().names
-    if unknown := set(given) - set(names):
+    parser.add_argument("--dry", action="store_true", help="Only try each row, on a tiny input.")
+    parser.add_argument("--into", type=Path, metavar="PAGE", help="Replace this page's tables.")
+    given = parser.parse_args()
+    names, timings = set(given.names or TABLES), Timings(given.dry)
+    if unknown := names.difference(*groups.values()):
         parser.error(f"unknown names {sorted(unknown)}")
-    features, inputs, interfaces, jobs = ([n for n in group if n in given] for group in groups)
-    if features or inputs or interfaces or not jobs:
-        tables(features, inputs or groups[1], interfaces or INTERFACES)
-    for name in jobs if given else JOBS:
-        job(name)
+    if names & set(TABLES) and names - set(TABLES):
+        parser.error("name either tables, or features, inputs and interfaces")
+    page, has_failed = given.into and given.into.resolve(), False
+    for table in (published if names <= set(TABLES) else chosen)(names, timings):
+        print(table, flush=True)
+        has_failed |= FAILED in table
+        if page:
+            page.write_text(pasted(table, page.read_text("utf-8")), "utf-8")
+    sys.exit("Some rows failed." if has_failed else 0)
 
 
 if __name__ == "__main__":

@@ -4,11 +4,14 @@ import statistics
 import subprocess
 import sys
 import time
+import traceback
 from pathlib import Path
 
 OCEANFRONT = Path(sys.executable).with_name("oceanfront")
-# A call this long is timed only once more.
-_LONG = 5.0
+FAILED = "failed"
+# A call this long is timed only once.
+_LONG = 1.0
+_START = time.perf_counter()
 
 
 def once(function, *arguments):
@@ -17,14 +20,27 @@ def once(function, *arguments):
     return time.perf_counter() - start
 
 
-def seconds(function, budget=0.6):
-    """The median of repeated calls, after one to warm up."""
-    function()
+def seconds(function, budget=0.3, warm_up=None):
+    """The median of repeated calls, after one to warm up, which may be a smaller job."""
+    (warm_up or function)()
     times = [once(function)]
-    while times[0] < _LONG and (len(times) < 3 or sum(times) < budget):
+    while budget and times[0] < _LONG and (len(times) < 3 or sum(times) < budget):
         times.append(once(function))
     return statistics.median(times)
 
 
-def in_new_process(*command):
-    return once(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+def in_new_process(*command, env=None):
+    return once(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=env))
+
+
+def attempt(label, function, *arguments):
+    """What a measurement gives, or ``FAILED``. Progress and errors go to the standard error."""
+    minutes, rest = divmod(round(time.perf_counter() - _START), 60)
+    print(f"{minutes:2}:{rest:02} {label} ...", end=" ", file=sys.stderr, flush=True)
+    try:
+        result = function(*arguments)
+    except Exception:
+        traceback.print_exc()
+        return FAILED
+    print(f"{result:.4g} s" if isinstance(result, float) else "done", file=sys.stderr)
+    return result
