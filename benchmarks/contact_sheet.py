@@ -132,7 +132,7 @@ def figures():
 def faults_of(figure):
     """The texts of a drawn figure that its edge cuts, or that lie on each other."""
     texts = list(figure.texts)
-    for ax in [*figure.axes, *(child for ax in figure.axes for child in ax.child_axes)]:
+    for ax in [*figure.axes, *(child for each in figure.axes for child in each.child_axes)]:
         texts += [ax.title, *ax.texts, ax.get_legend()]
         for axis in (each for each in (ax.xaxis, ax.yaxis) if each.get_visible()):
             low, high = sorted(axis.get_view_interval())

@@ -148,7 +148,7 @@ def test_files_as_users_bring_them(data, name, tmp_path):
         write_dataset(fronts, tmp_path / f"fronts{suffix}")
         written = oceanfront_xr.open_dataset(tmp_path / f"fronts{suffix}")
         np.testing.assert_array_equal(written.gradient, fronts.gradient)
-    assert fronts.front.plot().axes[0].collections
+    assert fronts.front.plot().axes[0].images
 
 
 @pytest.mark.slow

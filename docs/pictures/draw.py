@@ -68,6 +68,16 @@ def banner():
     )
 
 
+def figures():
+    sst = oceanfront_xr.open_dataset(SERIES / "gulf_stream_cloudy.nc").sst[-8:].load()
+    fronts = sst[-1].front.detect()
+    figure, axes = plt.subplots(1, 3, figsize=(15, 5.4), sharey=True, layout="compressed")
+    fronts.front.plot(field=sst, ax=axes[0])
+    fronts.front.plot(ax=axes[1])
+    sst.front.nowcast().front.plot(field="sst", ax=axes[2])
+    save(figure, "figures_maps")
+
+
 def methods():
     field = open_field(SERIES / "mediterranean_daily").isel(time=[0])
     clean = field.sel(longitude=slice(22, 32), latitude=slice(31.5, 36))
@@ -92,7 +102,9 @@ def methods():
 
 
 if __name__ == "__main__":
-    drawings = {each.__name__: each for each in (tutorial, gulf_stream_path, banner, methods)}
+    drawings = {
+        each.__name__: each for each in (tutorial, gulf_stream_path, banner, figures, methods)
+    }
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for name in sys.argv[1:] or drawings:
             drawings[name]()

@@ -25,6 +25,8 @@ from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields.limits import logarithm_base
 
 LAND, NO_DATA, COAST = "#a99d82", "#d2d2d2", "#4a4538"
+# For lines on top of a map: none of the scales has this colour.
+OVERLAY = "#d100d1"
 # For classes of front: dark enough to show on a pale map.
 CLASSES = (
     *("#d62728", "#1f77b4", "#2ca02c", "#ff7f0e", "#9467bd", "#00b3c6"),
@@ -83,7 +85,9 @@ class ColourScale(NamedTuple):
             scale = scale._replace(vmin=scale.vmax - self.vmax + self.vmin)
         if not scale.vmin < scale.vmax:
             raise InputError(f"vmin ({scale.vmin}) must be less than vmax ({scale.vmax}).")
-        return scale._replace(spacing="linear") if scale.vmin <= 0 < self.vmin else scale
+        # A root scale starts at zero, and a log scale above it.
+        fits = {"root": scale.vmin == 0, "log": scale.vmin > 0}.get(scale.spacing)
+        return scale if fits else scale._replace(spacing="linear")
 
 
 def colour_scale(data: xr.DataArray, values: np.ndarray | None = None) -> ColourScale:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
@@ -98,6 +99,8 @@ def plot(
 
 
 def _plot_table(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
+    if np.ndim(time):
+        raise InputError("A table is drawn for one date. For panels, draw each into its own ax.")
     if is_path_table(table):
         return plot_paths(table, time, ax)
     if is_mean_path(table):

@@ -14,8 +14,9 @@ from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.plotting.colours import OVERLAY
 from oceanfront_xr.plotting.frame import frame_of_points
-from oceanfront_xr.plotting.map_axes import MapAxes, map_of_shapes, points_of
+from oceanfront_xr.plotting.map_axes import MapAxes, leave_room_for_bar, map_of_shapes, points_of
 from oceanfront_xr.plotting.style import axis_label, format_dates, legend_below, time_axis
 
 _MOST_TRACKS = 6
@@ -35,6 +36,7 @@ def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
         dates = xr.DataArray(table["time"].dropna().drop_duplicates().to_numpy(), dims="step")
         date = dates.values[time_index(dates, time)]
         table, title = table[table["time"] == date], f"Fronts, {str(date)[:10]}"
+    leave_room_for_bar(ax)
     on_map = map_of_shapes(table["geometry"], ax)
     if len(table):
         values = table["intensity"].to_numpy()
@@ -46,7 +48,7 @@ def plot_objects(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
     return on_map.figure
 
 
-def draw_centre_lines(on_map: MapAxes, table: pd.DataFrame, colour: str = "#e31a1c") -> None:
+def draw_centre_lines(on_map: MapAxes, table: pd.DataFrame, colour: str = OVERLAY) -> None:
     """Draw a scene's centre lines, and name the largest tracks."""
     _check(table)
     width = 0.4 if len(table) > 300 else 0.9

@@ -12,6 +12,7 @@ from oceanfront_xr._core.result import OBSERVED, answered, has_fronts, is_region
 from oceanfront_xr._core.time import dated
 from oceanfront_xr._grid.coordinates import with_positions_as_coordinates
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.plotting.scenes import COMPOSITE_ATTRIBUTES
 from oceanfront_xr.plotting.style import capitalised
 
 # Results that are drawn as they are, and not read as a field. A Dataset shows the first it has.
@@ -67,7 +68,9 @@ def background(fronts: Any, field: Any) -> Layers:
                 f"These fronts hold no map named {field!r}, only {names}. Pass the field itself: "
                 "fronts.front.plot(field=sst)."
             )
-        field = fronts[field]
+        about = {key: fronts.attrs[key] for key in fronts.attrs.keys() & COMPOSITE_ATTRIBUTES}
+        layers = layers_of(fronts[field])
+        return layers._replace(maps=layers.maps.assign_attrs(about))
     if not isinstance(field, xr.DataArray | xr.Dataset):
         raise InputError(
             f"field is a map such as the SST, or a variable's name; not {field!r:.60}."

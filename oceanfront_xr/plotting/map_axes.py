@@ -30,6 +30,8 @@ from oceanfront_xr.plotting.style import fitted, legend_below, legend_columns, r
 
 _MOST_PANELS = 48
 _MASK_DEGREES = 0.05
+# A colour bar with its numbers and its label.
+_BAR_INCHES = 0.95
 _HATCH = "/////"
 # The most inches that a new figure's maps take, across and up: alone, and as panels.
 _ALONE, _PANELS = (6.4, 5.4), (8.5, 7.5)
@@ -41,6 +43,7 @@ class MapAxes:
     def __init__(self, ax: Axes, frame: Frame) -> None:
         self.ax, self.frame = ax, frame
         self.keys: dict[str, Artist] = {}
+        self.is_overlay = False
         if ax.images and (legend := ax.get_legend()):
             names = (text.get_text() for text in legend.texts)
             self.keys = dict(zip(names, cast(Any, legend.legend_handles), strict=True))
@@ -129,15 +132,25 @@ class MapAxes:
     def colour_bar(self, colours: ScalarMappable, values: np.ndarray, label: str) -> None:
         across, up = self.inches
         # Beside the bar of a map that is there already.
-        gap = 0.1 + 0.95 * len(self.ax.child_axes)
+        gap = 0.1 + _BAR_INCHES * len(self.ax.child_axes)
         bar = self.ax.inset_axes((1 + gap / across, 0, 0.15 / across, 1))
         colour_bar(colours, values, label, max(up, 1.6), cax=bar)
 
     def finish(self, title: str, *, legend: bool = True) -> None:
+        """Add the title and the legend. What is drawn over a map keeps that map's title."""
+        title = self.ax.get_title() if self.is_overlay else title
         across = max(self.inches[0], room(self.ax)[0] * (0.8 if self.ax.child_axes else 1))
         self.ax.set_title(wrapped_to(title, across, 12))
         if self.keys and legend:
             legend_below(self.ax, self.keys, across)
+
+
+def leave_room_for_bar(ax: Any) -> None:
+    """Narrow a user's axes, unless their figure lays itself out."""
+    if isinstance(ax, Axes) and not ax.images and ax.figure.figure.get_layout_engine() is None:
+        share = max(1 - _BAR_INCHES / room(ax)[0], 0.5)
+        ax.set_position(ax.get_position(original=True).shrunk(share, 1))
+        ax.set_in_layout(True)
 
 
 def open_maps(frame: Frame, ax: Axes | Sequence[Axes] | None, count: int = 1) -> list[MapAxes]:
@@ -164,7 +177,8 @@ def map_of_shapes(shapes: Any, ax: Axes | None) -> MapAxes:
     """A map that holds these shapely shapes, with its land. A map in ``ax`` is kept as it is."""
     longitude, latitude = shapely.get_coordinates(np.asarray(shapes)).T
     (on_map,) = open_maps(frame_of_points(longitude, latitude, ax), ax)
-    if not on_map.ax.images:
+    on_map.is_overlay = bool(on_map.ax.images)
+    if not on_map.is_overlay:
         # Shapes in a lake or in a simulated sea would lie on the bundled mask's land.
         is_inland = np.count_nonzero(land_at(longitude, latitude)) > longitude.size / 2
         on_map.ground(on_map.charted_land() & (not is_inland))
@@ -191,7 +205,7 @@ def colour_bar(colours: Any, values: np.ndarray, label: str, inches: float, **pl
         bar.locator = MaxNLocator(5) if high < 5 * low else LogLocator(subs=steps)
         bar.formatter = FormatStrFormatter("%g")
         bar.ax.yaxis.set_minor_formatter(NullFormatter())
-    elif isinstance(colours.norm, PowerNorm) and low == 0:
+    elif isinstance(colours.norm, PowerNorm):
         ticks = [float(f"{high * (part / 5) ** 2:.1g}") for part in range(5)] + [high]
         bar.set_ticks(ticks, labels=[f"{each:g}" for each in ticks])
 

@@ -11,6 +11,7 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.result import class_names
@@ -24,12 +25,19 @@ from oceanfront_xr.plotting.colours import CLASSES, ColourChoice, ColourScale, c
 from oceanfront_xr.plotting.frame import frame_of_grid
 from oceanfront_xr.plotting.fronts import draw_centre_lines
 from oceanfront_xr.plotting.layers import Layers
-from oceanfront_xr.plotting.map_axes import MapAxes, colour_bar, finish_panels, open_maps, swatch
+from oceanfront_xr.plotting.map_axes import (
+    MapAxes,
+    colour_bar,
+    finish_panels,
+    leave_room_for_bar,
+    open_maps,
+    swatch,
+)
 from oceanfront_xr.plotting.scenes import scenes_of
 from oceanfront_xr.plotting.style import axis_label
 
 _DOTS_PER_SIDE = 50
-_TINT = 0.08
+_TINT = 0.16
 # How many steps are read to tell land from cloud where the bundled mask cannot.
 _STEPS_FOR_LAND = 16
 # No sea is as warm in Celsius, or as cold in kelvin.
@@ -56,7 +64,7 @@ def plot_map(
     """A map for each scene that is chosen, all with one colour scale."""
     under = field or layers
     panels = _panels(layers, field, time, ax)
-    shown = panels[0].coloured.scene["shown"].rename(under.name)
+    shown = under.maps["shown"].rename(under.name)
     values = np.concatenate([panel.coloured["shown"].ravel() for panel in panels])
     offset = _to_celsius(shown, values, colours)
     if offset:
@@ -105,13 +113,19 @@ def _panels(layers: Layers, field: Layers | None, time: Any, ax: Any) -> list[Pa
     if axes is None:
         maps = open_maps(frame_of_grid(view, None), None, len(scenes))
     else:
+        if len(axes) == 1:
+            leave_room_for_bar(axes[0])
         maps = [MapAxes(each, frame_of_grid(view, each)) for each in axes]
     panels = []
     for on_map, (scene, words) in zip(maps, scenes, strict=True):
         cells = coloured = Cells.of(scene, grid, on_map.frame)
         if field is not None:
             its_grid = find_grid(field.maps["shown"])
-            coloured = Cells.of(_same_time(field.maps, its_grid, scene), its_grid, on_map.frame)
+            its_scene, its_words = _same_time(field.maps, its_grid, scene)
+            coloured = Cells.of(its_scene, its_grid, on_map.frame)
+            # A week's fronts go over the field of one day, and the title says which.
+            if words and its_words and not its_words[0].startswith(words[0]):
+                words = [*words, f"field of {its_words[0]}"]
         panels.append(Panel(on_map, cells, coloured, words))
     return panels
 
@@ -127,7 +141,7 @@ def _analysed(scene: xr.Dataset, grid: Grid) -> Grid:
     return find_grid(kept.isel(box))
 
 
-def _same_time(field: xr.Dataset, grid: Grid, scene: xr.Dataset) -> xr.Dataset:
+def _same_time(field: xr.Dataset, grid: Grid, scene: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
     """The field's scene on the day of the fronts that is nearest to their time."""
     date, dates = find_time(scene), find_time(field)
     step = None
@@ -144,7 +158,7 @@ def _same_time(field: xr.Dataset, grid: Grid, scene: xr.Dataset) -> xr.Dataset:
         step = int(same_day[apart.argmin()])
     elif dates is not None and dates.size > 1:
         raise InputError("These fronts have no date. Select the scene of the field to draw.")
-    return scenes_of(field, grid, step, one_only=True)[0][0]
+    return scenes_of(field, grid, step, one_only=True)[0]
 
 
 def _to_celsius(shown: xr.DataArray, values: np.ndarray, colours: ColourChoice) -> float:
@@ -239,8 +253,11 @@ def _mark(panel: Panel, layers: Layers, line_colour: str, *, is_on_field: bool) 
 
 def _outline(panel: Panel, seen: np.ndarray, line_colour: str, tint: float) -> None:
     on_map, cells = panel.on_map, panel.cells
-    mask, pixels = (cells["front_mask"].astype(np.float32) > 0) & seen, cells.pixels
-    parts = {"front": (mask, line_colour)}
+    shares = cells["front_mask"].astype(np.float32)
+    mask, pixels = (shares >= 0.5) & seen, cells.pixels
+    # After a mean over days or cells, the mask holds shares.
+    is_mean = ((shares > 0) & (shares < 1)).any()
+    parts = {"mostly front" if is_mean else "front": (mask, line_colour)}
     if "front_class" in cells.scene:
         classes, names = cells["front_class"], class_names(cells.scene["front_class"])
         parts = {"unnamed": (mask & ~np.isin(classes, list(names)), "0.35")}
@@ -253,12 +270,14 @@ def _outline(panel: Panel, seen: np.ndarray, line_colour: str, tint: float) -> N
         on_map.tint(pixels.take(numbers, 0), [(colour, tint) for _, colour in parts.values()])
     # Lines much wider than the cells would hide what they lie on.
     cell = 72 * math.sqrt(math.prod(on_map.inches) * (1 - pixels.outside.mean()) / mask.size)
-    width = float(np.clip(cell, 0.3, 0.9)) * (0.5 if tint == 1 else 1)
+    width = float(np.clip(min(cell, max(on_map.inches) / 6), 0.3, 0.9)) * (0.5 if tint == 1 else 1)
     for name, (part, colour) in parts.items():
         edge = "black" if colour == "white" else "white"
         halo = [withStroke(linewidth=2 * width, foreground=edge, alpha=0.3)] if tint < 0.5 else []
         lines = cells.outline(part, seen) if part.any() else []
         on_map.lines(lines, name, color=colour, linewidth=width, path_effects=halo, gid=name)
+        if lines and "front_class" in cells.scene:
+            on_map.keys[name] = Patch(facecolor=(colour, tint), edgecolor=colour, linewidth=0.9)
 
 
 def _of_the_day(objects: Any, scene: xr.Dataset) -> Any:

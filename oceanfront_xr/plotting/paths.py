@@ -13,8 +13,8 @@ from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._core.time import time_index
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.plotting.colours import GRADIENT, NO_DATA, ColourScale, colour_scale
-from oceanfront_xr.plotting.map_axes import colour_bar, map_of_shapes, points_of, swatch
+from oceanfront_xr.plotting.colours import GRADIENT, NO_DATA, OVERLAY, ColourScale, colour_scale
+from oceanfront_xr.plotting.map_axes import MapAxes, colour_bar, map_of_shapes, points_of, swatch
 from oceanfront_xr.plotting.style import axis_label, format_dates, stacked_axes, time_axis
 
 _BAND = "#1f77b455"
@@ -38,7 +38,9 @@ def plot_paths(table: pd.DataFrame, time: Any, ax: Axes | None) -> Figure:
         label = label if len(others) < len(table) else f"all {len(table)} paths"
         on_map.lines(points_of(others), label, color="C0", linewidth=0.5, alpha=0.4)
     halo = [withStroke(linewidth=3, foreground="white")]
-    on_map.lines(points_of([row["geometry"]]), "observed", color="black", path_effects=halo)
+    on_map.lines(
+        points_of([row["geometry"]]), "observed path", color=_colour(on_map), path_effects=halo
+    )
     on_map.lines(points_of([row["bridged"]]), "bridged across a gap", color="C1", linewidth=1.8)
     on_map.finish(title)
     return on_map.figure
@@ -50,10 +52,14 @@ def plot_mean_path(table: pd.DataFrame, ax: Axes | None) -> Figure:
     rim = np.vstack([left, right[::-1]])
     rim[:, 0] = np.unwrap(rim[:, 0], period=360)
     on_map.polygons(np.array([shapely.Polygon(rim)]), facecolor=_BAND, linewidth=0, gid="band")
-    on_map.lines([mean], "mean", color="black")
+    on_map.lines([mean], "mean path", color=_colour(on_map))
     on_map.keys["90% of the observed paths"] = swatch(_BAND)
     on_map.finish("Mean path")
     return on_map.figure
+
+
+def _colour(on_map: MapAxes) -> str:
+    return OVERLAY if on_map.is_overlay else "black"
 
 
 def plot_along_path(data: xr.Dataset, ax: Axes | None) -> Figure:

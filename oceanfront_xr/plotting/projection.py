@@ -85,7 +85,7 @@ class Degrees(Projection):
         ):
             steps = [1, 2, 3, 6, 10] if span > 90 else [1, 2, 5, 10]
             ticks = int(np.clip(fitting, 1, 7))
-            axis.set_major_locator(MaxNLocator(ticks, steps=steps, min_n_ticks=1))
+            axis.set_major_locator(MaxNLocator(ticks, steps=steps, min_n_ticks=min(ticks, 2)))
             axis.set_major_formatter(text)
 
     def polygons(self, polygons: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ from oceanfront_xr.errors import InputError
 # A map is drawn for each of these. Of any other dimension but time, the first is taken.
 _PANELS = "month", "season", "year", "lead"
 _DATED_BY_THEIR_END = offsets.Week, offsets.MonthEnd, offsets.QuarterEnd, offsets.YearEnd
+# These say which days a composite's maps stand for.
+COMPOSITE_ATTRIBUTES = "period", "rolling", "time_coverage_start", "time_coverage_end"
 _DAY = pd.Timedelta(days=1)
 
 
@@ -85,9 +87,13 @@ def _period_of(dates: xr.DataArray, layers: xr.Dataset) -> offsets.BaseOffset | 
     step = getattr(index, "freq", None) if dates.dtype.kind == "M" else None
     if step is not None and not isinstance(step, offsets.Tick | offsets.Day | offsets.Week):
         return step
-    if "period" in layers.attrs and "time_coverage_end" in layers.attrs:
+    if _is_composite(layers.attrs):
         return to_offset(layers.attrs["period"])
     return step if "observed_days" in layers.coords else None
+
+
+def _is_composite(attrs: dict[Any, Any]) -> bool:
+    return attrs.keys() >= set(COMPOSITE_ATTRIBUTES)
 
 
 def _first_and_last(date: pd.Timestamp, period: Any, attrs: dict[Any, Any]) -> tuple[str, str]:
@@ -96,7 +102,7 @@ def _first_and_last(date: pd.Timestamp, period: Any, attrs: dict[Any, Any]) -> t
     else:
         first, last = date, max(date + period - _DAY, date)
     ends = str(first)[:10], str(last)[:10]
-    if "period" not in attrs:
+    if not _is_composite(attrs):
         return ends
     # A composite's first and last periods may reach past its record.
     return max(ends[0], attrs["time_coverage_start"]), min(ends[1], attrs["time_coverage_end"])

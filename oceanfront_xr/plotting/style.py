@@ -66,7 +66,7 @@ def legend_columns(labels: list[str], inches: float) -> int:
     """How many columns of a legend in small type fit in this width."""
     for count in range(len(labels), 1, -1):
         columns = np.array_split([len(label) for label in labels], count)
-        if sum(4 + _LETTER * column.max() for column in columns) * 8.4 <= 72 * inches:
+        if sum(3.6 + _LETTER * column.max() for column in columns) * 8.4 <= 72 * inches:
             return count
     return 1
 
@@ -81,6 +81,7 @@ def legend_below(ax: Axes, keys: dict[str, Artist], inches: float, **more: Any) 
         borderaxespad=2.4,
         ncols=legend_columns(list(keys), inches),
         columnspacing=1.2,
+        handlelength=1.6,
         fontsize="small",
         frameon=False,
         **more,

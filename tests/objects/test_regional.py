@@ -41,4 +41,4 @@ def test_a_front_may_be_nearer_there(fronts):
 def test_the_figure_shows_the_region_alone(fronts):
     ax = fronts.front.plot().axes[0]
     assert ax.get_xlim() == pytest.approx((120, 122.1))
-    assert ax.collections[0].get_array().count() == INSIDE.sum()
+    assert ax.images[0].get_array().count() == INSIDE.sum()

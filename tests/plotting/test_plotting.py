@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from drawn import points
 from seas import sea, zonal_front
 
 from oceanfront_xr import InputError
@@ -21,7 +22,7 @@ def test_the_outline_lies_on_the_front_and_not_along_the_coast(fronts):
     ax = wrapped.front.plot().axes[0]
     assert ax.get_title() == "Fronts, 2020-01-03"
     assert ax.get_xlim() == pytest.approx((178, 182))
-    distance = np.abs(ax.collections[-1].get_paths()[0].vertices[:, 1] - 32.025)
+    distance = np.abs(points(ax, "front")[:, 1] - 32.025)
     assert ((distance > 0.1) & (distance < 0.4)).all()
 
 
@@ -43,10 +44,10 @@ def test_fields_gradients_masks_and_heatmaps_are_maps(fronts):
 
 
 def test_colours_can_be_chosen_and_an_arrow_shows_clipped_values(fronts):
-    mesh = fronts.front.plot(cmap="cividis", vmax=2).axes[0].collections[0]
+    mesh = fronts.front.plot(cmap="cividis", vmax=2).axes[0].images[0]
     assert (mesh.cmap.name, mesh.get_clim(), mesh.colorbar.extend) == ("cividis", (0, 2), "max")
-    assert fronts.front.plot(vmax=1000).axes[0].collections[0].colorbar.extend == "neither"
-    assert fronts.front.distance().front.plot(vmax=9).axes[0].collections[0].get_clim() == (0, 9)
+    assert fronts.front.plot(vmax=1000).axes[0].images[0].colorbar.extend == "neither"
+    assert fronts.front.distance().front.plot(vmax=9).axes[0].images[0].get_clim() == (0, 9)
     with pytest.raises(InputError, match="for a map of cells"):
         fronts.front.intensity().front.plot(vmax=2)
 
@@ -72,8 +73,8 @@ def test_outlines_take_the_colour_of_their_class(fronts):
     classes = (fronts.front_mask * (1 + (fronts.lon > 180))).astype(np.uint8).assign_attrs(flags)
     classified = fronts.assign(front_class=classes, trend=("time", np.int8([0, 1, 1])))
     ax = classified.front.plot().axes[0]
-    assert [text.get_text() for text in ax.get_legend().texts] == ["west side", "east"]
-    assert ax.collections[-1].get_paths()[0].vertices[:, 0].min() == pytest.approx(180)
+    assert [text.get_text() for text in ax.get_legend().texts][-2:] == ["West Side", "East"]
+    assert points(ax, "East")[:, 0].min() == pytest.approx(180)
 
 
 @pytest.mark.slow
@@ -81,12 +82,12 @@ def test_frequency_distance_and_position_are_drawn_with_what_they_need(fronts):
     months = fronts.assign_coords(time=xr.date_range("2020-01-01", periods=3, freq="MS"))
     figure = months.front.frequency("month").front.plot()
     assert [ax.get_title() for ax in figure.axes[:3]] == ["January", "February", "March"]
-    assert figure.axes[0].collections[0].get_clim() == (0, 1)
+    assert figure.axes[0].images[0].get_clim() == (0, 1)
     ax = fronts.front.frequency().mean_strength.front.plot().axes[0]
     assert ax.get_title().startswith("Mean gradient")
     ax = fronts.front.distance().front.plot(0).axes[0]
     assert ax.get_title() == "Distance to the nearest front, 2020-01-01"
-    assert ax.get_legend().texts[0].get_text() == "unobserved sea is nearer"
+    assert ax.get_legend().texts[-1].get_text() == "unobserved sea is nearer"
     series = fronts.front.position([(180, 31), (180, 33)])
     np.testing.assert_array_equal(series.front.plot().axes[0].lines[0].get_ydata(), series)
 
@@ -97,24 +98,23 @@ def test_objects_and_tracks_are_whole_across_the_antimeridian(fronts):
         assert figure.axes[0].get_xlim() == pytest.approx((178.4, 182.1), abs=0.3)
     np.testing.assert_array_equal(plot(tracks).axes[1].lines[0].get_ydata(), tracks.intensity)
     ax = fronts.assign_coords(lon=fronts.lon - 360).front.plot(1, objects=tracks).axes[0]
-    (line,) = ax.collections[-1].get_segments()
-    assert line[:, 0].min() == pytest.approx(-181.5, abs=0.1)
+    assert points(ax, "centre lines")[:, 0].min() == pytest.approx(-181.5, abs=0.1)
     assert [text.get_text() for text in ax.texts] == ["20200101-1"]
     assert plot(tracks[:0]).axes[0].get_title() == "Fronts"
 
 
 @pytest.mark.parametrize("dtype", [bool, float])
 def test_thin_lines_keep_their_class_on_a_map_wider_than_the_figure(fronts, monkeypatch, dtype):
-    monkeypatch.setattr("oceanfront_xr.plotting.map_axes._MOST_CELLS_PER_SIDE", 20)
+    monkeypatch.setattr("oceanfront_xr.plotting.frame.MOST_CELLS", 20)
     scene = fronts.isel(time=0, lon=slice(10, None))
     flags = {"flag_values": [0, 1, 2], "flag_meanings": "background first second"}
     classes = xr.zeros_like(scene.front_mask, np.uint8).assign_attrs(flags)
     classes[21], classes[50] = 1, 2
     scene = scene.assign(front_mask=(classes > 0).astype(dtype), front_class=classes)
     ax = scene.front.plot().axes[0]
-    assert [text.get_text() for text in ax.get_legend().texts] == ["first", "second"]
-    for outline, row in zip(ax.collections[1:], (21, 50), strict=True):
-        lon, lat = outline.get_paths()[0].vertices.T
+    assert [text.get_text() for text in ax.get_legend().texts] == ["First", "Second"]
+    for name, row in ("First", 21), ("Second", 50):
+        lon, lat = points(ax, name).T
         assert np.ptp(lon) > 3 and np.abs(lat - scene.lat.values[row]).max() < 0.25
 
 

@@ -259,9 +259,7 @@ def test_a_map_controls_false_discoveries_and_leaves_land_undefined(cube):
     largest = p_values[p_values <= 0.05 * np.arange(1, 80) / 79].max()
     assert_array_equal(result.significant, result.p_value <= largest)
     assert result.significant[4:].all()
-    assert (
-        len(result.front.plot().axes[0].collections[-1].get_offsets()) == result.significant.sum()
-    )
+    assert len(result.front.plot().axes[0].lines[0].get_xdata()) == result.significant.sum()
     assert "79 of 80 cells" in result.front.summary()
 
 
@@ -289,11 +287,11 @@ def test_lazy_results_are_equal_and_can_be_written(chunks, dims, random, no_comp
 
 def test_a_map_s_variables_are_drawn_and_written_one_by_one(cube, tmp_path):
     result = cube.front.decadal_trend()
-    low, high = result.slope.front.plot().axes[0].collections[0].get_clim()
+    low, high = result.slope.front.plot().axes[0].images[0].get_clim()
     assert -low == high > 1
-    years = result.change_point.front.plot().axes[0].collections[0].get_array()
+    years = result.change_point.front.plot().axes[0].images[0].get_array()
     assert_array_equal(np.floor(years.filled(np.nan) + 0.01), result.change_point.dt.year)
-    assert result.front.plot(vmin=-3, vmax=3).axes[0].collections[0].get_clim() == (-3, 3)
+    assert result.front.plot(vmin=-3, vmax=3).axes[0].images[0].get_clim() == (-3, 3)
     result.front.export(tmp_path / "a.tif", layer="significant")
     with rasterio.open(tmp_path / "a.tif") as file:
         assert_array_equal(file.read(1)[::-1], result.significant.where(result.months > 0, 255))
@@ -304,7 +302,7 @@ def test_a_map_s_variables_are_drawn_and_written_one_by_one(cube, tmp_path):
 @pytest.mark.slow
 def test_a_textbook_map_is_drawn(cube):
     result = cube.front.theil_sen("decade")
-    drawn = result.front.plot().axes[0].collections[0].get_array()
+    drawn = result.front.plot().axes[0].images[0].get_array()
     assert_allclose(drawn.filled(np.nan), result.slope, rtol=1e-6)
 
 

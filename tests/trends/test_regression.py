@@ -66,7 +66,7 @@ def test_a_map_is_lazy_leaves_land_undefined_and_is_drawn(random, no_compute, tm
     assert_allclose(result.p_value[0, :3], [np.nan, 1, np.nan])
     assert_allclose(result.slope[1:], 360, rtol=0.06)
     assert "28 of 30 cells" in result.front.summary()
-    assert len(result.front.plot().axes[0].collections[-1].get_offsets()) == 27
+    assert len(result.front.plot().axes[0].lines[0].get_xdata()) == 27
     result.front.export(tmp_path / "slope.tif")
 
 
