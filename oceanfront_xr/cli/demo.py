@@ -1,5 +1,6 @@
 """``oceanfront demo``."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from typer import Option
 
 from oceanfront_xr import dashboard
 from oceanfront_xr.cli.options import Port
+from oceanfront_xr.cli.output import day_progress
 
 app = typer.Typer()
 
@@ -15,15 +17,23 @@ app = typer.Typer()
 @app.command()
 def demo(
     out: Annotated[Path, Option(help="Folder for the outputs.")] = Path("oceanfront-demo"),
-    serve: Annotated[bool, Option("--serve", help="Then serve its monitor.")] = False,
+    serve: Annotated[
+        bool, Option("--serve", help="Also track the fronts, write a report and serve the monitor.")
+    ] = False,
     port: Port = 5006,
+    show: Annotated[bool, Option(help="On a terminal, open the picture at the end.")] = True,
 ) -> None:
-    """Run the whole job on a simulated sea. Needs no network."""
-    from oceanfront_xr.cli.demo_job import STORE, run_demo
+    """Find fronts in a simulated, turbulent sea under clouds, and draw them. Needs no network."""
+    typer.echo("A first run also compiles the kernels. Later runs are quicker.")
+    from oceanfront_xr.cli.demo_job import PICTURE, REPORT, STORE, run_demo
 
-    for line in run_demo(out):
-        typer.echo(line)
+    with day_progress() as progress:
+        for line in run_demo(out, progress, monitored=serve):
+            print(line, flush=True)  # Unlike typer.echo, this goes above the bars.
     if serve:
         dashboard.serve([out / STORE], port, announce=typer.echo)
-    else:
-        typer.echo(f"For the monitor: oceanfront serve {out / STORE}")
+        return
+    typer.echo(f"For the monitor: oceanfront serve {out / STORE}")
+    typer.echo(f"For a report:    oceanfront report {out / STORE} -o {out / REPORT}")
+    if show and sys.stdout.isatty():
+        typer.launch(str((out / PICTURE).resolve()))

@@ -1,93 +1,102 @@
 """What ``oceanfront demo`` does. It is apart from the command, since its imports are slow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from oceanfront_xr import dashboard, operations
+import matplotlib.pyplot as plt
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from oceanfront_xr import dashboard, open_store, operations
+from oceanfront_xr._core.units import plain_units
 from oceanfront_xr._io.atomic import check_outside_stores, replacing
 from oceanfront_xr._io.writing import write_dataset
-from oceanfront_xr.detectors import detect
-from oceanfront_xr.intensity import intensity
+from oceanfront_xr.detectors import nowcast
 from oceanfront_xr.plotting import plot, save_figure
-from oceanfront_xr.simulation import simulate_coastal_sea
-from oceanfront_xr.trends.decadal import decadal_trend
-from oceanfront_xr.trends.labels import trend_labels
-from oceanfront_xr.trends.summary import summary
+from oceanfront_xr.plotting.colours import colour_scale
+from oceanfront_xr.simulation import Instrument, observe, simulate_ocean
 
-_SHELF = (0, 26, 5, 34)
-_RECORD_DAYS = 7305
-_EVERY = 15
-STORE = "store.zarr"
-_CATALOG = f"""\
+STORE, PICTURE, REPORT = "store.zarr", "simulated_fronts.png", "report.html"
+_DAYS, _NOWCAST_DAYS = 30, 8
+# This seed's sea has a jet, eddies and a coast.
+_SEED = 11
+_SATELLITE = Instrument(noise=0.1, clouds=0.3, raggedness=0.5)
+_CATALOG = """\
 sources:
   simulated:
-    description: A simulated coastal sea. It is no real place.
+    description: A simulated turbulent sea under clouds. It is no real place.
     driver: netcdf
     args:
-      urlpath: "{{{{ CATALOG_DIR }}}}/simulated_sst.nc"
+      urlpath: "{{ CATALOG_DIR }}/simulated_sst.nc"
     metadata:
-      product: Simulated coastal sea
+      product: Simulated turbulent sea
       regions:
-        Shelf: {list(_SHELF)}
-        Offshore eddies: [5, 28, 8, 34]
-      transects:
-        Across the shelf: [[1.5, 30], [5, 30]]
+        Jet: [0, -1, 8, 1]
+        Southern eddies: [3, -4, 8, -1]
       alerts:
-        stale_after: null  # The simulated year is over.
+        stale_after: null  # The simulated month is over.
 """
 
 
-def run_demo(folder: Path) -> Iterator[str]:
-    """Simulate, detect, measure, draw, store and report, yielding what was found along the way."""
+def run_demo(
+    folder: Path,
+    progress: Callable[[str, int, int], None] | None = None,
+    *,
+    monitored: bool = False,
+) -> Iterator[str]:
+    """Simulate, detect, estimate and draw, yielding what is being done and was found.
+
+    Tracks and the report are made only if ``monitored``: their kernels take as long to compile as
+    all the rest takes to run.
+    """
     check_outside_stores(folder / STORE)
-    sst = simulate_coastal_sea()
-    days, rows, columns = sst.shape
-    yield f"Simulated {days} days of a coastal sea on {rows} x {columns} cells."
+    yield f"[1/4] Simulating {_DAYS} days of a turbulent sea, and a satellite's view of it"
+    truth = simulate_ocean(_DAYS, seed=_SEED)
+    sst = observe(truth, _SATELLITE)
+    hidden = 1 - sst.count(["lat", "lon"]) / truth.count(["lat", "lon"])
+    yield f"      Clouds hide {float(hidden.mean()):.0%} of it, and the rest is noisy."
+    write_dataset(sst.to_dataset().assign_attrs(source="simulated"), folder / "simulated_sst.nc")
 
-    fronts = detect(sst)
-    cover = float(fronts.front_mask.sum() / fronts.gradient.count())
-    series = intensity(fronts, _SHELF)
-    yield f"Fronts cover {cover:.1%} of the sea; the shelf has one on {int(series.count())} days."
-    strongest, weakest = (str(day.values)[:10] for day in (series.idxmax(), series.idxmin()))
-    yield (
-        f"Its intensity runs from {float(series.min()):.1f} {series.units} on {weakest} "
-        f"to {float(series.max()):.1f} on {strongest}."
-    )
-    labels = trend_labels(series)
-    rising, falling, unresolved = (int((labels == value).sum()) for value in (1, -1, 0))
-    yield f"It strengthens on {rising} days and weakens on {falling}; {unresolved} are unresolved."
-
-    record = simulate_coastal_sea(_RECORD_DAYS, start="2002-01-01", every=_EVERY)
-    decadal = decadal_trend(intensity(detect(record), _SHELF))
-    yield ""
-    yield f"Simulated 20 years of it, a scene every {_EVERY} days. The front grows 10% a decade."
-    yield summary(decadal)
-    yield ""
-
-    datasets = {
-        "sst": sst.to_dataset(),
-        "fronts": fronts,
-        "intensity": series.to_dataset().assign(trend=labels),
-        "decadal": decadal,
-    }
-    for name, dataset in datasets.items():
-        write_dataset(dataset.assign_attrs(source="simulated"), folder / f"simulated_{name}.nc")
-    figures = {
-        "fronts": plot(fronts, strongest),
-        "intensity": plot(series),
-        "trend": plot(labels),
-        "decadal": plot(decadal),
-    }
-    for name, figure in figures.items():
-        figure.suptitle("Simulated coastal sea")
-        save_figure(figure, folder / f"simulated_{name}.png")
-
+    yield "[2/4] Finding its fronts, as a daily job would"
     catalog = folder / "simulated_catalog.yaml"
     with replacing(catalog) as temporary:
-        temporary.write_text(_CATALOG, "utf-8")
-    yield f"Ran {catalog.name} into {STORE}. {operations.run(catalog, 'simulated', folder / STORE)}"
-    dashboard.write_report(folder / STORE, folder / "report.html")
+        temporary.write_text(f"{_CATALOG}      tracks: {str(monitored).lower()}\n", "utf-8")
+    operations.run(catalog, "simulated", folder / STORE, progress=progress)
+    fronts = open_store(folder / STORE).compute()
+    jet = fronts["intensity"].sel(region="Jet")
+    cover = float(fronts["front_mask"].sum() / fronts["gradient"].count())
+    yield f"      Fronts cover {cover:.0%} of the sea that was seen."
+    yield f"      The jet's intensity averages {float(jet.mean()):.1f} {plain_units(jet.units)}."
+
+    # Of the days with a week before them, the one that is nearest to the usual cloud.
+    day = abs(hidden[_NOWCAST_DAYS:] - _SATELLITE.clouds).idxmin().values
+    yield f"[3/4] Estimating the fronts under the clouds of {str(day)[:10]}"
+    estimate = nowcast(sst.sel(time=slice(None, day))[-_NOWCAST_DAYS:])
+
+    yield "[4/4] Drawing"
+    save_figure(_picture(truth.sel(time=day), fronts.sel(time=day), estimate), folder / PICTURE)
     yield ""
-    yield f"Outputs are in {folder.resolve()}:"
-    yield from (f"  {path.name}" for path in sorted(folder.glob("simulated_*")))
-    yield from (f"  {name}" for name in (STORE, "report.html"))
+    yield f"Look at {(folder / PICTURE).resolve().as_uri()}"
+    if monitored:
+        dashboard.write_report(folder / STORE, folder / REPORT, date=day)
+        yield f"The report is {(folder / REPORT).resolve().as_uri()}"
+
+
+def _picture(truth: xr.DataArray, fronts: xr.Dataset, estimate: xr.Dataset) -> Figure:
+    """One day as it was, as it was seen, and as it was estimated."""
+    layout = ConstrainedLayoutEngine(compress=True, h_pad=0.1)
+    figure, axes = plt.subplots(1, 3, figsize=(14, 5.4), sharey=True, layout=layout)
+    _, low, high, _ = colour_scale(truth)
+    panels = {
+        "The sea itself": (truth, None),
+        "Fronts in the satellite's view: detect()": (fronts, "sst"),
+        "Fronts under the clouds too: nowcast()": (estimate, "sst"),
+    }
+    for ax, (title, (data, field)) in zip(axes, panels.items(), strict=True):
+        plot(data, field=field, ax=ax, vmin=low, vmax=high)
+        ax.set_title(title)
+    for ax in axes[:-1]:
+        ax.child_axes[0].remove()  # One colour bar serves all three.
+    figure.suptitle(f"A simulated sea, {str(truth['time'].values)[:10]}", fontsize="x-large")
+    return figure

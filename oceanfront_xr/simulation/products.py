@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.sea import with_file_mask
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import prepare
 from oceanfront_xr.simulation.coastal import as_product
@@ -44,7 +45,9 @@ def simulate_ocean(
     dates = np.datetime64(start, "ns") + np.arange(days) * np.timedelta64(1, "D")
     sst, land = run_ocean(np.random.default_rng(seed), days, size)
     sst[:, land] = np.nan
-    return as_product(sst, dates, south=-0.05 * (size // 2))
+    product = as_product(sst, dates, south=-0.05 * (size // 2))
+    # No chart has this land, so without a mask it would pass for cloud.
+    return with_file_mask(product, [("land", xr.Variable(("lat", "lon"), land))])
 
 
 def observe(

@@ -5,14 +5,16 @@ import sys
 from pathlib import Path
 
 import matplotlib.image
+import numpy as np
 import pytest
 import rioxarray  # noqa: F401
-import xarray as xr
+from matplotlib.colors import to_rgb
 from seas import assert_same_fronts, sea, turbulence, with_clouds
 from typer.testing import CliRunner
 
-from oceanfront_xr import InputError, open_dataset
+from oceanfront_xr import InputError, open_dataset, open_store
 from oceanfront_xr.cli import app
+from oceanfront_xr.plotting.colours import NO_DATA
 
 pytestmark = pytest.mark.usefixtures("float32")
 
@@ -81,11 +83,15 @@ def test_the_command_reports_a_mistake_without_a_traceback(sst):
 
 
 @pytest.mark.slow
-def test_the_demo_finds_the_simulated_front(tmp_path):
+def test_the_demo_finds_the_simulated_jet_and_ends_with_a_picture(tmp_path):
     output = oceanfront("demo", "--out", str(tmp_path))
-    assert "simulated_fronts.png" in output
-    assert "Offshore eddies" in (tmp_path / "report.html").read_text("utf-8")
-    assert '"days": 365' in oceanfront("status", str(tmp_path / "store.zarr"), "--json")
-    series = xr.load_dataset(tmp_path / "simulated_intensity.nc").intensity
-    assert series.notnull().all()
-    assert series.sel(time="2020-02").mean() > 1.2 * series.sel(time="2020-08").mean()
+    assert "[4/4]" in output and (tmp_path / "simulated_fronts.png").as_uri() in output
+    (report,) = (line for line in output.splitlines() if line.startswith("For a report"))
+    assert CliRunner().invoke(app, report.split()[4:]).exit_code == 0
+    assert "Southern eddies" in (tmp_path / "report.html").read_text("utf-8")
+    series = open_store(tmp_path / "store.zarr").intensity.mean("time")
+    assert series.sel(region="Jet") > series.sel(region="Southern eddies")
+    picture = matplotlib.image.imread(tmp_path / "simulated_fronts.png")[..., :3]
+    is_cloud = (abs(picture - to_rgb(NO_DATA)) < 0.004).all(axis=-1)
+    truth, seen, estimated = (part.mean() for part in np.array_split(is_cloud, 3, axis=1))
+    assert truth < 0.01 < seen / 5 and estimated < seen / 3
