@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from oceanfront_xr._core.quantities import TEMPERATURE, is_gradient, quantity_of
-from oceanfront_xr._core.result import SCALE, TRAINED_REGION
+from oceanfront_xr._core.result import FILE_MASK, SCALE, TRAINED_REGION
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr._io.store.layout import CHECKPOINT, INPUT, REGION, SPARE_TEMPLATE, TEMPLATE
@@ -138,6 +138,10 @@ def _make_job(
     method: Method, template: FieldTemplate, keeps_input: bool = True
 ) -> tuple[Job, dict[str, Any]]:
     """The workers' job and the attributes of its results, from a detection that is not computed."""
+    # The file's own mask is as large as a map, and detection does not look at it.
+    template = replace(
+        template, coordinates=template.coordinates.drop_vars(FILE_MASK, errors="ignore")
+    )
     blank = da.empty((1, *template.shape), dtype=template.dtype, chunks=-1)
     scenes = template.labelled(blank, as_times(np.zeros(1, int)))
     # Only the workers need have the device.

@@ -1,8 +1,9 @@
-"""What a worker does with a batch of days: read, detect and compress, but not write."""
+"""What a worker does with a batch of days: read, detect and compress, but not commit."""
 
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from oceanfront_xr.operations.runs.method import Method
 from oceanfront_xr.operations.sources.download import Unreachable, redacted
 from oceanfront_xr.operations.sources.reader import DayFailure, DayRequest, FeedReader
 from oceanfront_xr.operations.sources.template import FieldTemplate, Mismatch
+from oceanfront_xr.operations.store.journal import deliver
 from oceanfront_xr.operations.store.rounding import rounded
 from oceanfront_xr.operations.store.writer import DayOrigin, DetectedDay
 
@@ -59,6 +61,8 @@ class Job:
     input: str
     # The cells that a regional network answers for.
     region: xr.Variable | None = None
+    # Where to leave large maps, which would take the writer long to receive.
+    inbox: Path | None = None
 
 
 def context_of(day: int, digests: Mapping[int, int], days_around: int) -> int:
@@ -86,7 +90,8 @@ def process(job: Job, batch: Batch) -> Outcome:
         array, cube = job.arrays[name], cubes.pop(name)
         if not array.is_map:
             return list(cube[steps])
-        return [array.encode(rounded(name, array, cube[step], masks[step])) for step in steps]
+        maps = (array.encode(rounded(name, array, cube[step], masks[step])) for step in steps)
+        return [deliver(job.inbox, each) if job.inbox else each for each in maps]
 
     names = list(cubes)
     variables = dict(zip(names, run_on_threads(stored, names), strict=True))

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import dask
 from dask.system import CPU_COUNT
 
 from oceanfront_xr._io.store.layout import Unreadable
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.runs.work import Batch, Job, Outcome, lost, process
 from oceanfront_xr.operations.sources.download import redacted, without_secrets
+from oceanfront_xr.operations.store import journal
 from oceanfront_xr.operations.store.tasks import Workers, called
 from oceanfront_xr.operations.store.writer import Writer
 
@@ -55,7 +59,14 @@ class Threads(Workers):
         return self._pool.submit(called, function, *arguments)
 
     def detect(self, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
-        return self.map(process, job, batches)
+        return self.map(process, self.with_inbox(job), batches)
+
+    def with_inbox(self, job: Job) -> Job:
+        return replace(job, inbox=self._inbox) if job.arrays["gradient"].is_large else job
+
+    @cached_property
+    def _inbox(self) -> Path:
+        return self._stack.enter_context(journal.inbox(self._writer.root))
 
 
 class Cluster(Workers):
@@ -69,7 +80,9 @@ class Cluster(Workers):
         return 2 * max(sum(self._client.nthreads().values()), 1)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self._client.submit(function, *arguments, pure=False)
+        # A curvilinear grid is large, and users could do nothing about dask's warning.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            return self._client.submit(function, *arguments, pure=False)
 
     def share(self, value: Any) -> Any:
         # A task, and not scattered data, so that it outlives the worker that holds it.
@@ -78,7 +91,7 @@ class Cluster(Workers):
     def detect(self, job: Job, batches: Iterable[Batch]) -> Iterator[Outcome]:
         from distributed import KilledWorker
 
-        shared = self.share(job)
+        shared = self.share(self._threads.with_inbox(job))
         tasks = ((batch, self.submit(process, shared, batch)) for batch in batches)
         with _while_the_scheduler_lives():
             for batch, future in self.ahead(tasks):

@@ -6,11 +6,13 @@
 import os
 import shutil
 import time
+import uuid
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 
@@ -69,12 +71,43 @@ def recover(root: Path) -> None:
             patiently(path.unlink)
 
 
-def stage(root: Path, generation: int, files: Mapping[str, bytes]) -> None:
+class Delivered(NamedTuple):
+    """A file that a worker has left in the ``inbox``."""
+
+    path: Path
+    checksum: int
+
+
+@contextmanager
+def inbox(root: Path) -> Iterator[Path]:
+    """A folder for workers to write to. Each run has its own, which no other run reads."""
+    folder = root / JOURNAL / f"inbox-{uuid.uuid4().hex}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def deliver(inbox: Path, content: bytes) -> Delivered | bytes:
+    """Spare the writer a file's bytes. A worker that cannot write there gets them back to send."""
+    path = inbox / uuid.uuid4().hex
+    with suppress(OSError):
+        path.write_bytes(content)
+        return Delivered(path, zlib.crc32(content))
+    return content
+
+
+def stage(root: Path, generation: int, files: Mapping[str, bytes | Delivered]) -> None:
     """Write files of a coming commit. Until it comes, readers ignore them."""
     with _staging(root, generation) as folder:
         folder.mkdir(exist_ok=True)
         for key, content in files.items():
-            staged_path(root, generation, key).write_bytes(content)
+            path = staged_path(root, generation, key)
+            if isinstance(content, Delivered):
+                patiently(content.path.replace, path)
+            else:
+                path.write_bytes(content)
 
 
 def commit(root: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:

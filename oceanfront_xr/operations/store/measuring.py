@@ -95,7 +95,7 @@ class Measures:
         names = ("position", *CROSSING) if lines else ()
         crossings = {name: np.stack([line[name].data for line in lines], 1) for name in names}
         counts = {name: result.on_map(days, ()).values for name, days in counts.items()}
-        return Measured(sums, *computed(crossings), counts)
+        return Measured(sums, computed(crossings)[0], counts)
 
     def summers(self, result: Result) -> list[BandSums]:
         summers = []

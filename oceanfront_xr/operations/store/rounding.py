@@ -41,7 +41,10 @@ def rounded(name: str, array: Array, scene: np.ndarray, mask: np.ndarray) -> np.
     """One day's map as the store keeps it. ``scene`` itself may be changed."""
     if name not in ("gradient", "front_probability") or ROUNDED_TO not in array.attrs:
         return scene
-    scene, step = np.require(scene, requirements="CW"), scene.dtype.type(array.attrs[ROUNDED_TO])
+    scene, step = (
+        np.require(scene, requirements=["C", "W"]),
+        scene.dtype.type(array.attrs[ROUNDED_TO]),
+    )
     if name == "gradient":
         _round_away_from_fronts(scene, np.ascontiguousarray(mask).view(np.uint8), step)
     else:

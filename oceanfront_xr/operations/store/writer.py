@@ -68,7 +68,7 @@ class DayOrigin(NamedTuple):
 class DetectedDay(NamedTuple):
     """A day's compressed maps and other values, with digests of its field and of those around."""
 
-    maps: dict[str, bytes]
+    maps: dict[str, bytes | journal.Delivered]
     values: dict[str, Any]
     digest: int
     context: int
@@ -272,17 +272,25 @@ class Writer(Snapshot):
         if sum(map(len, self._maps.values())) > _BYTES_IN_MEMORY:
             self.stage()
 
-    def _put_map(self, name: str, row: int, content: bytes) -> bool:
+    def _put_map(self, name: str, row: int, content: bytes | journal.Delivered) -> bool:
         """Say whether the map differs from the one that was committed."""
         day, checksums = int(self.days[row]), self._tables[checksums_of(name)]
         key = self.arrays[name].key(name, day - self.manifest.origin)
-        before, checksums[row] = int(checksums[row]), zlib.crc32(content)
+        before = int(checksums[row])
+        checksums[row] = zlib.crc32(content) if isinstance(content, bytes) else content.checksum
         differs = bool(checksums[row] != before)
         is_readable = self._tables["complete"][row] and not self.is_damaged(day, name)
         if is_readable and differs:
             self._retire.setdefault(key, before)
-        if differs or not is_readable:
-            self._maps[key] = content
+        is_needed = differs or not is_readable
+        if isinstance(content, bytes):
+            if is_needed:
+                self._maps[key] = content
+        elif is_needed:
+            self._maps.pop(key, None)
+            self._stage({key: content})
+        else:
+            journal.patiently(content.path.unlink)
         return differs
 
     def remove(self, days: list[int]) -> None:
@@ -344,8 +352,12 @@ class Writer(Snapshot):
     def stage(self) -> None:
         """Move the waiting maps from memory to the disk, without committing them."""
         if self._maps:
-            journal.stage(self.root, self.manifest.generation + 1, self._maps)
-            self._maps, self._has_staged = {}, True
+            self._stage(self._maps)
+            self._maps = {}
+
+    def _stage(self, maps: Mapping[str, bytes | journal.Delivered]) -> None:
+        journal.stage(self.root, self.manifest.generation + 1, maps)
+        self._has_staged = True
 
     def commit(self, arrays: bool = True) -> None:
         """Make every change visible at once. Without a change, nothing is written.

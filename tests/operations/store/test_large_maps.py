@@ -1,6 +1,7 @@
 """Stores of large maps, which are rounded and read in bands. Small maps stand in for them."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from feeds import REGIONS, TRANSECT, assert_holds, globe, plain_days, sea
 from geopandas.testing import assert_geodataframe_equal
 
 from oceanfront_xr.operations import open_paths, open_tracks, reprocess
+from oceanfront_xr.operations.store import journal
 
 pytestmark = pytest.mark.slow
 GATES = {"start": [[1.6, 29.1], [3.9, 29.1]], "end": [[1.6, 30.9], [3.9, 30.9]]}
@@ -75,6 +77,33 @@ def test_bands_leave_no_seams_in_any_order_of_cells(feed, arranged):
     np.testing.assert_array_equal(store.observed_days, store.gradient.count("time"))
     assert_holds(store, store.sst, store[["front_mask", "gradient"]], regions)
     assert str(feed.run()).startswith("Nothing to do")
+
+
+def test_workers_that_cannot_write_to_the_store_send_their_maps(feed, monkeypatch):
+    feed.publish(sea(3))
+    feed.run()
+    delivered = {
+        path.relative_to(feed.store): path.read_bytes() for path in feed.store.glob("*/c.*")
+    }
+    shutil.rmtree(feed.store)
+    monkeypatch.setattr(journal, "inbox", lambda root: nullcontext(root / "not mounted"))
+    feed.run()
+    assert {key: (feed.store / key).read_bytes() for key in delivered} == delivered
+
+
+def test_a_run_that_stops_leaves_the_store_as_it_was(feed, monkeypatch):
+    feed.publish(sea(3))
+    feed.run()
+    before = feed.open().load()
+    feed.publish(revised := sea(4) * 1.5)
+    with monkeypatch.context() as patch, pytest.raises(AttributeError):
+        patch.delattr(journal, "commit")
+        feed.run()
+    xr.testing.assert_identical(feed.open(), before)
+    assert len(feed.run().revised) == 3
+    store = feed.open().load()
+    assert_holds(store, revised, store[["front_mask", "gradient"]])
+    assert not list((feed.store / "bookkeeping" / "journal").iterdir())
 
 
 def test_a_store_that_was_not_rounded_stays_exact_until_it_is_reprocessed(feed):
