@@ -1,22 +1,18 @@
 """The distance on the sphere from each cell to the nearest front."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import ndimage
-from scipy.spatial import KDTree
 
-from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks, run_on_threads
-from oceanfront_xr._core.chunks import CELLS_IN_CACHE
+from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.result import Result, is_regional, read_result
 from oceanfront_xr._core.sea import looks_in, whole_sea
 from oceanfront_xr._grid import Grid
-from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
 from oceanfront_xr._grid.regions import region_mask
+from oceanfront_xr.objects.distance_search import Patches
 from oceanfront_xr.objects.distance_transform import Angles, fill_distances
 
 
@@ -79,10 +75,10 @@ def known_sea(result: Result, sea: Any, looks: Any = None) -> Any:
 
 @dataclass(frozen=True)
 class Ruler:
-    """Measures scenes of one grid. ``positions`` are unit vectors if that is curvilinear."""
+    """Measures scenes of one grid, whose edge, the ``rim``, may count as unobserved."""
 
     rim: np.ndarray
-    positions: Angles | np.ndarray
+    positions: Angles | Patches
 
     @classmethod
     def of(cls, grid: Grid, edges: bool) -> "Ruler":
@@ -93,8 +89,7 @@ class Ruler:
             at_pole = grid.x.periodic & (np.abs(grid.latitude[[0, -1]]) > 88)
             rim[[0, -1]] = ~at_pole & (not (is_curved and grid.x.periodic))
             rim[:, [0, -1]] |= not grid.x.periodic
-        positions = unit_vectors(grid.longitude, grid.latitude) if is_curved else Angles.of(grid)
-        return cls(rim, positions)
+        return cls(rim, Patches.of(grid) if is_curved else Angles.of(grid))
 
     def measure(
         self,
@@ -113,26 +108,11 @@ class Ruler:
         if wanted is not None:
             asked = np.zeros_like(observed)
             asked.flat[wanted] = True
-        to_front = _to_nearest(self.positions, mask & observed, asked)
-        to_gap = _to_nearest(self.positions, sea & (self.rim | ~observed), asked)
+        to_front = self.positions.km_to_nearest(mask & observed, asked)
+        to_gap = self.positions.km_to_nearest(sea & (self.rim | ~observed), asked)
         km[...] = np.where(observed & (to_front < np.inf), to_front, np.nan)
         marked[...] = observed & (to_gap < to_front)
         return km, marked
-
-
-def _to_nearest(points: np.ndarray, targets: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The km from the wanted cells of a curvilinear grid to the nearest target."""
-    km = np.full(targets.shape, np.inf, np.float32)
-    if not targets.any():
-        return km
-    # The nearest target always lies on the border of its patch, so the tree can be small.
-    border = targets & ~ndimage.minimum_filter(targets, 3, mode="constant")
-    tree = KDTree(points[border], 32, compact_nodes=False, balanced_tree=False)
-    outside = wanted & ~targets
-    parts = np.array_split(points[outside], math.ceil(targets.size / CELLS_IN_CACHE))
-    km[outside] = np.concatenate(run_on_threads(lambda p: chord_to_km(tree.query(p)[0]), parts))
-    km[targets] = 0
-    return km
 
 
 def _measure_block(ruler: Ruler, block: Block) -> None:
