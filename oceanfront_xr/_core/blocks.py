@@ -26,7 +26,13 @@ from oceanfront_xr._core.chunks import (
     longest_sides,
     with_whole_axes,
 )
-from oceanfront_xr._core.runtime import allocate, prepare_worker, shares_cores, thread_pool
+from oceanfront_xr._core.runtime import (
+    allocate,
+    prepare_worker,
+    shares_cores,
+    thread_count,
+    thread_pool,
+)
 from oceanfront_xr._kernels.transposing import transpose
 
 Index = tuple[int, ...]
@@ -198,6 +204,14 @@ def run_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list
     if len(items) < 2 or shares_cores():
         return _in_turn(function, items)
     return list(thread_pool().map(function, items))
+
+
+def in_background(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """Start a function on another core if there is one. The result is a call that waits for it."""
+    if shares_cores() or thread_count() == 1:
+        result = function(*arguments)
+        return lambda: result
+    return thread_pool().submit(function, *arguments).result
 
 
 def cut_up(own: Part, cells: int) -> list[Part]:

@@ -1,123 +1,186 @@
-"""The cells of one scene's fronts as a graph, which hides the seam of a global grid."""
+"""The cells of some fronts as a graph, which hides the seam of a global grid."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.chunks import CELLS_IN_CACHE, even_parts
 from oceanfront_xr._kernels.compiling import kernel
+from oceanfront_xr.objects.labelling import (
+    EAST,
+    NORTH,
+    RUNS,
+    SIZE,
+    SOUTH,
+    STEP,
+    WEST,
+    Group,
+    Scenes,
+)
 
 # The eight neighbours, anticlockwise from the east. The even ones share a side, and ``k ^ 4`` is
 # the way back from ``k``.
 DOWN = np.array([0, 1, 1, 1, 0, -1, -1, -1])
 ALONG = np.array([1, 1, 0, -1, -1, -1, 0, 1])
+SIDES = 0b01010101
+LOWEST_BIT = np.array([(bits & -bits).bit_length() - 1 for bits in range(256)], np.int8)
+
+
+class Boxes(NamedTuple):
+    """A map of each front's own cells, with an empty margin.
+
+    A cell's number is ``numbers[origins[front] + row * pitches[front] + column]``. ``turns`` has
+    the grid's width for a box that goes round the Earth, and 0 for any other.
+    """
+
+    numbers: np.ndarray
+    origins: np.ndarray
+    pitches: np.ndarray
+    turns: np.ndarray
 
 
 class Cells(NamedTuple):
-    """``numbers`` is a map of the cells, and like ``neighbours`` has -1 for no cell."""
+    """Cells are numbered from 1. Cell 0 stands for none, which saves kernels many branches.
 
-    numbers: np.ndarray
+    Each front lies in the scene ``steps[front]`` and has the cells from ``firsts[front]`` on.
+    Filled holes come after them all.
+    """
+
     rows: np.ndarray
     columns: np.ndarray
-    neighbours: np.ndarray
     fronts: np.ndarray
-    front_count: int
-    periodic: bool
+    steps: np.ndarray
+    firsts: np.ndarray
+    boxes: Boxes
+
+    def in_parts(self, fill: Callable[..., None], *arguments: Any) -> None:
+        """Call ``fill(first cell, stop, *arguments)`` for all cells, on all cores."""
+        parts = even_parts(range(1, len(self.rows)), 2 * CELLS_IN_CACHE)
+        run_on_threads(lambda part: fill(part.start, part.stop, *arguments), parts)
 
 
-@kernel
-def find_cells(gradient: np.ndarray, mask: np.ndarray, periodic: bool) -> Cells:
-    """Cells that touch, even by a corner, are one front. Fronts go by their first cell.
-
-    References
-    ----------
-    Rosenfeld (1970). Connectivity in digital pictures. Journal of the ACM 17, 146-160.
-    """
-    index = np.full(mask.shape, -1, np.int32)
-    rows = np.empty(np.count_nonzero(mask), np.int32)
-    columns, size = np.empty_like(rows), 0
-    for i in range(mask.shape[0]):
-        for j in range(mask.shape[1]):
-            if mask[i, j] and np.isfinite(gradient[i, j]):
-                index[i, j], rows[size], columns[size] = size, i, j
-                size += 1
-    rows, columns = rows[:size], columns[:size]
-    neighbours = _neighbours(index, rows, columns, periodic)
-    # Flood fill from each cell that has no front yet.
-    fronts, stack, count = np.full(size, -1, np.int32), np.empty(size, np.int32), 0
-    for seed in range(size):
-        if fronts[seed] < 0:
-            fronts[seed], stack[0], waiting = count, seed, 1
-            while waiting:
-                waiting -= 1
-                cell = stack[waiting]
-                for k in range(8):
-                    other = neighbours[cell, k]
-                    if other >= 0 and fronts[other] < 0:
-                        fronts[other], stack[waiting] = count, other
-                        waiting += 1
-            count += 1
-    return Cells(index, rows, columns, neighbours, fronts, count, periodic)
+def cells_of(group: Group, scenes: Scenes) -> Cells:
+    fronts, width = np.ascontiguousarray(group.fronts.T), len(scenes.columns)
+    pitches = fronts[EAST] - fronts[WEST] + 3
+    sizes = (fronts[NORTH] - fronts[SOUTH] + 3) * pitches
+    origins = sizes.cumsum() - sizes - (fronts[SOUTH] - 1) * pitches - (fronts[WEST] - 1)
+    turns = np.where(scenes.periodic & (pitches == width + 2), width, 0)
+    boxes = Boxes(np.zeros(sizes.sum(), np.uint32), origins, pitches, turns)
+    firsts = np.concatenate([[1], fronts[SIZE]]).cumsum()
+    rows, columns = np.zeros((2, firsts[-1]), np.int32)
+    cells = Cells(rows, columns, np.zeros(firsts[-1], np.uint32), fronts[STEP], firsts, boxes)
+    _list_cells(group.runs, fronts[RUNS], *cells[:3], *boxes[:3])
+    _close_seams(cells)
+    return cells
 
 
-@kernel
-def fill_holes(cells: Cells, holes: np.ndarray) -> Cells:
+def fill_holes(cells: Cells, holes: np.ndarray, scenes: Scenes) -> Cells:
     """Add holes to their fronts. Each is a cell beside it, the way to it, and its most cells."""
-    size, index, width = len(cells.rows), cells.numbers, cells.numbers.shape[1]
-    room = np.zeros(holes[:, 2].sum(), np.int32)
-    rows, columns = np.concatenate((cells.rows, room)), np.concatenate((cells.columns, room))
-    fronts = np.concatenate((cells.fronts, room))
-    for cell, way, _ in holes:
-        front, done = fronts[cell], size - 1
+    room = holes[:, 2].sum()
+    arrays = [np.concatenate([each, np.empty(room, each.dtype)]) for each in cells[:3]]
+    stop = _flood(holes, len(cells.rows), *arrays, cells.steps, *cells.boxes[:3], *scenes[:4])
+    _close_seams(cells)
+    return Cells._make([*(each[:stop] for each in arrays), *cells[3:]])
+
+
+def around_of(cells: Cells, neighbours: np.ndarray | None = None) -> np.ndarray:
+    """Each cell's bits: ``k`` is set if it has a neighbour ``k``. May list those as well."""
+    around = np.zeros(len(cells.rows), np.uint8)
+    neighbours = np.empty((0, 8), np.uint32) if neighbours is None else neighbours
+    cells.in_parts(_look_around, *cells[:3], *cells.boxes[:3], around, neighbours)
+    return around
+
+
+def _close_seams(cells: Cells) -> None:
+    """In a box that goes round the Earth, each margin repeats the other end of its row."""
+    numbers, origins, pitches, turns = cells.boxes
+    for front in np.flatnonzero(turns):
+        south, north = cells.rows[[cells.firsts[front], cells.firsts[front + 1] - 1]]
+        starts = origins[front] + np.arange(south, north + 1) * pitches[front]
+        numbers[starts - 1] = numbers[starts + turns[front] - 1]
+        numbers[starts + turns[front]] = numbers[starts]
+
+
+@kernel
+def _list_cells(
+    runs: np.ndarray,
+    counts: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    fronts: np.ndarray,
+    numbers: np.ndarray,
+    origins: np.ndarray,
+    pitches: np.ndarray,
+) -> None:
+    cell, run = 1, 0
+    for front in range(len(counts)):
+        for _ in range(counts[front]):
+            row = runs[run, 0]
+            first = origins[front] + row * pitches[front]
+            for column in range(runs[run, 1], runs[run, 1] + runs[run, 2]):
+                rows[cell], columns[cell], fronts[cell] = row, column, front
+                numbers[first + column] = cell
+                cell += 1
+            run += 1
+
+
+@kernel
+def _look_around(
+    first: int,
+    stop: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    fronts: np.ndarray,
+    numbers: np.ndarray,
+    origins: np.ndarray,
+    pitches: np.ndarray,
+    around: np.ndarray,
+    neighbours: np.ndarray,
+) -> None:
+    for cell in range(first, stop):
+        pitch, present = pitches[fronts[cell]], 0
+        place = origins[fronts[cell]] + rows[cell] * pitch + columns[cell]
+        for k in range(8):
+            other = numbers[np.uint64(place + DOWN[k] * pitch + ALONG[k])]
+            present |= (other != 0) << k
+            if len(neighbours):
+                neighbours[cell, k] = other
+        around[cell] = present
+
+
+@kernel(error_model="numpy")
+def _flood(
+    holes: np.ndarray,
+    size: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    fronts: np.ndarray,
+    steps: np.ndarray,
+    numbers: np.ndarray,
+    origins: np.ndarray,
+    pitches: np.ndarray,
+    gradient: np.ndarray,
+    mask: np.ndarray,
+    given_rows: np.ndarray,
+    given_columns: np.ndarray,
+) -> int:
+    """Add the holes' cells after the first ``size``, and give the new size."""
+    for hole in range(len(holes)):
+        cell, done = holes[hole, 0], size - 1
+        front = fronts[cell]
         # Flood fill by sides only: into the hole by the one way given, then all four ways.
-        first, last = way, way + 1
+        first, last = holes[hole, 1], holes[hole, 1] + 1
         while done < size:
             for k in range(first, last, 2):
-                i, j = rows[cell] + DOWN[k], (columns[cell] + ALONG[k]) % width
-                if index[i, j] < 0:
-                    index[i, j], rows[size], columns[size], fronts[size] = size, i, j, front
+                i, j = rows[cell] + DOWN[k], (columns[cell] + ALONG[k]) % len(given_columns)
+                place = origins[front] + i * pitches[front] + j
+                # A front that lies inside a hole stays apart.
+                given = steps[front], given_rows[i], given_columns[j]
+                if not (numbers[place] or (mask[given] and abs(gradient[given]) < np.inf)):
+                    numbers[place], rows[size], columns[size], fronts[size] = size, i, j, front
                     size += 1
             done += 1
             cell, first, last = done, 0, 8
-    rows, columns, fronts = rows[:size], columns[:size], fronts[:size]
-    neighbours = _neighbours(index, rows, columns, cells.periodic)
-    # A front that lies inside a hole stays apart.
-    for cell in range(len(cells.rows), size):
-        for k in range(8):
-            other = neighbours[cell, k]
-            if other >= 0 and fronts[other] != fronts[cell]:
-                neighbours[cell, k] = neighbours[other, k ^ 4] = -1
-    return Cells(index, rows, columns, neighbours, fronts, cells.front_count, cells.periodic)
-
-
-@kernel
-def by_front(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """The cells sorted by front, and where each front starts among them."""
-    starts = np.zeros(cells.front_count + 1, np.int64)
-    for front in cells.fronts:
-        starts[front + 1] += 1
-    starts = starts.cumsum()
-    order, free = np.empty(len(cells.fronts), np.int32), starts.copy()
-    for cell, front in enumerate(cells.fronts):
-        order[free[front]] = cell
-        free[front] += 1
-    return order, starts
-
-
-@kernel
-def _neighbours(
-    index: np.ndarray, rows: np.ndarray, columns: np.ndarray, periodic: bool
-) -> np.ndarray:
-    height, width = index.shape
-    neighbours = np.empty((len(rows), 8), np.int32)
-    for cell in range(len(rows)):
-        row, column = rows[cell], columns[cell]
-        # Most cells are off the edge, and need no test of bounds.
-        if 0 < row < height - 1 and 0 < column < width - 1:
-            for k in range(8):
-                neighbours[cell, k] = index[row + DOWN[k], column + ALONG[k]]
-            continue
-        for k in range(8):
-            i, j = row + DOWN[k], column + ALONG[k]
-            j = j % width if periodic else j
-            neighbours[cell, k] = index[i, j] if 0 <= i < height and 0 <= j < width else -1
-    return neighbours
+    return size

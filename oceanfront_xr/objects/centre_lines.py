@@ -5,24 +5,27 @@ with one cell. Each removed cell points to its longest-lived neighbour, and thos
 the gradient's ridge and then follow it.
 """
 
-import math
-from typing import Any
-
 import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
+from oceanfront_xr.objects.cells import ALONG, DOWN, LOWEST_BIT, SIDES, Cells, around_of
+from oceanfront_xr.objects.chains import lines_along
+from oceanfront_xr.objects.labelling import Scenes
 from oceanfront_xr.objects.outlines import Paths
 
 # In cells of the detection scale.
 _SHORTEST_BRANCH = 6.0
-_SMOOTHING_PASSES = 4
 # Each cell from the edge adds this share of strength, which centres the line in an even zone.
 _PULL_TO_MIDDLE = 1e-4
 _OFF_RIDGE = 0.05
 _LEVELS_PER_DOUBLING = 256
-_SIDES_FIRST = 0, 2, 4, 6, 1, 3, 5, 7
-_STEP = np.hypot(DOWN, ALONG)
+_SIDES_FIRST = np.array([0, 2, 4, 6, 1, 3, 5, 7])
+# What a step in each direction counts for: off the ridge, then on it.
+_LENGTHS = np.outer([_OFF_RIDGE, 1], np.hypot(DOWN, ALONG)).ravel()
+# One word holds all that wearing needs of a cell. From its lowest bit: which neighbours are left,
+# whether it is queued or removed, the way to the last removed neighbour, and its level.
+_QUEUED, _WAY, _LEVEL = 256, 9, 12
+_FETCHED = 64
 
 
 def _is_removable(around: int) -> bool:
@@ -32,10 +35,15 @@ def _is_removable(around: int) -> bool:
 
 
 _REMOVABLE = np.array([_is_removable(around) for around in range(256)])
-_BITS_SET = np.array([bits.bit_count() for bits in range(256)])
+_DUE = np.r_[_REMOVABLE, np.zeros(_QUEUED)].astype(np.int16)
+# A cell with two open sides lies on a diagonal edge, of length root 2.
+_EDGE = np.sqrt([(~around & SIDES).bit_count() for around in range(256)])
+_FIRST_WAY = np.array(
+    [next((k for k in _SIDES_FIRST if bits >> k & 1), -1) for bits in range(256)], np.int8
+)
 
 
-def centre_lines(cells: Cells, gradient: np.ndarray, scale: float) -> Paths:
+def centre_lines(cells: Cells, scenes: Scenes, scale: float) -> Paths:
     """Lines of (row, column), in order of front. ``scale`` is the detection scale in cells.
 
     References
@@ -45,313 +53,329 @@ def centre_lines(cells: Cells, gradient: np.ndarray, scale: float) -> Paths:
     Haralick (1983). Ridges and valleys on digital images. Computer Vision, Graphics, and Image
         Processing 22, 28-38.
     """
-    depth, half_widths = _depths(cells)
-    strength = _smoothed(cells, gradient, max(round(0.7 * scale), 1))
-    strength *= 1 + _PULL_TO_MIDDLE * depth
-    on_ridge, offsets = _ridge(cells.neighbours, strength)
-    # A float's bits are a logarithm of it, and need no scale from the rest of the scene.
-    levels = strength.astype(np.float32).view(np.int32) // (2**23 // _LEVELS_PER_DOUBLING)
-    levels -= levels.min()
-    order = _wear(cells.neighbours, levels, int(levels.max()) + 1)
-    links = _link(cells, order, on_ridge, depth, half_widths, scale)
-    return _follow(cells, links, offsets, half_widths, scale)
-
-
-@kernel
-def _depths(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's steps from the edge, and each front's mean half width, in cells."""
-    size = len(cells.fronts)
-    depth, queue, waiting = np.zeros(size, np.int32), np.empty(size, np.int32), 0
-    areas, sides = np.zeros(cells.front_count), np.zeros(cells.front_count)
-    for cell, front in enumerate(cells.fronts):
-        open_sides = 0
-        for k in range(0, 8, 2):
-            open_sides += cells.neighbours[cell, k] < 0
-        areas[front] += 1
-        if open_sides:
-            # A cell with two open sides lies on a diagonal edge, of length root 2.
-            sides[front] += math.sqrt(open_sides)
-            depth[cell], queue[waiting] = 1, cell
-            waiting += 1
-    # Breadth first from the edge.
-    for head in range(size):
-        cell = queue[head]
-        for k in range(0, 8, 2):
-            other = cells.neighbours[cell, k]
-            if other >= 0 and depth[other] == 0:
-                depth[other], queue[waiting] = depth[cell] + 1, other
-                waiting += 1
+    size = len(cells.rows)
+    neighbours = np.zeros((size, 8), np.uint32)
+    around = around_of(cells, neighbours)
+    depth, (areas, edges) = np.empty(size, np.uint16), np.zeros((2, len(cells.steps)))
+    _measure_depths(
+        cells.fronts, neighbours, around, np.empty(size + 1, np.uint32), depth, areas, edges
+    )
     # A band's area over its perimeter is half its width.
-    return depth, areas / sides
+    half_widths = areas / edges
+    levels, on_ridge, offsets = _relief(cells, neighbours, depth, scenes, scale)
+    order, ways = _worn(neighbours, around, levels)
+    links = _links(cells.fronts, neighbours, order, ways, on_ridge, depth, half_widths, scale)
+    return lines_along(links, cells, neighbours, offsets, half_widths, scale)
 
 
 @kernel
-def _smoothed(cells: Cells, gradient: np.ndarray, radius: int) -> np.ndarray:
-    """The gradient at each cell under a tent filter, so that noise makes no ridges."""
-    height, width = gradient.shape
+def _measure_depths(
+    fronts: np.ndarray,
+    neighbours: np.ndarray,
+    around: np.ndarray,
+    queue: np.ndarray,
+    depth: np.ndarray,
+    areas: np.ndarray,
+    edges: np.ndarray,
+) -> None:
+    """Each cell's steps from the edge, and each front's area and perimeter, in cells."""
+    depth[0], waiting = 1, 0
+    # Branches on the cells' shapes cannot be predicted. So the queue is always written to, and
+    # grows only if the cell belongs in it.
+    for cell in range(1, len(fronts)):
+        areas[fronts[cell]] += 1
+        edges[fronts[cell]] += _EDGE[around[cell]]
+        depth[cell], queue[waiting] = around[cell] & SIDES != SIDES, cell
+        waiting += depth[cell]
+    # Breadth first from the edge.
+    for head in range(len(fronts) - 1):
+        cell = queue[head]
+        deeper = depth[cell] + 1
+        for k in range(0, 8, 2):
+            other = neighbours[cell, k]
+            if depth[other] == 0:
+                depth[other], queue[waiting] = deeper, other
+                waiting += 1
+
+
+def _relief(
+    cells: Cells, neighbours: np.ndarray, depth: np.ndarray, scenes: Scenes, scale: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's level of strength, whether it is on a ridge, and the way to the ridge's top."""
+    # Under a tent filter, noise makes no ridges.
+    radius = max(round(0.7 * scale), 1)
     # At most 9 x 9 samples, however fine the grid.
     stride = (radius + 3) // 4
     reach = radius // stride
-    strength = np.empty(len(cells.rows))
-    for cell in range(len(strength)):
-        total = weights = 0.0
-        for down in range(-reach, reach + 1):
-            i = min(max(cells.rows[cell] + down * stride, 0), height - 1)
-            for along in range(-reach, reach + 1):
-                j = cells.columns[cell] + along * stride
-                if not 0 <= j < width:
-                    j = j % width if cells.periodic else min(max(j, 0), width - 1)
-                if abs(gradient[i, j]) < np.inf:
-                    weight = (reach + 1 - abs(down)) * (reach + 1 - abs(along))
-                    total += weight * gradient[i, j]
-                    weights += weight
-        strength[cell] = max(total / weights if weights else 0.0, 1e-12)
-    return strength
+    rows = np.pad(scenes.rows, reach * stride, "edge")
+    columns = np.pad(scenes.columns, reach * stride, "wrap" if scenes.periodic else "edge")
+    tent = reach + 1.0 - np.abs(np.arange(-reach, reach + 1))
+    strength = np.zeros(len(cells.rows))
+    own = *cells[:3], cells.steps, depth
+    cells.in_parts(_filter, *own, scenes.gradient, rows, columns, tent, stride, strength)
+    on_ridge, offsets = np.zeros(len(depth), bool), np.empty((len(depth), 2), np.float32)
+    cells.in_parts(_find_ridge, neighbours, strength, on_ridge, offsets)
+    # A float's bits are a logarithm of it, and need no scale from the rest of the scene.
+    levels = strength.astype(np.float32).view(np.uint32)
+    levels //= 2**23 // _LEVELS_PER_DOUBLING
+    levels[0] = levels[1]
+    levels -= levels.min()
+    return levels, on_ridge, offsets
 
 
-@kernel
-def _ridge(neighbours: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@kernel(error_model="numpy")
+def _filter(
+    first: int,
+    stop: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    fronts: np.ndarray,
+    steps: np.ndarray,
+    depth: np.ndarray,
+    gradient: np.ndarray,
+    padded_rows: np.ndarray,
+    padded_columns: np.ndarray,
+    tent: np.ndarray,
+    stride: int,
+    strength: np.ndarray,
+) -> None:
+    for cell in range(first, stop):
+        step, total, weights = np.uint64(steps[fronts[cell]]), 0.0, 0.0
+        for down in range(len(tent)):
+            i = padded_rows[np.uint64(rows[cell] + down * stride)]
+            for along in range(len(tent)):
+                value = gradient[step, i, padded_columns[np.uint64(columns[cell] + along * stride)]]
+                if abs(value) < np.inf:
+                    weight = tent[down] * tent[along]
+                    total, weights = total + weight * value, weights + weight
+        mean = max(total / weights if weights else 0.0, 1e-12)
+        strength[cell] = mean * (1 + _PULL_TO_MIDDLE * depth[cell])
+
+
+@kernel(error_model="numpy")
+def _find_ridge(
+    first: int,
+    stop: int,
+    neighbours: np.ndarray,
+    strength: np.ndarray,
+    on_ridge: np.ndarray,
+    offsets: np.ndarray,
+) -> None:
     """Whether each cell is a crest in the direction of most curvature, and the way to the top."""
-    on_ridge, offsets = np.zeros(len(strength), np.bool_), np.zeros((len(strength), 2), np.float32)
-    for cell, own in enumerate(strength):
-        most, shift, way = 0.0, 1.0, 0
+    for cell in range(first, stop):
+        own = strength[cell]
+        # Outside the front counts as slightly weaker, so that a line one cell wide is a crest.
+        outside, most, way = 0.98 * own, 0.0, 0
         for k in range(4):
             ahead, behind = neighbours[cell, k], neighbours[cell, k + 4]
-            # Outside the front counts as slightly weaker, so that a line one cell wide is a crest.
-            high = strength[ahead] if ahead >= 0 else 0.98 * own
-            low = strength[behind] if behind >= 0 else 0.98 * own
-            if min(ahead, behind) < 0 and max(high, low) >= own:
-                continue
-            bend = 2 * own - high - low
+            high = max(strength[ahead], (ahead == 0) * outside)
+            low = max(strength[behind], (behind == 0) * outside)
+            may_be_crest = (min(ahead, behind) != 0) | (max(high, low) < own)
             # Diagonal neighbours are root 2 apart.
-            curvature = bend / 2 if k & 1 else bend
-            if curvature > most:
-                # The top of the parabola through the three values, in steps from this cell.
-                most, shift, way = curvature, (high - low) / (2 * bend), k
-        if abs(shift) <= 0.6:
-            on_ridge[cell] = True
-            if min(neighbours[cell, way], neighbours[cell, way + 4]) >= 0:
-                offsets[cell, 0], offsets[cell, 1] = shift * DOWN[way], shift * ALONG[way]
-    return on_ridge, offsets
+            curvature = (2 * own - high - low) * may_be_crest * (0.5 if k & 1 else 1.0)
+            way, most = max(way, k * (curvature > most)), max(most, curvature)
+        ahead, behind = neighbours[cell, way], neighbours[cell, way + 4]
+        high = max(strength[ahead], (ahead == 0) * outside)
+        low = max(strength[behind], (behind == 0) * outside)
+        # The top of the parabola through the three values, in steps from this cell.
+        shift = (high - low) / (2 * (2 * own - high - low)) if most > 0 else 1.0
+        on_ridge[cell] = abs(shift) <= 0.6
+        shift *= on_ridge[cell] & (min(ahead, behind) != 0)
+        offsets[cell, 0], offsets[cell, 1] = shift * DOWN[way], shift * ALONG[way]
+
+
+def _worn(
+    neighbours: np.ndarray, around: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cells in the order of their removal, and each one's way to its last removed neighbour.
+
+    Equal cells go in turn, from all sides evenly. This uses up the ``levels``.
+    """
+    size, counts = len(levels), np.zeros(int(levels.max()) + 1, int)
+    buckets, order = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    # A ring, whose length is a power of two, for the level that is being worn.
+    queue = np.empty(2 ** (size + 8).bit_length(), np.uint32)
+    count = _wear(neighbours, around, levels, counts, np.empty_like(counts), buckets, queue, order)
+    levels >>= _WAY
+    return order[:count], levels.astype(np.uint8) & 7
 
 
 @kernel
-def _wear(neighbours: np.ndarray, levels: np.ndarray, level_count: int) -> np.ndarray:
-    """The cells in the order of their removal. Equal cells go in turn, from all sides evenly."""
-    size = len(levels)
-    # A bucket queue: one linked list for each level, so that the time is linear in the cells.
-    heads, tails = np.full(level_count, -1, np.int32), np.empty(level_count, np.int32)
-    following, around = np.empty(size, np.int32), np.zeros(size, np.uint8)
-    queued = np.zeros(size, np.bool_)
-
-    def push(cell: int, level: int) -> None:
-        if heads[level] < 0:
-            heads[level] = cell
-        else:
-            following[tails[level]] = cell
-        tails[level], following[cell], queued[cell] = cell, -1, True
-
-    for cell in range(size):
-        for k in range(8):
-            around[cell] |= (neighbours[cell, k] >= 0) << k
-        if _REMOVABLE[around[cell]]:
-            push(cell, levels[cell])
-    order, count = np.empty(size, np.int32), 0
-    for level in range(len(heads)):
-        while heads[level] >= 0:
-            cell = heads[level]
-            heads[level], queued[cell] = following[cell], False
+def _wear(
+    neighbours: np.ndarray,
+    around: np.ndarray,
+    states: np.ndarray,
+    firsts: np.ndarray,
+    stops: np.ndarray,
+    buckets: np.ndarray,
+    queue: np.ndarray,
+    order: np.ndarray,
+) -> int:
+    """A bucket for each level keeps the time linear in the cells. ``states`` begin as levels."""
+    for cell in range(len(states)):
+        firsts[states[cell]] += 1
+    total = 0
+    for level in range(len(firsts)):
+        firsts[level], stops[level], total = total, total, total + firsts[level]
+    for cell in range(1, len(states)):
+        level, is_due = states[cell], _DUE[around[cell]]
+        states[cell] = level << _LEVEL | is_due * _QUEUED | around[cell]
+        buckets[stops[level]] = cell
+        stops[level] += is_due
+    states[0], count, ring = _QUEUED, 0, len(queue) - 1
+    for level in range(len(firsts)):
+        head = fetched = tail = 0
+        for n in range(firsts[level], stops[level]):
+            queue[tail] = buckets[n]
+            tail += 1
+        while head < tail:
+            # A level's cells lie all over a large front. A tight loop waits for many at once.
+            if head == fetched:
+                fetched, touched = min(head + _FETCHED, tail), 0
+                for n in range(head, fetched):
+                    cell = queue[n & ring]
+                    touched |= (
+                        states[cell] | states[neighbours[cell, 2]] | states[neighbours[cell, 6]]
+                    )
+                states[0] |= touched
+            cell = queue[head & ring]
+            head += 1
             # Its neighbours may have gone since it was queued.
-            if not _REMOVABLE[around[cell]]:
+            if not _REMOVABLE[states[cell] & 255]:
+                states[cell] ^= _QUEUED
                 continue
             order[count] = cell
             count += 1
+            due = 0
             for k in range(8):
-                if around[cell] >> k & 1:
-                    other = neighbours[cell, k]
-                    around[other] ^= 1 << (k ^ 4)
-                    if not queued[other] and _REMOVABLE[around[other]]:
-                        # A weak cell that has only now come free goes next.
-                        push(other, max(levels[other], level))
-    return order[:count]
+                other = neighbours[cell, k]
+                state = (states[other] ^ 1 << (k ^ 4)) & ~(7 << _WAY) | (k ^ 4) << _WAY
+                is_due = _DUE[state & 511]
+                states[other] = state | is_due * _QUEUED
+                due |= is_due << k
+            while due:
+                other = neighbours[cell, LOWEST_BIT[due & 255]]
+                due &= due - 1
+                # A weak cell that has only now come free goes next.
+                own = states[other] >> _LEVEL
+                if own > level:
+                    buckets[stops[own]] = other
+                    stops[own] += 1
+                else:
+                    queue[tail & ring] = other
+                    tail += 1
+    return count
 
 
-@kernel
-def _link(
-    cells: Cells,
+def _links(
+    fronts: np.ndarray,
+    neighbours: np.ndarray,
     order: np.ndarray,
+    ways: np.ndarray,
     on_ridge: np.ndarray,
     depth: np.ndarray,
     half_widths: np.ndarray,
     scale: float,
 ) -> np.ndarray:
     """For each cell, one bit for each neighbour that the centre line joins it to."""
-    neighbours, size = cells.neighbours, len(depth)
+    size = len(depth)
     rank = np.full(size, size, np.int32)
-    for n, cell in enumerate(order):
-        rank[cell] = n
+    rank[order], rank[0] = np.arange(len(order), dtype=np.int32), 0
     # What was never removed is the core: a front's loops, or its one last cell.
-    links, kept = np.zeros(size, np.uint8), rank == size
-    for cell in np.flatnonzero(kept):
-        core = 0
-        for k in range(8):
-            core |= (neighbours[cell, k] >= 0 and kept[neighbours[cell, k]]) << k
-        # No diagonal link beside a straight one, which would make a triangle.
-        sides = core & 0b01010101
-        links[cell] = core & ~(sides << 1 | sides >> 1 | sides << 7)
-    # How much ridge each cell has behind it along its longest path, and the way back along that.
+    kept = rank == size
+    core = np.flatnonzero(kept)
+    # Which of each cell's neighbours are on a line.
+    beside, links = np.zeros((2, size), np.uint8)
+    for k in range(8):
+        beside[neighbours[core, k]] |= 1 << (k ^ 4)
+    # No diagonal link beside a straight one, which would make a triangle.
+    sides = beside[core] & SIDES
+    links[core] = beside[core] & ~(sides << 1 | sides >> 1 | sides << 7)
     behind, heirs = np.zeros(size, np.float32), np.full(size, -1, np.int8)
-    for cell in order:
-        latest = way = -1
-        for k in _SIDES_FIRST:
-            if neighbours[cell, k] >= 0 and rank[neighbours[cell, k]] > latest:
-                latest, way = rank[neighbours[cell, k]], k
-        parent = neighbours[cell, way]
-        length = behind[cell] + _STEP[way] * (1.0 if on_ridge[cell] else _OFF_RIDGE)
-        if length > behind[parent]:
-            behind[parent], heirs[parent] = length, way ^ 4
+    _measure_paths(
+        neighbours, order, ways, beside, on_ridge, np.empty(size, np.uint32), behind, heirs
+    )
 
-    def keep(cell: Any, way: int) -> None:
+    # A front without a loop ends in one cell, which a line leaves both ways.
+    wants_second = kept & (links == 0)
+    shortest = _SHORTEST_BRANCH * scale
+    # Those cells first, then real branches, then any path for lines that lack their second half.
+    backwards = order[::-1]
+    paths = backwards.compress((behind >= 1).take(backwards))
+    branches = paths.compress(behind.take(paths) >= np.float64(shortest))
+    tried = core[links[core] == 0].astype(np.uint32), branches, paths
+    graph = neighbours, fronts, rank, behind, heirs, depth, half_widths
+    _keep_paths(
+        np.concatenate(tried), len(tried[0]), *graph, shortest, wants_second, kept, beside, links
+    )
+    return links
+
+
+@kernel
+def _measure_paths(
+    neighbours: np.ndarray,
+    order: np.ndarray,
+    ways: np.ndarray,
+    beside: np.ndarray,
+    on_ridge: np.ndarray,
+    parents: np.ndarray,
+    behind: np.ndarray,
+    heirs: np.ndarray,
+) -> None:
+    """How much ridge each cell has behind it along its longest path, and the way back along it."""
+    # A cell points to its longest-lived neighbour: one in the core, or else the last removed.
+    for cell in range(1, len(ways)):
+        way = np.uint8(_FIRST_WAY[beside[cell]] if beside[cell] else ways[cell])
+        parents[cell], ways[cell] = neighbours[cell, way], way + 8 * on_ridge[cell]
+    for n in range(len(order)):
+        cell = order[n]
+        way, parent = ways[cell] & 7, parents[cell]
+        length = behind[cell] + _LENGTHS[ways[cell]]
+        is_longer = length > behind[parent]
+        heirs[parent] += is_longer * ((np.int64(way) ^ 4) - heirs[parent])
+        behind[parent] = max(length, behind[parent])
+
+
+@kernel
+def _keep_paths(
+    tried: np.ndarray,
+    last_cells: int,
+    neighbours: np.ndarray,
+    fronts: np.ndarray,
+    rank: np.ndarray,
+    behind: np.ndarray,
+    heirs: np.ndarray,
+    depth: np.ndarray,
+    half_widths: np.ndarray,
+    shortest: float,
+    wants_second: np.ndarray,
+    kept: np.ndarray,
+    beside: np.ndarray,
+    links: np.ndarray,
+) -> None:
+    """Link the paths behind the first ``last_cells``, and behind the others that start a branch."""
+    for n in range(len(tried)):
+        cell = tried[n]
+        way = np.int64(heirs[cell])
+        if n >= last_cells:
+            # A path that runs beside a line is the same ridge, until it leaves that line.
+            if kept[cell] | (beside[cell] == 0) or beside[neighbours[cell, way]]:
+                continue
+            latest = -1
+            for side in range(8):
+                k = _SIDES_FIRST[side]
+                if beside[cell] >> k & 1 and rank[neighbours[cell, k]] > latest:
+                    latest, way = rank[neighbours[cell, k]], k
+            fork = neighbours[cell, way]
+            # A branch shorter than the zone is wide only leads to its edge.
+            width = 2 * max(depth[fork], half_widths[fronts[cell]])
+            if not (wants_second[fork] or behind[cell] > max(width, shortest)):
+                continue
+            wants_second[fork], cell, way = False, fork, way ^ 4
         while way >= 0 and not kept[neighbours[cell, way]]:
             links[cell] |= 1 << way
             cell = neighbours[cell, way]
             links[cell] |= 1 << (way ^ 4)
             kept[cell], way = True, heirs[cell]
-
-    def way_to_line(cell: int) -> int:
-        latest = way = -1
-        for k in _SIDES_FIRST:
-            other = neighbours[cell, k]
-            if other >= 0 and kept[other] and rank[other] > latest:
-                latest, way = rank[other], k
-        return way
-
-    # A front without a loop ends in one cell, which a line leaves both ways.
-    wants_second = kept & (links == 0)
-    for cell in np.flatnonzero(wants_second):
-        keep(cell, heirs[cell])
-    # Real branches first, then any path for the lines that still lack their second half.
-    for shortest in (_SHORTEST_BRANCH * scale, 1.0):
-        for cell in order[::-1]:
-            if kept[cell] or behind[cell] < shortest:
-                continue
-            # A path that runs beside a line is the same ridge, until it leaves that line.
-            way = way_to_line(cell)
-            if way < 0 or way_to_line(neighbours[cell, heirs[cell]]) >= 0:
-                continue
-            fork = neighbours[cell, way]
-            # A branch shorter than the zone is wide only leads to its edge.
-            width = 2 * max(depth[fork], half_widths[cells.fronts[cell]])
-            if wants_second[fork] or behind[cell] > max(width, _SHORTEST_BRANCH * scale):
-                wants_second[fork] = False
-                keep(fork, way ^ 4)
-    return links
-
-
-@kernel
-def _follow(
-    cells: Cells, links: np.ndarray, offsets: np.ndarray, half_widths: np.ndarray, scale: float
-) -> Paths:
-    """Cut the links into smooth lines between ends and junctions."""
-    degrees = np.zeros(len(links), np.uint8)
-    room = cells.front_count + 1
-    for cell, bits in enumerate(links):
-        degrees[cell] = _BITS_SET[bits]
-        room += _BITS_SET[bits]
-    points, chain = np.empty((3 * room, 2)), np.empty((room, 2))
-    starts, fronts, lines = np.zeros(room + 1, np.int64), np.empty(room, np.int64), 0
-    order, firsts = by_front(cells)
-    for front in range(cells.front_count):
-        own, lines_before = order[firsts[front] : firsts[front + 1]], lines
-        half_width = half_widths[front]
-        # What is left after the lines from ends and junctions is a plain ring.
-        for rings in (False, True):
-            for first in own:
-                while links[first] and (rings or degrees[first] != 2):
-                    cell, column, size = first, np.int64(cells.columns[first]), 0
-                    while True:
-                        chain[size, 0] = cells.rows[cell] + offsets[cell, 0]
-                        chain[size, 1] = column + offsets[cell, 1]
-                        size += 1
-                        if size > 1 and (degrees[cell] != 2 or cell == first):
-                            break
-                        k = 0
-                        while not links[cell] >> k & 1:
-                            k += 1
-                        links[cell] ^= 1 << k
-                        cell, column = cells.neighbours[cell, k], column + ALONG[k]
-                        links[cell] ^= 1 << (k ^ 4)
-                    free = degrees[first] == 1, degrees[cell] == 1
-                    line = points[starts[lines] :]
-                    size = _finish(chain[:size], rings, free, cells, front, half_width, scale, line)
-                    starts[lines + 1], fronts[lines] = starts[lines] + size, front
-                    lines += 1
-        # A speck has no links. It gets a stroke across its first cell, so that each front has a
-        # line.
-        if lines == lines_before:
-            for n in range(2):
-                points[starts[lines] + n, 0] = cells.rows[own[0]]
-                points[starts[lines] + n, 1] = cells.columns[own[0]] + 0.9 * (n - 0.5)
-            starts[lines + 1], fronts[lines] = starts[lines] + 2, front
-            lines += 1
-    return Paths(points[: starts[lines]], starts[: lines + 1], fronts[:lines])
-
-
-@kernel
-def _finish(
-    chain: np.ndarray,
-    is_ring: bool,
-    free: tuple[bool, bool],
-    cells: Cells,
-    front: int,
-    half_width: float,
-    scale: float,
-    line: np.ndarray,
-) -> int:
-    """Fill ``line`` with the chain smoothed, its free ends run to the outline; give its size."""
-    # A free end hooks into a corner of the zone.
-    hook = min(int(1.5 * half_width), (len(chain) - 2) // 3)
-    start, stop = hook if free[0] else 0, len(chain) - (hook if free[1] else 0)
-    inner = chain[start:stop]
-    # Passes of a 1-2-1 filter take out the grid's stairs. Ends stay, so that junctions hold.
-    for axis in range(2):
-        values = inner[:, axis]
-        # Not 0 for a ring round the Earth.
-        turn = np.rint(values[-1] - values[0])
-        for _ in range(round(_SMOOTHING_PASSES * min(scale, 10) ** 1.5)):
-            before = values[0]
-            if is_ring:
-                values[0] = (values[-2] - turn + 2 * values[0] + values[1]) / 4
-            for n in range(1, len(values) - 1):
-                before, values[n] = values[n], (before + 2 * values[n] + values[n + 1]) / 4
-            if is_ring:
-                values[-1] = values[0] + turn
-    back = min(max(2 * hook, 3), len(inner) - 1)
-    reach = 3 * hook + 2 * half_width + 1
-    first_reach, last_reach = reach if free[0] else 0.0, reach if free[1] else 0.0
-    size = _to_outline(inner[0], inner[back], first_reach, cells, front, line[0])
-    for n in range(len(inner)):
-        line[size + n, 0], line[size + n, 1] = inner[n, 0], inner[n, 1]
-    size += len(inner)
-    return size + _to_outline(inner[-1], inner[-1 - back], last_reach, cells, front, line[size])
-
-
-@kernel
-def _to_outline(
-    end: np.ndarray, behind: np.ndarray, reach: float, cells: Cells, front: int, tip: np.ndarray
-) -> int:
-    """Set ``tip`` to where the line meets the outline. 1 if that is past its end, else 0."""
-    height, width = cells.numbers.shape
-    row, column = end[0], end[1]
-    # Straight on, in quarters of a cell.
-    length = 4 * math.hypot(row - behind[0], column - behind[1]) + 1e-9
-    down, along = (row - behind[0]) / length, (column - behind[1]) / length
-    for _ in range(int(4 * reach)):
-        i, j = math.floor(row + 1.5 * down + 0.5), math.floor(column + 1.5 * along + 0.5)
-        j = j % width if cells.periodic else j
-        cell = cells.numbers[i, j] if 0 <= i < height and 0 <= j < width else -1
-        if cell < 0 or cells.fronts[cell] != front:
-            break
-        row, column = row + down, column + along
-    tip[0], tip[1] = row, column
-    return int(row != end[0] or column != end[1])
+            for k in range(8):
+                beside[neighbours[cell, k]] |= 1 << (k ^ 4)

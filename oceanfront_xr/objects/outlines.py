@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.objects.cells import ALONG, DOWN, Cells, by_front
+from oceanfront_xr.objects.cells import ALONG, DOWN, SIDES, Cells
+from oceanfront_xr.objects.labelling import Scenes
 
 _SOUTH = 6
-# The columns of ``measure_zones``.
-_AREA, _MEAN, _PEAK, _UNOBSERVED = range(4)
+_ZONE = "area_km2", "intensity", "peak_gradient", "unobserved_edge"
 
 
 class Paths(NamedTuple):
@@ -19,9 +19,22 @@ class Paths(NamedTuple):
     starts: np.ndarray
     fronts: np.ndarray
 
+    def first(self, count: int) -> "Paths":
+        return Paths(
+            self.points[: self.starts[count]], self.starts[: count + 1], self.fronts[:count]
+        )
 
-@kernel
-def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, np.ndarray]:
+
+class Areas(NamedTuple):
+    """A cell has the area ``km2[row as given, columns[column]]``."""
+
+    km2: np.ndarray
+    columns: np.ndarray
+
+
+def trace(
+    cells: Cells, around: np.ndarray, longest_edge: int, largest_hole: float
+) -> tuple[Paths, np.ndarray]:
     """Rings of (row, column) with each front's outer one first, and the holes to fill.
 
     A ring joins the middles of the cells' open sides, so it holds exactly the front's cell centres
@@ -31,80 +44,126 @@ def trace(cells: Cells, longest_edge: int, largest_hole: float) -> tuple[Paths, 
     ----------
     Rosenfeld (1970). Connectivity in digital pictures. Journal of the ACM 17, 146-160.
     """
-    neighbours = cells.neighbours
-    sides = 0
-    for cell in range(len(neighbours)):
-        for k in range(0, 8, 2):
-            sides += neighbours[cell, k] < 0
-    # A ring has a point for each open side at most, four sides at least, and one point to close.
-    points, size = np.empty((sides + sides // 3 + 1, 2)), 0
-    starts, fronts = np.zeros(sides // 3 + 2, np.int64), np.empty(sides // 3 + 1, np.int64)
-    holes, rings, hole_count = np.empty((sides // 4, 3), np.int64), 0, 0
-    traced = np.zeros(len(neighbours), np.uint8)
+    untraced = ~around & SIDES
+    sides = int(np.bitwise_count(untraced[1:]).sum())
+    # A ring has a point for each open side at most, three sides at least, and one point to close.
+    most = sides // 3
+    rings = Paths(np.empty((sides + most + 1, 2)), np.empty(most + 1, int), np.empty(most, int))
+    holes = np.empty((most, 3), int)
+    count = _follow_borders(
+        *cells[:3], *cells.boxes[:3], around, untraced, longest_edge, *rings, holes
+    )
+    holes = holes[:count]
+    return rings.first(count), holes[(holes[:, 2] > 0) & (holes[:, 2] <= largest_hole)]
+
+
+@kernel(error_model="numpy")
+def _follow_borders(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    fronts: np.ndarray,
+    numbers: np.ndarray,
+    origins: np.ndarray,
+    pitches: np.ndarray,
+    around: np.ndarray,
+    untraced: np.ndarray,
+    longest_edge: int,
+    points: np.ndarray,
+    starts: np.ndarray,
+    ring_fronts: np.ndarray,
+    holes: np.ndarray,
+) -> int:
+    """Fill in the rings and the hole that each encloses, of no size if none. Give their number."""
+    size = rings = starts[0] = 0
     # A front's first cell is in its first row, so that cell's south side is on the outer ring.
-    for first in by_front(cells)[0]:
-        for quarter in range(4):
-            way = (_SOUTH + 2 * quarter) % 8
-            if neighbours[first, way] >= 0 or traced[first] >> way & 1:
-                continue
-            cell, side, column = first, way, np.int64(cells.columns[first])
-            area, run = 0, 0
-            while not traced[cell] >> side & 1:
-                traced[cell] |= 1 << side
-                points[size, 0], points[size, 1] = (
-                    cells.rows[cell] + DOWN[side] / 2,
-                    column + ALONG[side] / 2,
-                )
+    for first in range(1, len(rows)):
+        way = _SOUTH
+        while untraced[first]:
+            while not untraced[first] >> way & 1:
+                way = (way + 2) & 7
+            cell, side, column = first, way, np.int64(columns[first])
+            origin, pitch, area, to_skip = origins[fronts[first]], pitches[fronts[first]], 0, 0
+            while untraced[cell] >> side & 1:
+                untraced[cell] ^= 1 << side
+                points[size, 0] = rows[cell] + DOWN[side] / 2
+                points[size, 1] = column + ALONG[side] / 2
                 # Green's theorem: the cells enclosed, which come out negative round a hole.
                 area += ALONG[side] * column + (side == 0)
                 # Border following: round the corner if a cell is there, as fronts join by corners;
                 # else straight on; else round this cell.
-                corner, ahead = (side + 1) % 8, (side + 2) % 8
-                if neighbours[cell, corner] >= 0:
-                    cell, side, run = neighbours[cell, corner], (side + 6) % 8, 0
-                    column += ALONG[corner]
-                elif neighbours[cell, ahead] >= 0:
-                    cell, run = neighbours[cell, ahead], run + 1
+                corner, ahead = side + 1, (side + 2) & 7
+                place = origin + rows[cell] * pitch + columns[cell]
+                if around[cell] >> corner & 1:
+                    cell, side = (
+                        numbers[place + DOWN[corner] * pitch + ALONG[corner]],
+                        (side + 6) & 7,
+                    )
+                    column, size, to_skip = column + ALONG[corner], size + 1, 0
+                elif around[cell] >> ahead & 1:
+                    cell = numbers[place + DOWN[ahead] * pitch + ALONG[ahead]]
                     column += ALONG[ahead]
+                    # On a straight run most points are written over.
+                    size += to_skip == 0
+                    to_skip = (to_skip if to_skip else longest_edge) - 1
                 else:
-                    side, run = ahead, 0
-                # On a straight run most points are written over.
-                size += run == 0 or (run - 1) % longest_edge == 0
+                    side, size, to_skip = ahead, size + 1, 0
             # A ring round the whole Earth ends a turn away from where it began.
             points[size, 0], points[size, 1] = points[starts[rings], 0], column + ALONG[side] / 2
             size += 1
-            if column == cells.columns[first] and 0 < -area <= largest_hole:
-                hole = holes[hole_count]
-                hole[0], hole[1], hole[2] = first, way, -area
-                hole_count += 1
-            fronts[rings] = cells.fronts[first]
+            holes[rings, 0], holes[rings, 1] = first, way
+            holes[rings, 2] = -area if column == columns[first] else 0
+            ring_fronts[rings] = fronts[first]
             rings += 1
             starts[rings] = size
-    return Paths(points[:size], starts[: rings + 1], fronts[:rings]), holes[:hole_count]
+    return rings
+
+
+def measure_zones(
+    cells: Cells, around: np.ndarray, scenes: Scenes, areas: Areas
+) -> dict[str, np.ndarray]:
+    """Each front's area, mean and peak gradient, and unobserved edge."""
+    zones = np.empty((len(_ZONE), len(cells.steps)))
+    own = cells.rows, cells.columns, around, cells.steps, cells.firsts
+    _sum_zones(*own, scenes.gradient, scenes.rows, scenes.columns, scenes.periodic, *areas, zones)
+    return dict(zip(_ZONE, zones, strict=True))
 
 
 @kernel(error_model="numpy")
-def measure_zones(cells: Cells, gradient: np.ndarray, area: np.ndarray) -> np.ndarray:
-    """Each front's area, mean and peak gradient, and unobserved edge."""
-    height, width = gradient.shape
-    zones = np.zeros((cells.front_count, 4))
-    weights, sides = np.zeros(cells.front_count), np.zeros(cells.front_count)
-    for cell, front in enumerate(cells.fronts):
-        row, column = cells.rows[cell], cells.columns[cell]
-        # A cell on a pole has no area, but its front still has a mean.
-        weight = max(area[row, column], 1e-12)
-        zones[front, _AREA] += area[row, column]
-        zones[front, _MEAN] += weight * gradient[row, column]
-        zones[front, _PEAK] = max(zones[front, _PEAK], gradient[row, column])
-        weights[front] += weight
-        for k in range(0, 8, 2):
-            if cells.neighbours[cell, k] >= 0:
-                continue
-            i, j = row + DOWN[k], column + ALONG[k]
-            j = j % width if cells.periodic else j
-            sides[front] += 1
-            if not (0 <= i < height and 0 <= j < width and np.isfinite(gradient[i, j])):
-                zones[front, _UNOBSERVED] += 1
-    zones[:, _MEAN] /= weights
-    zones[:, _UNOBSERVED] /= sides
-    return zones
+def _sum_zones(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    around: np.ndarray,
+    steps: np.ndarray,
+    firsts: np.ndarray,
+    gradient: np.ndarray,
+    given_rows: np.ndarray,
+    given_columns: np.ndarray,
+    periodic: bool,
+    km2: np.ndarray,
+    area_columns: np.ndarray,
+    zones: np.ndarray,
+) -> None:
+    height, width = len(given_rows), len(given_columns)
+    for front in range(len(steps)):
+        scene = gradient[steps[front]]
+        area = total = weights = peak = 0.0
+        sides = unobserved = 0
+        for cell in range(firsts[front], firsts[front + 1]):
+            row, column = rows[cell], columns[cell]
+            value = scene[given_rows[row], given_columns[column]]
+            own = km2[given_rows[row], area_columns[column]]
+            # A cell on a pole has no area, but its front still has a mean.
+            weight = max(own, 1e-12)
+            area, total, weights = area + own, total + weight * value, weights + weight
+            peak = max(peak, value)
+            for k in range(0, 8, 2):
+                i, j = row + DOWN[k], column + ALONG[k]
+                if periodic and not 0 <= j < width:
+                    j %= width
+                sides += not around[cell] >> k & 1
+                if 0 <= i < height and 0 <= j < width:
+                    unobserved += not abs(scene[given_rows[i], given_columns[j]]) < np.inf
+                else:
+                    unobserved += 1
+        zones[0, front], zones[1, front] = area, total / weights
+        zones[2, front], zones[3, front] = peak, unobserved / sides

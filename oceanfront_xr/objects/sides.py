@@ -8,6 +8,7 @@ from oceanfront_xr._grid import KM_PER_DEGREE
 from oceanfront_xr._grid.longitude import short_way
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
+from oceanfront_xr.objects.labelling import Scenes
 from oceanfront_xr.objects.outlines import Paths
 
 SIDE_KM = 25.0
@@ -21,77 +22,113 @@ def check_side(side_km: float) -> None:
         raise InputError(f"side_km is above 0 and at most {_FURTHEST_KM}, not {side_km}.")
 
 
-@kernel(error_model="numpy")
 def normals(
     points: np.ndarray, latitude: np.ndarray, longitude: np.ndarray, periodic: bool
 ) -> np.ndarray:
     """At each (row, column) of a line, the rows and columns that lead one km to its left."""
-    height, width = latitude.shape
     found = np.empty((len(points), 2))
-    for n in range(len(points)):
-        ahead, behind = min(n + _TANGENT, len(points) - 1), max(n - _TANGENT, 0)
-        down, along = points[ahead, 0] - points[behind, 0], points[ahead, 1] - points[behind, 1]
-        i, j = int(points[n, 0]), math.floor(points[n, 1])
-        i, j = min(max(i, 0), height - 2), min(max(j % width if periodic else j, 0), width - 2)
-        # The degrees of arc east and north of one step down and one along.
-        cosine = math.cos(math.radians(latitude[i, j]))
-        east_down = short_way(longitude[i + 1, j] - longitude[i, j]) * cosine
-        east_along = short_way(longitude[i, j + 1] - longitude[i, j]) * cosine
-        north_down = latitude[i + 1, j] - latitude[i, j]
-        north_along = latitude[i, j + 1] - latitude[i, j]
-        east, north = east_down * down + east_along * along, north_down * down + north_along * along
-        determinant = east_down * north_along - east_along * north_down
-        factor = 1 / (determinant * math.hypot(east, north) * KM_PER_DEGREE)
-        found[n, 0] = -(north_along * north + east_along * east) * factor
-        found[n, 1] = (north_down * north + east_down * east) * factor
+    _fill_normals(points, np.array([0, len(points)]), latitude, longitude, periodic, found)
     return found
 
 
-@kernel(error_model="numpy")
 def values_at(values: np.ndarray, points: np.ndarray, periodic: bool) -> np.ndarray:
     """Bilinear values at each (row, column); NaN if mostly in a gap or off the map."""
-    height, width = values.shape
-    found = np.full(len(points), np.nan)
-    for n in range(len(points)):
-        row, column = points[n, 0], points[n, 1]
-        if not (-1 < row < height and abs(column) < 3 * width):
-            continue
-        total = seen = 0.0
-        for i in range(math.floor(row), math.floor(row) + 2):
-            for j in range(math.floor(column), math.floor(column) + 2):
-                place = j % width if periodic else j
-                if 0 <= i < height and 0 <= place < width and np.isfinite(values[i, place]):
-                    weight = (1 - abs(row - i)) * (1 - abs(column - j))
-                    total, seen = total + weight * values[i, place], seen + weight
-        if seen >= 0.5:
-            found[n] = total / seen
+    found, cube = np.empty(len(points)), values[None]
+    rows, columns = (np.arange(size, dtype=np.uint32) for size in values.shape)
+    _interpolate(cube, cube, rows, columns, periodic, np.zeros(len(points), int), points, found)
     return found
 
 
-@kernel(error_model="numpy")
 def mean_sides(
     lines: Paths,
-    count: int,
+    steps: np.ndarray,
     field: np.ndarray,
+    scenes: Scenes,
+    latitude: np.ndarray,
+    longitude: np.ndarray,
+    km: float,
+) -> np.ndarray:
+    """Each front's higher and lower side: means over the points where both were observed.
+
+    They are weighted by the step, so the front's ends and weak branches hardly count. ``steps`` has
+    each front's scene in the cube ``field``.
+    """
+    away = np.empty_like(lines.points)
+    _fill_normals(lines.points, lines.starts, latitude, longitude, scenes.periodic, away)
+    away *= km
+    fronts = np.repeat(lines.fronts, np.diff(lines.starts))
+    left, right = np.empty((2, len(fronts)))
+    # Only where the method looked, which leaves out land that has values.
+    maps = field, scenes.gradient, scenes.rows, scenes.columns, scenes.periodic, steps[fronts]
+    _interpolate(*maps, lines.points + away, left)
+    _interpolate(*maps, lines.points - away, right)
+    differ = np.abs(left - right) > 0
+    high, low, fronts = (
+        np.maximum(left, right)[differ],
+        np.minimum(left, right)[differ],
+        fronts[differ],
+    )
+    weights = high - low
+    sums = [
+        np.bincount(fronts, each, len(steps)) for each in (weights * high, weights * low, weights)
+    ]
+    return np.divide(sums[:2], sums[2], out=np.full((2, len(steps)), np.nan), where=sums[2] > 0)
+
+
+@kernel(error_model="numpy")
+def _fill_normals(
+    points: np.ndarray,
+    starts: np.ndarray,
     latitude: np.ndarray,
     longitude: np.ndarray,
     periodic: bool,
-    km: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each front's higher and lower side: means over the points where both were observed.
+    found: np.ndarray,
+) -> None:
+    height, width = latitude.shape
+    for line in range(len(starts) - 1):
+        for n in range(starts[line], starts[line + 1]):
+            ahead, behind = min(n + _TANGENT, starts[line + 1] - 1), max(n - _TANGENT, starts[line])
+            down, along = points[ahead, 0] - points[behind, 0], points[ahead, 1] - points[behind, 1]
+            i, j = int(points[n, 0]), math.floor(points[n, 1])
+            j = j % width if periodic and not 0 <= j < width else j
+            i, j = min(max(i, 0), height - 2), min(max(j, 0), width - 2)
+            # The degrees of arc east and north of one step down and one along.
+            cosine = math.cos(math.radians(latitude[i, j]))
+            east_down = short_way(longitude[i + 1, j] - longitude[i, j]) * cosine
+            east_along = short_way(longitude[i, j + 1] - longitude[i, j]) * cosine
+            north_down = latitude[i + 1, j] - latitude[i, j]
+            north_along = latitude[i, j + 1] - latitude[i, j]
+            east = east_down * down + east_along * along
+            north = north_down * down + north_along * along
+            determinant = east_down * north_along - east_along * north_down
+            factor = 1 / (determinant * math.hypot(east, north) * KM_PER_DEGREE)
+            found[n, 0] = -(north_along * north + east_along * east) * factor
+            found[n, 1] = (north_down * north + east_down * east) * factor
 
-    They are weighted by the step, so the front's ends and weak branches hardly count.
-    """
-    high, low, weights = np.zeros(count), np.zeros(count), np.zeros(count)
-    for path, front in enumerate(lines.fronts):
-        points = lines.points[lines.starts[path] : lines.starts[path + 1]]
-        away = km * normals(points, latitude, longitude, periodic)
-        left = values_at(field, points + away, periodic)
-        right = values_at(field, points - away, periodic)
-        for n in range(len(points)):
-            step = abs(left[n] - right[n])
-            if step > 0:
-                high[front] += step * max(left[n], right[n])
-                low[front] += step * min(left[n], right[n])
-                weights[front] += step
-    return high / weights, low / weights
+
+@kernel(error_model="numpy")
+def _interpolate(
+    values: np.ndarray,
+    answers: np.ndarray,
+    given_rows: np.ndarray,
+    given_columns: np.ndarray,
+    periodic: bool,
+    steps: np.ndarray,
+    points: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """Bilinear values in a cube, from the cells where it and ``answers`` are both finite."""
+    height, width = len(given_rows), len(given_columns)
+    for n in range(len(points)):
+        row, column = points[n, 0], points[n, 1]
+        total = seen = 0.0
+        if -1 < row < height and abs(column) < 3 * width:
+            for corner in range(4):
+                i, j = math.floor(row) + corner // 2, math.floor(column) + corner % 2
+                place = j % width if periodic and not 0 <= j < width else j
+                if 0 <= i < height and 0 <= place < width:
+                    cell = steps[n], given_rows[i], given_columns[place]
+                    if abs(values[cell]) < np.inf and abs(answers[cell]) < np.inf:
+                        weight = (1 - abs(row - i)) * (1 - abs(column - j))
+                        total, seen = total + weight * values[cell], seen + weight
+        found[n] = total / seen if seen >= 0.5 else np.nan

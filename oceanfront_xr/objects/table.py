@@ -1,7 +1,6 @@
 """``objects``: a row for each front and day."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,30 +9,24 @@ import xarray as xr
 
 from oceanfront_xr import fields
 from oceanfront_xr._core.blocks import Block, Plan, each_block
+from oceanfront_xr._core.chunks import CELLS_AT_ONCE
 from oceanfront_xr._core.metadata import history
 from oceanfront_xr._core.quantities import is_gradient, quantity_of
 from oceanfront_xr._core.result import Result, class_names, read_result
 from oceanfront_xr._core.time import find_time, table_times
-from oceanfront_xr._grid import Grid, find_grid
-from oceanfront_xr._grid.longitude import wrapped
-from oceanfront_xr._kernels.screen import as_floats
+from oceanfront_xr._grid import find_grid
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.objects import shapes
-from oceanfront_xr.objects.cells import Cells, fill_holes, find_cells
-from oceanfront_xr.objects.centre_lines import centre_lines
-from oceanfront_xr.objects.outlines import Paths, measure_zones, trace
-from oceanfront_xr.objects.sides import SIDE_KM, check_side, mean_sides
+from oceanfront_xr.objects.measuring import Columns, Measurer
+from oceanfront_xr.objects.sides import SIDE_KM, check_side
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 WARM_AND_COLD, HIGH_AND_LOW = ("warm_side", "cold_side"), ("high_side", "low_side")
-_ZONE = "area_km2", "intensity", "peak_gradient", "warm_side", "cold_side", "unobserved_edge"
-_LINE = "length_km", "orientation", "longitude", "latitude"
-MEASURES = (*_LINE[2:], "length_km", "width_km", *_ZONE[:3], "orientation", *_ZONE[3:])
-# The centre line ignores a hole of up to this many cells of the detection scale.
-_SMALL_HOLE = 12
-_LONGEST_EDGE_KM = 100
+MEASURES = (
+    *("longitude", "latitude", "length_km", "width_km", "area_km2", "intensity", "peak_gradient"),
+    *("orientation", *WARM_AND_COLD, "unobserved_edge"),
+)
 
 
 def objects(
@@ -101,9 +94,8 @@ def find_objects(
     extras = {"field": field_for(result, field), "classes": result.dataset.get("front_class")}
     extras["observed"] = result.observed
     given = {name: array for name, array in extras.items() if array is not None}
-    finder = _Finder.of(result, tuple(given), min_length, min_area, side_km)
-    blocks = each_block(finder, result.layers(*given.values()), Plan(whole=2))
-    found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    measurer = Measurer.of(result, tuple(given), min_length, min_area, float(side_km))
+    found = _measured(measurer, result.layers(*given.values()))
 
     order = np.lexsort((-found["area_km2"].round(1), found["step"]))
     found = {name: column[order] for name, column in found.items()}
@@ -126,6 +118,21 @@ def find_objects(
         "history": history(result.dataset, "objects", min_length=min_length, min_area=min_area),
     }
     return table
+
+
+def _measured(measurer: Measurer, layers: list[Any]) -> Columns:
+    def in_turn(chunk: Block) -> list[Columns]:
+        parts = Plan(cells=CELLS_AT_ONCE).parts(chunk.own, chunk.inputs[0])
+        return [group for part in parts for group in measurer(chunk._replace(own=part))]
+
+    # Threads share the fronts of a few scenes, and not the scenes, of which there may be just one.
+    chunks = each_block(in_turn, layers, Plan(whole=2, split=lambda own: [own]))
+    groups = [group for chunk in chunks for group in chunk]
+    if not groups:
+        numbers = dict.fromkeys(("step", "front_class"), np.empty(0, int))
+        geometries = dict.fromkeys(("geometry", "centre_line"), np.empty(0, object))
+        return numbers | geometries | dict.fromkeys((*MEASURES, "estimated_share"), np.empty(0))
+    return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
 
 
 def side_names(result: Result) -> tuple[str, str]:
@@ -175,139 +182,3 @@ def field_for(result: Result, field: Any) -> xr.DataArray | None:
             "in, with the same coordinates."
         ) from error
     return field
-
-
-@dataclass(frozen=True)
-class _Finder:
-    """Measures blocks of scenes, each turned to run north and east from longitude zero.
-
-    So ties fall the same way whatever the input's order and longitude convention.
-    """
-
-    grid: Grid
-    latitude: np.ndarray
-    longitude: np.ndarray
-    area: np.ndarray
-    scale: float
-    extras: tuple[str, ...]
-    min_length: float
-    min_area: float
-    side_km: float
-
-    @classmethod
-    def of(cls, result: Result, extras: tuple[str, ...], *limits: float) -> "_Finder":
-        grid = result.grid
-        latitude, longitude, area = (
-            _upright(each, grid)
-            for each in (
-                grid.latitude.astype(float),
-                wrapped(grid.longitude.astype(float)),
-                grid.metrics.area(slice(None), slice(None)),
-            )
-        )
-        scale = max(result.scale_km / grid.spacing_km, 1.0)
-        return cls(grid, latitude, longitude, area, scale, extras, *limits)
-
-    def __call__(self, block: Block) -> dict[str, np.ndarray]:
-        parts = [
-            self._scene(gradient, mask, **dict(zip(self.extras, extras, strict=True)))
-            for gradient, mask, *extras in (
-                [_upright(each, self.grid) for each in maps]
-                for maps in zip(*block.own_inputs(), strict=True)
-            )
-        ]
-        counts = [len(part[0]) for part in parts]
-        measures, too_wide = (np.concatenate([part[n] for part in parts]) for n in (0, 1))
-        rings, lines = (_joined([part[n] for part in parts], counts) for n in (2, 3))
-        found = dict(
-            zip((*_ZONE, *_LINE, "front_class", "estimated_share"), measures.T, strict=True)
-        )
-        found["front_class"] = found["front_class"].astype(int)
-        found["step"] = block.own[0].start + np.repeat(np.arange(len(parts)), counts)
-        found["width_km"] = found["area_km2"] / found["length_km"]
-        kept = (found["length_km"] >= self.min_length) & (found["area_km2"] >= self.min_area)
-        found = {name: column[kept] for name, column in found.items()}
-        if not kept.any():
-            return found | dict.fromkeys(("geometry", "centre_line"), np.empty(0, object))
-        may_fold = self.grid.metrics.cells is not None
-        found["geometry"] = shapes.polygons(_only(rings, kept), too_wide[kept], may_fold)
-        found["centre_line"] = shapes.linestrings(_only(lines, kept), too_wide[kept])
-        return found
-
-    def _scene(
-        self,
-        gradient: np.ndarray,
-        mask: np.ndarray,
-        field: np.ndarray | None = None,
-        classes: np.ndarray | None = None,
-        observed: np.ndarray | None = None,
-    ) -> tuple[Any, ...]:
-        gradient, periodic = gradient.astype(np.float32, copy=False), bool(self.grid.x.periodic)
-        cells = find_cells(gradient, mask, periodic)
-        if not cells.front_count:
-            nothing = Paths(np.empty((0, 2)), np.zeros(1, int), np.empty(0, int))
-            return np.empty((0, len(_ZONE + _LINE) + 2)), np.empty(0, bool), nothing, nothing
-        zones = measure_zones(cells, gradient, self.area)
-        main_class = np.zeros(cells.front_count) if classes is None else _main_class(cells, classes)
-        estimated = np.zeros(cells.front_count) if observed is None else _share(cells, ~observed)
-        longest_edge = max(int(_LONGEST_EDGE_KM / self.grid.x.spacing_km), 1)
-        longest_edge = longest_edge if self.grid.metrics.cells is None else 1
-        rings, holes = trace(cells, longest_edge, _SMALL_HOLE * self.scale**2)
-        lines = centre_lines(
-            fill_holes(cells, holes) if len(holes) else cells, gradient, self.scale
-        )
-        positions = (np.broadcast_to(each, mask.shape) for each in (self.latitude, self.longitude))
-        latitude, longitude = positions
-        sides = np.full((2, cells.front_count), np.nan)
-        if field is not None:
-            # Only where the method looked, which leaves out land that has values.
-            seen = np.where(np.isfinite(gradient), as_floats(field), np.nan)
-            sides[:] = mean_sides(
-                lines, cells.front_count, seen, latitude, longitude, periodic, float(self.side_km)
-            )
-        zones = np.insert(zones, [3, 3], sides.T, axis=1)
-        rings, lines = (shapes.on_earth(p, latitude, longitude, periodic) for p in (rings, lines))
-        too_wide = shapes.align(rings, lines, cells.front_count)
-        measures = np.column_stack(
-            [zones, *shapes.measure_lines(lines, cells.front_count), main_class, estimated]
-        )
-        return measures, too_wide, rings, lines
-
-
-def _upright(array: np.ndarray, grid: Grid) -> np.ndarray:
-    if grid.x.periodic and grid.metrics.cells is None and grid.x.seam % grid.x.size:
-        array = np.roll(array, -grid.x.seam, axis=1)
-    return np.require(array[:: grid.y.direction, :: grid.x.direction], requirements=["C", "W"])
-
-
-def _share(cells: Cells, marked: np.ndarray) -> np.ndarray:
-    return np.bincount(cells.fronts, marked[cells.rows, cells.columns]) / np.bincount(cells.fronts)
-
-
-def _main_class(cells: Cells, classes: np.ndarray) -> np.ndarray:
-    numbers = np.nan_to_num(classes[cells.rows, cells.columns]).astype(np.int64)
-    present, which = np.unique(np.r_[0, numbers], return_inverse=True)
-    votes = np.bincount(
-        cells.fronts * np.int64(len(present)) + which[1:],
-        numbers != 0,
-        cells.front_count * len(present),
-    )
-    return present[votes.reshape(cells.front_count, -1).argmax(axis=1)]
-
-
-def _joined(scenes: list[Paths], counts: list[int]) -> Paths:
-    """The paths of several scenes, with their fronts numbered through."""
-    lengths = np.concatenate([np.diff(paths.starts) for paths in scenes])
-    firsts = np.cumsum([0, *counts])
-    fronts = [paths.fronts + first for paths, first in zip(scenes, firsts, strict=False)]
-    points = np.concatenate([paths.points for paths in scenes])
-    return Paths(points, np.r_[0, lengths.cumsum()], np.concatenate(fronts))
-
-
-def _only(paths: Paths, kept: np.ndarray) -> Paths:
-    """The paths of the kept fronts, which are numbered anew."""
-    if kept.all():
-        return paths
-    chosen, lengths = kept[paths.fronts], np.diff(paths.starts)
-    fronts = (kept.cumsum() - 1)[paths.fronts[chosen]]
-    return Paths(paths.points[chosen.repeat(lengths)], np.r_[0, lengths[chosen].cumsum()], fronts)

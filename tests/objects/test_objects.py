@@ -11,6 +11,7 @@ from shapes import SPHERE, as_fronts, band, km_between, regular, ridge, ring, ro
 
 from oceanfront_xr import InputError
 from oceanfront_xr._grid.geometries import cut_at_antimeridian
+from oceanfront_xr.objects import cells, labelling
 
 
 def geodesic_area(shape):
@@ -147,6 +148,31 @@ def test_a_global_grid_has_no_seam(west):
     assert table.geom_type.tolist() == ["Polygon"] * 3
     assert table.total_bounds[[0, 2]] == pytest.approx([-180, 196], abs=1)
     assert table.geometry[0].area == pytest.approx(360 * 500 / 111.2, rel=0.02)
+
+
+@pytest.mark.parametrize("west", [-180, -177.5, 0])
+def test_a_front_round_the_earth_keeps_every_hole_and_reaches_the_poles(west):
+    values = np.random.default_rng(0).random((37, 72))
+    coords = {"lat": np.linspace(-90, 90, 37), "lon": west + 5.0 * np.arange(72)}
+    largest = as_fronts(xr.DataArray(values, coords), 0.35).front.objects().iloc[0]
+    labels = ndimage.label(np.tile(values > 0.35, 3), np.ones((3, 3)))[0][:, 72:144]
+    lon, lat = np.meshgrid((coords["lon"] + 180) % 360 - 180, coords["lat"])
+    assert largest.geometry.is_valid and largest.geometry.bounds == (-180, -90, 180, 90)
+    assert largest.centre_line.bounds[::2] == (-180, 180)
+    inside = shapely.intersects_xy(largest.geometry, lon, lat)
+    np.testing.assert_array_equal(
+        inside[1:-1], (labels == np.bincount(labels[labels > 0]).argmax())[1:-1]
+    )
+
+
+@pytest.mark.slow
+def test_sharing_a_scene_among_threads_changes_nothing(sst, monkeypatch):
+    fronts = sst.front.detect("threshold")
+    expected = fronts.front.objects(sst)
+    monkeypatch.setattr(labelling, "CELLS_PER_TASK", 1000)
+    monkeypatch.setattr(labelling, "_CELLS_PER_GROUP", 300)
+    monkeypatch.setattr(cells, "CELLS_IN_CACHE", 20)
+    pd.testing.assert_frame_equal(fronts.front.objects(sst), expected, check_exact=True)
 
 
 def test_a_ring_round_the_pole_on_a_polar_grid():

@@ -37,7 +37,7 @@ class _Boxes(NamedTuple):
     west: np.ndarray
     widths: np.ndarray
 
-    def runs(self, cells: np.ndarray) -> tuple[np.ndarray, ...]:
+    def runs(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The box, the first cell and the length of each run. Rows end in an empty cell."""
         edges = np.flatnonzero(cells[1:] != cells[:-1]) + 1
         edges = np.r_[0, edges] if cells[0] else edges
@@ -84,11 +84,11 @@ def footprints(rings: Paths, band: float, reach: int) -> tuple[Runs, Runs]:
 
     covered, wide = np.zeros((2, firsts[-1]), np.uint8)
     _cover(points, rings.starts, box_of, *boxes[1:], covered)
-    own = box, starts, lengths = boxes.runs(covered)
+    box, starts, lengths = boxes.runs(covered)
     rows = (starts - firsts[box]) // widths[box] + (south - lowest)[box]
     _widen(starts - columns[rows], lengths + 2 * columns[rows], widths[box], reach, wide)
     turn = round(360 / band)
-    return boxes.on_lattice(*own, turn), boxes.on_lattice(*boxes.runs(wide), turn)
+    return boxes.on_lattice(box, starts, lengths, turn), boxes.on_lattice(*boxes.runs(wide), turn)
 
 
 def along_lattice(runs: Runs) -> Runs:

@@ -13,6 +13,7 @@ from oceanfront_xr._core.time import LONGEST_STEP, MS_PER_DAY, milliseconds, usu
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.objects.sides import SIDE_KM
 from oceanfront_xr.objects.table import find_objects
+from oceanfront_xr.objects.tracking.drift import Segments
 from oceanfront_xr.objects.tracking.earlier import (
     checked_tracks,
     is_whole_record,
@@ -156,7 +157,8 @@ def track(
     if known == len(table):
         return table
 
-    memory, links, lines = memory_of(step, max_gap), [], {}
+    memory, links = memory_of(step, max_gap), []
+    lines: dict[int, Segments] = {}
     remembered: list[Sketch] = []
     recent = table.iloc[np.searchsorted(clock, clock[known] - memory) :]
     for sketches in sketches_in_turn(recent, result.grid.spacing_km, reach):

@@ -102,7 +102,7 @@ def link(
             for back, each in enumerate(scene)
         ]
         latest.append(in_rows[0])
-        rows, offered = _best_first(*map(np.concatenate, zip(*in_rows, strict=True)), firsts)
+        rows, offered = _best_first(firsts, *map(np.concatenate, zip(*in_rows, strict=True)))
         _take_in_turn(rows, offered, firsts, taken_at, first_rows[time])
 
     tracks = Tracks(firsts, _rows_before(firsts))
@@ -112,7 +112,7 @@ def link(
     names[born] = list(_new_names(born, names[:known], times, clock))
     names = names[firsts]
     split_from, merged_from = np.full((2, count), "", object)
-    splits, merges = _events(*map(np.concatenate, zip(*latest, strict=True)), tracks, clock)
+    splits, merges = _events(tracks, clock, *map(np.concatenate, zip(*latest, strict=True)))
     split_from[splits[0]] = names[splits[1]]
     for row, name in zip(merges[0].tolist(), names[merges[1]], strict=True):
         merged_from[row] = f"{merged_from[row]} {name}".strip()
@@ -121,7 +121,7 @@ def link(
 
 
 def _best_first(
-    rows: np.ndarray, earlier: np.ndarray, scores: np.ndarray, tracks: np.ndarray
+    tracks: np.ndarray, rows: np.ndarray, earlier: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of a row and a track, by the sum of their scores over the scenes."""
     _, first, pairs = np.unique(
@@ -171,7 +171,7 @@ def _new_names(
 
 
 def _events(
-    rows: np.ndarray, earlier: np.ndarray, scores: np.ndarray, tracks: Tracks, clock: np.ndarray
+    tracks: Tracks, clock: np.ndarray, rows: np.ndarray, earlier: np.ndarray, scores: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Splits, then merges, as rows and the earlier rows that they have left or taken in.
 
