@@ -18,6 +18,7 @@ from oceanfront_xr._io.store.compression import (
     QUICK,
     compress,
     compress_map,
+    decompress_into,
     decompress_part,
 )
 from oceanfront_xr._io.store.layout import BOOKKEEPING
@@ -90,7 +91,7 @@ class Array:
         if self.dtype == TEXT:
             return VLenUTF8().decode(blosc.decompress(content)).reshape(self.chunk_shape)
         chunk = np.empty(self.chunk_shape, self.dtype) if out is None else out
-        blosc.decompress(content, chunk.reshape(-1).view(np.uint8))
+        decompress_into(content, chunk.reshape(-1).view(np.uint8))
         return chunk
 
     def decode_rows(self, content: Any, rows: range) -> np.ndarray:

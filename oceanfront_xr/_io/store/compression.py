@@ -5,6 +5,7 @@ header, the start of each block, and the blocks, which are compressed apart. See
 README_CHUNK_FORMAT.rst in the source of c-blosc.
 """
 
+import math
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -12,13 +13,19 @@ from typing import Any
 import numpy as np
 from numcodecs import blosc
 
-# As zarr's metadata spell them. The second takes three times as long, and saves a third.
+from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.chunks import even_parts
+
+# As zarr's metadata spell them. The second takes three times as long, to write and to read.
 QUICK = {"cname": "lz4", "clevel": 3, "shuffle": "shuffle", "blocksize": 0}
-COMPACT = {"cname": "zstd", "clevel": 1, "shuffle": "shuffle", "blocksize": 2**17}
+COMPACT = {"cname": "zstd", "clevel": 2, "shuffle": "shuffle", "blocksize": 2**17}
 # The two versions, the flags and the size of a value; then the bytes in all, in a block, and here.
 _HEADER = struct.Struct("<4B3I")
 _UNCOMPRESSED = 2
 _SAMPLED_ROWS = 32
+# The share of the bytes that the slower codec must save.
+_WORTHWHILE = 0.2
+_BYTES_PER_TASK = 2**22
 
 
 def compress(values: np.ndarray, codec: dict[str, Any], shuffle: bool = True) -> bytes:
@@ -29,34 +36,55 @@ def compress(values: np.ndarray, codec: dict[str, Any], shuffle: bool = True) ->
 
 
 def compress_map(values: np.ndarray) -> bytes:
-    """A large map, shuffled or not, whichever makes a sample of its rows smaller.
+    """A large map, in the way that suits a sample of its rows.
 
-    A field that was packed at its source has few different values, and repeats them whole.
+    A field that was packed at its source has few different values and repeats them whole, so it is
+    best left unshuffled. A gradient is mostly noise, on which the slower codec gains little.
     """
     rows = values.reshape(-1, values.shape[-1])
     sample = rows[:: max(len(rows) // _SAMPLED_ROWS, 1)]
-    shuffle = min(True, False, key=lambda each: len(compress(sample, COMPACT, each)))
+    size, shuffle = min((len(compress(sample, COMPACT, each)), each) for each in (False, True))
+    if size > (1 - _WORTHWHILE) * len(compress(sample, QUICK)):
+        return compress(values, QUICK)
     return compress(values, COMPACT, shuffle)
+
+
+def decompress_into(frame: Any, out: np.ndarray) -> None:
+    """Fill an array of bytes with all that a frame holds, on all cores if that is much."""
+    _, _, flags, _, size, block, _ = _HEADER.unpack_from(frame)
+    if size <= _BYTES_PER_TASK or flags & _UNCOMPRESSED:
+        blosc.decompress(frame, out)
+        return
+
+    def decompress(blocks: range) -> None:
+        # The last block may be shorter than the others, and cannot make a frame alone.
+        stop = size if blocks.stop == size // block else blocks.stop * block
+        blosc.decompress(_cut(frame, blocks.start * block, stop), out[blocks.start * block : stop])
+
+    run_on_threads(decompress, even_parts(range(size // block), _BYTES_PER_TASK // block))
 
 
 def decompress_part(frame: Any, start: int, stop: int) -> np.ndarray:
     """Some of the bytes that a frame holds. Only the blocks that have them are read."""
-    frame = np.frombuffer(frame, np.uint8)
-    *kind, size, block, length = _HEADER.unpack(frame[: _HEADER.size])
-    if kind[2] & _UNCOMPRESSED:
-        return frame[_HEADER.size + start : _HEADER.size + stop].copy()
-    starts = frame[_HEADER.size :][: 4 * -(-size // block)].view("<u4").astype(np.int64)
-    # A frame needs one whole block, and the last may be shorter.
-    first, last = min(start // block, max(size // block - 1, 0)), -(-stop // block)
-    own = starts[first:last]
+    _, _, flags, _, size, block, _ = _HEADER.unpack_from(frame)
+    if flags & _UNCOMPRESSED:
+        return np.frombuffer(frame, np.uint8, stop - start, _HEADER.size + start).copy()
+    first = min(start // block, max(size // block - 1, 0)) * block
+    values = np.empty(min(math.ceil(stop / block) * block, size) - first, np.uint8)
+    blosc.decompress(_cut(frame, first, first + len(values)), values)
+    return values[start - first : stop - first]
+
+
+def _cut(frame: Any, start: int, stop: int) -> bytes:
+    """A frame of the blocks from one byte to another, of which at least one is of full length."""
+    *kind, size, block, length = _HEADER.unpack_from(frame)
+    starts = np.frombuffer(frame, "<u4", math.ceil(size / block), _HEADER.size).astype(np.int64)
+    own = starts[start // block : math.ceil(stop / block)]
     # Blocks that were compressed on threads lie in any order.
     low, high = own.min(), starts[starts > own.max()].min(initial=length)
-    offset, held = _HEADER.size + 4 * len(own), min(last * block, size) - first * block
-    header = _HEADER.pack(*kind, held, block, offset + high - low)
-    part = b"".join([header, (own - low + offset).astype("<u4").data, frame[low:high].data])
-    values = np.empty(held, np.uint8)
-    blosc.decompress(part, values)
-    return values[start - first * block : stop - first * block]
+    offset = _HEADER.size + 4 * len(own)
+    header = _HEADER.pack(*kind, stop - start, block, offset + high - low)
+    return b"".join([header, (own - low + offset).astype("<u4").data, memoryview(frame)[low:high]])
 
 
 def frames_in(content: bytes) -> Iterator[bytes]:

@@ -9,6 +9,7 @@ from oceanfront_xr._io.store.compression import (
     QUICK,
     compress,
     compress_map,
+    decompress_into,
     decompress_part,
 )
 
@@ -18,10 +19,13 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize("codec", [QUICK, COMPACT])
 @pytest.mark.parametrize("size", [3, 1000, 2**17, 2**17 + 1, 400_003])
 @pytest.mark.parametrize("levels", [50, 2**32])
-def test_any_part_of_a_frame(codec, size, levels):
+def test_any_part_of_a_frame(monkeypatch, codec, size, levels):
     """Noise is stored as it is, and the last block may be short."""
     frame = compress(RANDOM.integers(0, levels, size, np.uint32), codec)
     whole = blosc.decompress(frame)
+    monkeypatch.setattr("oceanfront_xr._io.store.compression._BYTES_PER_TASK", 2**18)
+    decompress_into(frame, out := np.zeros(len(whole), np.uint8))
+    assert out.tobytes() == whole
     ends = [(0, len(whole)), (len(whole) - 1, len(whole)), (0, 1)]
     for start, stop in ends + [sorted(RANDOM.choice(len(whole), 2, False)) for _ in range(5)]:
         assert decompress_part(frame, start, stop).tobytes() == whole[start:stop]
@@ -38,9 +42,8 @@ def test_blocks_may_lie_in_any_order():
         assert decompress_part(swapped, start, stop).tobytes() == whole[start:stop]
 
 
-@pytest.mark.parametrize("is_packed", [True, False])
-def test_a_map_is_shuffled_only_if_that_makes_it_smaller(is_packed):
+def test_the_slower_codec_is_used_only_where_it_pays():
     sst = 290 + RANDOM.normal(0, 0.03, (64, 2000)).cumsum(axis=1)
-    sst = (sst.round(2) if is_packed else sst).astype(np.float32)
-    sizes = [len(compress(sst, COMPACT, shuffle)) for shuffle in (False, True)]
-    assert len(compress_map(sst)) == min(sizes) == sizes[not is_packed]
+    packed, noise = sst.round(2).astype(np.float32), RANDOM.random(sst.shape, np.float32)
+    assert len(compress_map(packed)) < 0.7 * len(compress(packed, QUICK))
+    assert compress_map(noise) == compress(noise, QUICK)
