@@ -8,9 +8,10 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from oceanfront_xr import dashboard, open_store, operations
+from oceanfront_xr import dashboard, operations
 from oceanfront_xr._core.units import plain_units
 from oceanfront_xr._io.atomic import check_outside_stores, replacing
+from oceanfront_xr._io.store.reading import open_store
 from oceanfront_xr._io.writing import write_dataset
 from oceanfront_xr.detectors import nowcast
 from oceanfront_xr.plotting import plot, save_figure

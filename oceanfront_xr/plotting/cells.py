@@ -112,7 +112,7 @@ def contours(inside: np.ndarray) -> list[np.ndarray]:
     values = inside.astype(float).repeat(finer, axis=0).repeat(finer, axis=1)
     # In chunks, because a path of a million points is more than matplotlib can draw.
     options: dict[str, Any] = {"line_type": "ChunkCombinedNan", "chunk_size": 256}
-    (chunks,) = contourpy.contour_generator(z=values, **options).lines(0.5)
+    chunks: Any = contourpy.contour_generator(z=values, **options).lines(0.5)[0]
     return [(np.asarray(chunk) + 0.5) / finer - 0.5 for chunk in chunks if chunk is not None]
 
 

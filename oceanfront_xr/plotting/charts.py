@@ -37,7 +37,7 @@ def plot_series(series: xr.DataArray, ax: Axes | None) -> Figure:
     order = np.argsort(dates.values)
     series, time = series.isel({dim: order}).transpose(..., dim), time_axis(dates)[order]
 
-    if "provisional" in series.coords:
+    if _holds_labels(series):
         height = 1.4 + 0.4 * series[..., 0].size
         ax = ax or stacked_axes(1, height)[0]
         _draw_labels(ax, series, time)
@@ -45,6 +45,11 @@ def plot_series(series: xr.DataArray, ax: Axes | None) -> Figure:
         ax = _draw_panels(ax, series, time)
     format_dates(ax, time)
     return cast(Figure, ax.figure)
+
+
+def _holds_labels(series: xr.DataArray) -> bool:
+    is_described = series.attrs.get("flag_meanings") == "weakening unresolved strengthening"
+    return is_described or series.name in ("trend", "trend_label")
 
 
 def _draw_panels(ax: Axes | None, series: xr.DataArray, time: np.ndarray) -> Axes:
@@ -82,7 +87,7 @@ def _draw_labels(ax: Axes, labels: xr.DataArray, time: np.ndarray) -> None:
     width = np.diff(time).min() if len(time) > 1 else 1
     for row, line in enumerate(rows):
         for value, (meaning, colour) in _LABELS.items():
-            chosen = (line.values == value) & ~line["no_data"].values
+            chosen = (line.values == value) & ~np.asarray(line.coords.get("no_data", False), bool)
             spans = [(start - width / 2, width) for start in time[chosen]]
             ax.broken_barh(
                 spans, (row - 0.4, 0.8), color=colour, linewidth=0, label=None if row else meaning

@@ -93,8 +93,6 @@ def plot(
                 data = next(iter(data.values()))
         if isinstance(data, xr.Dataset) or spans_map(data):
             return plot_map(layers_of(data), time, ax, colours, under, objects)
-        if data.name == "trend_grade":
-            data = data.drop_vars("provisional")
         return plot_series(data, _one(ax))
 
 

@@ -74,7 +74,8 @@ def _name_tracks(on_map: MapAxes, table: pd.DataFrame) -> None:
             taken.append(inches[is_free.argmax()])
             box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
             style: dict[str, Any] = {"ha": "center", "va": "center", "bbox": box, "zorder": 5}
-            on_map.ax.text(*line[is_free.argmax()], name, fontsize="x-small", **style)
+            x, y = line[is_free.argmax()]
+            on_map.ax.text(x, y, name, fontsize="x-small", **style)
 
 
 def _check(table: Any) -> None:
@@ -94,8 +95,8 @@ def _plot_tracks(table: pd.DataFrame, ax: Axes | None) -> Figure:
     steps = time_axis(dates)
     table, below = table[table["track_id"].isin(greatest)].sort_values("time"), None
     if ax is None:
-        points = shapely.get_coordinates(np.asarray(table["centre_line"]))
-        height = min(6.6 * frame_of_points(*points.T, None).tallness, 5.5)
+        longitude, latitude = shapely.get_coordinates(np.asarray(table["centre_line"])).T
+        height = min(6.6 * frame_of_points(longitude, latitude, None).tallness, 5.5)
         figure = plt.figure(figsize=(7.6, height + 3.5), layout="constrained")
         ax, below = figure.subplots(2, height_ratios=(height, 1.8))
     on_map = map_of_shapes(table["centre_line"], ax)

@@ -50,6 +50,8 @@ def layers_of(data: xr.DataArray | xr.Dataset) -> Layers:
     if not (isinstance(data, xr.DataArray) and data.name in _RESULTS):
         return _of_field(data)
     title = capitalised(str(data.attrs.get("long_name", data.name)))
+    if data.name == "observed_days":
+        data = data.where(data > 0).assign_attrs(data.attrs)
     maps = as_maps(data).assign_attrs(data.attrs)
     if "unobserved_nearer" not in maps.coords:
         return Layers(maps, data.name, title)

@@ -111,14 +111,15 @@ class Polar(Projection):
         return _finite(*self._project(longitude, latitude))
 
     def inverse(self, x: np.ndarray, y: np.ndarray) -> Pair:
-        return _finite(*self._project(*np.broadcast_arrays(x, y), inverse=True))
+        x, y = np.broadcast_arrays(x, y)
+        return _finite(*self._project(x, y, inverse=True))
 
     def dress(self, ax: Axes, bounds: Bounds, inches: tuple[float, float]) -> None:
         ax.set(aspect=1, xticks=[], yticks=[])
         left, right, bottom, top = bounds
         reach = min(max(-left, right), max(-bottom, top))
         edge = abs(self.inverse(np.array([reach]), np.zeros(1))[1].item())
-        circles = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(edge - 5, 90)
+        circles = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(edge - 5, 90))
         circles, meridians = self.sign * circles[circles < 90], np.arange(0.0, 360, 45)
         around, along = np.linspace(0, 360, 181), self.sign * np.linspace(0, abs(circles[-1]), 30)
         lines = [np.column_stack(np.broadcast_arrays(around, each)) for each in circles]
@@ -170,12 +171,12 @@ def _finite(x: np.ndarray, y: np.ndarray) -> Pair:
     return np.where(known, x, np.nan), np.where(known, y, np.nan)
 
 
-def _east(longitude: float, position: int | None = None) -> str:
+def _east(longitude: float, position: float = 0) -> str:
     longitude = round(wrapped(longitude), 6)
     side = "" if math.isclose(abs(longitude) % 180, 0) else "E" if longitude > 0 else "W"
     return f"{abs(longitude):g}°{side}"
 
 
-def _north(latitude: float, position: int | None = None) -> str:
+def _north(latitude: float, position: float = 0) -> str:
     latitude = round(latitude, 6)
     return f"{abs(latitude):g}°{'' if not latitude else 'N' if latitude > 0 else 'S'}"

@@ -47,8 +47,9 @@ def test_detect_writes_what_python_gives(sst, name):
 @pytest.mark.slow
 def test_detect_draws_a_map(sst):
     oceanfront("detect", "sst.nc", "-o", "map.png", "--time", "2020-01-02")
-    red, green, _ = matplotlib.image.imread("map.png")[..., :3].T
-    assert ((red > 0.9) & (green < 0.4)).sum() > 500
+    picture = matplotlib.image.imread("map.png")[..., :3]
+    middle = picture[100:-150, 100:-200]
+    assert (middle.max(axis=-1) < 0.15).sum() > 500  # The outlines.
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from manual import run_python
 from matplotlib.colors import LogNorm
 from seas import sea, turbulence, zonal_front
 
-from oceanfront_xr import InputError, open_dataset
+from oceanfront_xr import InputError, open_dataset, open_store
 from oceanfront_xr._core.units import plain_units
+from oceanfront_xr.operations.example import example_store
 from oceanfront_xr.plotting import plot
 from oceanfront_xr.plotting.colours import colour_scale
 
@@ -130,6 +131,17 @@ def test_estimated_cells_are_hatched_and_each_lead_has_a_panel(fronts):
     figure = chance.front.plot()
     assert [ax.get_title() for ax in figure.axes[:2]] == ["1 day ahead", "2 days ahead"]
     assert figure.get_suptitle().endswith("issued 2020-01-01")
+
+
+@pytest.mark.slow
+def test_a_store_s_series_and_labels_are_drawn_as_such():
+    store = open_store(example_store()).isel(region=0)
+    (line,) = store.intensity.front.plot().axes[0].lines
+    np.testing.assert_array_equal(line.get_ydata(), store.intensity)
+    strips = store.trend_label.front.plot().axes[0].collections
+    assert [len(each.get_paths()) for each in strips] == [
+        (store.trend_label == n).sum() for n in (1, 0, -1)
+    ]
 
 
 def test_association_shows_each_effect_within_its_interval():
