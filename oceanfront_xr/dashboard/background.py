@@ -25,7 +25,7 @@ class Background:
     session there is no page to hold up, and it is done at once.
     """
 
-    def __init__(self, failed: Callable[[str], None], patience: int = 0) -> None:
+    def __init__(self, failed: Callable[[str], object], patience: int = 0) -> None:
         self._failed, self._patience = failed, patience
         self._wanted: _Request | None = None
         self._busy = False

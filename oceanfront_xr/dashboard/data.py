@@ -199,13 +199,12 @@ class StoredRecord(FrontRecord):
             return rows[rows["time"].between(first, last)]
         # A track's name begins with its first date.
         born = pd.to_datetime(track[:8], format="%Y%m%d", errors="coerce")
-        first = max(
-            first, born if pd.notna(born) else last, last - pd.Timedelta(days=self._most_days)
-        )
+        earliest = self.times[max(self.row_of(last.date()) - self._most_days, 0)]
+        first = min(max(first, earliest, born if pd.notna(born) else last), last)
         if "#" in track:
-            rows = self.fronts(self.row_of(min(first, last).date()))
+            rows = self.fronts(self.row_of(first.date()))
             return rows[rows["track_id"] == track]
-        return self._tracks(min(first, last), last, track)
+        return self._tracks(first, last, track)
 
     def _tracks(self, first: Any, last: Any, track: str = "") -> pd.DataFrame:
         state = self._snapshot.manifest.tracks

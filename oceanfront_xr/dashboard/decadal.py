@@ -65,13 +65,13 @@ def decadal_html(result: xr.Dataset) -> str:
 
 def decadal_charts(result: xr.Dataset, height: int = 190) -> list[Any]:
     """A chart for each quantity that was judged, on one time axis."""
-    plots = [decadal_chart(each, height) for each in quantities(result) if each["slope"].notnull()]
+    plots = [_chart(each, height) for each in quantities(result) if each["slope"].notnull()]
     for plot in plots[1:]:
         plot.update(x_range=plots[0].x_range, toolbar_location=None)
     return plots
 
 
-def decadal_chart(result: xr.Dataset, height: int = 270) -> Any:
+def _chart(result: xr.Dataset, height: int) -> Any:
     """Monthly values without their seasons, and the slope within its interval."""
     table = result[["deseasonalised", "smoothed"]].reset_coords(drop=True).to_dataframe()
     table = table.reset_index()

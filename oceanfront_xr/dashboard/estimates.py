@@ -1,5 +1,6 @@
 """A day's nowcast and outlook, for as much of a store's map as can be estimated in good time."""
 
+import importlib
 import threading
 from functools import cached_property
 from typing import Any
@@ -27,6 +28,12 @@ _ONE_AT_A_TIME = threading.Lock()
 def can_estimate(record: FrontRecord) -> bool:
     """Whether the record holds a field, a day at a time."""
     return bool(record.field) and len(record) > 1 and usual_step(as_days(record.times.values)) == 1
+
+
+def load_network(record: FrontRecord) -> None:
+    """For a record with clouds, import torch now: on a thread, that would hold up every page."""
+    if can_estimate(record) and (record.data["observed_share"] < 0.99).any():
+        importlib.import_module("oceanfront_xr.detectors.nowcasting.tiles")
 
 
 @keeps_recent(3)

@@ -16,13 +16,8 @@ from oceanfront_xr.operations.folders import without_folders
 _SPARK_STEPS = 30
 
 
-def units_text(units: str) -> str:
-    """Units as people write them."""
-    return plain_units(units)
-
-
 def with_units(name: str, units: str) -> str:
-    units = units_text(units)
+    units = plain_units(units)
     return f"{name} [{units}]" if units else name
 
 
@@ -94,7 +89,7 @@ TEMPLATES = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     auto_reload=False,
 )
-TEMPLATES.filters.update(units=units_text, number=number, counted=counted, spans=spans)
+TEMPLATES.filters.update(units=plain_units, number=number, counted=counted, spans=spans)
 TEMPLATES.filters.update(without_folders=without_folders)
 TEMPLATES.globals.update(sparkline=sparkline, gauge=gauge)
 

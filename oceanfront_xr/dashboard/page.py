@@ -6,9 +6,10 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import panel as pn
-from bokeh import events, models
+from bokeh import events
 
 from oceanfront_xr.dashboard import widgets
+from oceanfront_xr.dashboard.bokeh_style import models
 from oceanfront_xr.dashboard.data import StoredRecord, WatchedStore, named_stores
 from oceanfront_xr.dashboard.map.day_map import DayMap
 from oceanfront_xr.dashboard.markup import asset, html
@@ -37,6 +38,7 @@ def monitor(*stores: str | PathLike[str] | WatchedStore) -> pn.Template:
     if (document := pn.state.curdoc) and document.session_context:
         pn.state.onload(page.watch)
         document.js_on_event(events.ConnectionLost, models.CustomJS(code="connectionLost()"))
+        document.js_on_event(events.DocumentReady, models.CustomJS(code="showAddress()"))
         document.config.update(reconnect_session=False, notify_connection_status=False)
     template = pn.Template(asset("page.html"))
     template.add_panel("main", page.layout)
@@ -62,8 +64,8 @@ class Page:
         self.feed = widgets.text(sizing_mode=None, styles={"max-width": "100%"})
         self.problem = widgets.text(visible=False)
         self.body = widgets.row(gap=18, align="start")
-        self.address = pn.widgets.TextInput(visible=False)
-        self.address.jscallback(value="history.replaceState(null, '', cb_obj.value)")
+        self.address = models.TextInput(name="address", visible=False)
+        self.address.js_on_change("value", models.CustomJS(code="showAddress()"))
         self.links = widgets.text(sizing_mode=None)
         # Where page.html puts what a click on a link or a row asks for.
         request = models.TextInput(name="request", visible=False)
@@ -81,7 +83,7 @@ class Page:
         tabs = widgets.choice(view, "tab", {name.capitalize(): name for name in TABS})
         rule = {"border-bottom": "1px solid #d8dfe5", "padding-bottom": "8px"}
         header = widgets.row(self.title, switch, self.feed, tabs, self.links, styles=rule)
-        unseen = self.address, pn.pane.Bokeh(request, visible=False)
+        unseen = (pn.pane.Bokeh(each, visible=False) for each in (self.address, request))
         self.layout = widgets.column(header, self.problem, self.body, *unseen)
         view.param.watch(lambda *changes: self.show(), list(view.param.values().keys() - {"name"}))
         self.show()

@@ -19,6 +19,7 @@ from tornado.websocket import WebSocketClosedError
 
 from oceanfront_xr.dashboard import widgets
 from oceanfront_xr.dashboard.data import WatchedStore
+from oceanfront_xr.dashboard.estimates import load_network
 from oceanfront_xr.dashboard.markup import html
 from oceanfront_xr.dashboard.page import Page, monitor
 from oceanfront_xr.dashboard.view_state import View
@@ -62,8 +63,8 @@ def serve(
     opened = [WatchedStore(path) for path in stores]
     for store in opened:
         # A mistyped path is refused now, and the first visitor waits for nothing to be loaded.
-        store.record()
-        _rehearse(store)
+        load_network(store.record())
+        Page([store], View()).layout.get_root()
     try:
         with socket.create_server((address, port)) as probe:
             port = probe.getsockname()[1]
@@ -120,11 +121,6 @@ def panel_app(arguments: Sequence[str]) -> Any:
 
 
 _shared_store = cache(WatchedStore)
-
-
-def _rehearse(store: WatchedStore) -> None:
-    """Build a page that nobody sees. On a cloudy day, that loads the nowcast's network too."""
-    Page([store], View()).layout.get_root()
 
 
 def _passwords(path: Path) -> dict[str, str]:

@@ -61,9 +61,9 @@ class View(param.Parameterized):
         values = self.param.values() | changes
         values["date"] = values["date"] or "newest"
         chosen = {
-            name: _text(value)
-            for name, value in values.items()
-            if name != "name" and value != self.param[name].default
+            name: _text(values[name])
+            for name in self.param
+            if name != "name" and values[name] != self.param[name].default
         }
         return "?" + urlencode(chosen, safe=",")
 

@@ -38,9 +38,9 @@ def stores(browser, tmp_path_factory):
     pacific = SEA[:2, ::-1].assign_coords(lon=SEA.lon + 176)
     cloudy = SEA[:6].copy()
     cloudy[4, 60:100] = cloudy[5] = np.nan
-    # From 0.03 to 3 mg/m3, with a small bloom of 60.
+    # From 0.03 to 3 mg/m3, with a small bloom beyond that.
     bloom = 0.03 * 100 ** ((SEA[:1] - SEA[0].min()) / (SEA[0].max() - SEA[0].min()))
-    bloom[0, 100:104, 130:134] = 60
+    bloom[0, 100:104, 130:134] *= 20
     bloom = bloom.rename("chlor_a").drop_attrs(deep=False).assign_attrs(units="mg m^-3")
     bare = {"regions": None, "transects": None, "method": "threshold"}
     found = {
@@ -326,7 +326,7 @@ def test_a_tap_stays_and_clouds_get_a_marked_estimate_and_an_outlook(tab, stores
     page.wait_for_url(re.compile("point="))
     lon, lat = map(float, re.search(r"point=([\d.]+),([\d.]+)", page.url).groups())
     assert (lon, lat) == pytest.approx((2.4, 30.025), abs=0.05)
-    here = {"lon": lon, "lat": lat, "method": "nearest"}
+    here = {"lon": lon + 1e-6, "lat": lat + 1e-6, "method": "nearest"}
     shows(page, ".readout", re.compile(r"30°0\d.\d.N 2°2\d.\d.E"))
     shows(page, ".readout", f"SST {store.sst[3].sel(**here).item():.1f} °C")
     shows(page, ".readout", f"Gradient {store.gradient[3].sel(**here).item():#.3g} K per 100 km")

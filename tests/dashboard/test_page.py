@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 import pytest
 import shapely
 from monitored import MARKUP, SEA, feed, plots
+from panel.pane import HTML
 
 from oceanfront_xr import operations
 from oceanfront_xr._grid.boxes import Box
@@ -62,6 +63,14 @@ def test_a_front_that_is_short_on_the_map_gets_a_ring(store):
     shown.look(Box(-180, -90, 180, 90))
     shown.show_front([line])
     assert ring.data == {"x": [2], "y": [30]}
+
+
+@pytest.mark.slow
+def test_a_front_is_seen_on_a_day_outside_the_dates_zoomed_to(store):
+    window = datetime.date(2020, 1, 1), datetime.date(2020, 1, 2)
+    page = Page([store], View(tab="history", track="20200101-1", window=window))
+    (words,) = (each.object for each in page.layout.select(HTML) if "followed" in each.object)
+    assert "On 4 Jan 2020" in words
 
 
 def test_a_position_reads_as_on_a_chart_plotter():

@@ -50,8 +50,8 @@ class DayMap:
         self._last_estimate: tuple[Any, Estimate] | None = None
         self._path_lines: list[Any] = []
 
-        self.caption = widgets.text(styles={"flex": "1 1 230px"})
-        self.readout, self.key = widgets.text(), widgets.text(styles={"flex": "1 1 200px"})
+        self.caption = widgets.text(styles={"flex": "1 1 280px"})
+        self.readout, self.key = widgets.text(), widgets.text(styles={"flex": "1 1 280px"})
         self.estimates = widgets.choice(view, "estimate", ESTIMATES)
         layers = {record.title_of(record.field): "field", "Gradient": "gradient"}
         switches = [widgets.choice(view, "layer", layers)] if record.field else []
@@ -123,10 +123,9 @@ class DayMap:
         record, row, raster, kind = self.record, self.row, self.map.raster, self.view.estimate
         if kind == "now" and self.map.clouds.mean() < _LEAST_CLOUD:
             return
-        what = "the nowcast" if kind == "now" else "the outlook"
         is_small = record.grid.y.size * record.grid.x.size <= MOST_PIXELS
         if not is_small and raster.stride > 1:
-            self._note = f"zoom in for {what}"
+            self._note = "zoom in for an estimate"
             return
 
         part = None if is_small else raster.box
@@ -148,7 +147,7 @@ class DayMap:
         if self._last_estimate and self._last_estimate[0] == key:
             # After a drag or a change of layer, it is at hand.
             return draw(self._last_estimate[1])
-        self._note = f"working out {what}…"
+        self._note = "estimating…"
         self._estimating.ask(key, compute, draw)
 
     def _lines_of_track(self) -> list[Any]:
@@ -193,6 +192,8 @@ class DayMap:
         if self._estimate and not lead and self._filled:
             more.append(("hatched", "estimate under cloud, from the last 8 days"))
             more += [("dotted", "estimated front")] if view.fronts != "off" else []
+        if lead:
+            more.append(("", f"Lines are those of {self.record.date_of(self.row)}."))
         if view.track or view.path:
             more += [("selected", "selected"), ("trail", f"its {EARLIER_LINES} earlier lines")]
         self.caption.object, self.key.object = self._caption(self._note), self.map.key(*more)

@@ -8,6 +8,7 @@ import panel as pn
 import xarray as xr
 from bokeh import events
 
+from oceanfront_xr._core.units import plain_units
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr.dashboard import widgets
@@ -15,7 +16,7 @@ from oceanfront_xr.dashboard.bokeh_style import figure, models, style_axes
 from oceanfront_xr.dashboard.map.colour_bar import along, colour_bar, palette, steady_scale
 from oceanfront_xr.dashboard.map.gaps import LOOKS, Gap
 from oceanfront_xr.dashboard.map.raster import MOST_PIXELS, Raster
-from oceanfront_xr.dashboard.markup import units_text, with_units
+from oceanfront_xr.dashboard.markup import with_units
 from oceanfront_xr.plotting.colours import ColourScale
 
 # Keeps kilometres square at any size of window, and the wanted box in view.
@@ -60,6 +61,7 @@ class FieldMap:
     def __init__(self, grid: Grid, most: int = MOST_PIXELS) -> None:
         self.grid, self._most = grid, most
         self.extent = self.view = Box.around(grid)
+        self._shape = min(max(self.extent.aspect * 0.92, 0.75), 2)
         self.raster = Raster(grid, None, most)
         self.bar = widgets.text()
         self._wanted = models.ColumnDataSource({"box": list(self.extent)})
@@ -141,9 +143,8 @@ class FieldMap:
 
     def fit(self, tallest: str) -> Any:
         """The plot, in a frame that has the map's shape as far as the screen allows."""
-        shape = f"{min(max(self.extent.aspect * 0.92, 0.75), 2):.2f}"
-        styles = {"aspect-ratio": shape, "width": "100%", "height": "auto", "flex": "none"}
-        styles |= {"max-height": f"max({tallest}, 300px)", "min-height": "260px"}
+        styles = {"aspect-ratio": f"{self._shape:.2f}", "width": "100%", "height": "auto"}
+        styles |= {"max-height": f"max({tallest}, 300px)", "min-height": "260px", "flex": "none"}
         # Else the least height would set a least width too.
         styles |= {"min-width": "0", "max-width": "100%"}
         self.plot.update(sizing_mode="stretch_width", height=None, styles=styles)
@@ -159,9 +160,16 @@ class FieldMap:
             # The count makes a return to the same box a change.
             self._moves += 1
             self._wanted.data = {"box": list(self.view), "moves": [self._moves] * 4}
-        raster = Raster(self.grid, self.view, self._most)
+        is_framed = move and self.view != self.extent
+        raster = Raster(self.grid, self._framed() if is_framed else self.view, self._most)
         if raster.box != self.raster.box:
             self.raster = raster
+
+    def _framed(self) -> Box:
+        """The view, and what a frame of another shape shows beside it."""
+        view, stretch = self.view, self._shape / self.view.aspect
+        x, y = view.width * max(stretch - 1, 0) / 2, view.height * max(1 / stretch - 1, 0) / 2
+        return Box(view.west - x, view.south - y, view.east + x, view.north + y)
 
     def on_move(self, moved: Callable[[Box | None], None]) -> None:
         """Follow each drag and zoom, and report its box, or None for the whole map."""
@@ -187,7 +195,12 @@ class FieldMap:
         places, units = along(scale, pixels), str(like.attrs.get("units", ""))
         if scale.cmap != self.colours.name:
             self.colours.update(palette=palette(scale.cmap), name=scale.cmap)
-        self._format.tags = [units_text(units), float(scale.vmin), float(scale.vmax), scale.spacing]
+        self._format.tags = [
+            plain_units(units),
+            float(scale.vmin),
+            float(scale.vmax),
+            scale.spacing,
+        ]
         self.bar.object = colour_bar(scale, with_units(title, units), self.in_view(places))
         self.image.data = self.placed(places)
 

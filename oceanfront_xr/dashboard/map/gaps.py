@@ -20,7 +20,7 @@ _ICE_LATITUDE, _ICE_WATER = 35, 4.0
 _POLAR = 50
 # A product has no clouds if at least this much of its sea is warm, and hardly any of that a gap.
 _LEAST_WARM, _MOST_GAPS = 0.2, 0.002
-_SAMPLE = 40_000
+_SAMPLE, _SHORE_PIXELS = 40_000, 2
 
 
 class Gap(IntEnum):
@@ -76,12 +76,15 @@ def _fixed(record: FrontRecord, raster: Raster) -> _Fixed:
     take = raster.nearest.take
     never_seen, polar = take(record.land, False), (np.abs(raster.y) > _ICE_LATITUDE)[:, None]
     polar_sea = polar & ~take(is_land(record.grid), True)
+    # Coasts differ from mask to mask, so a thin strip that is never seen is land.
+    unseen = polar_sea & never_seen
+    wide = ndimage.binary_erosion(unseen, iterations=_SHORE_PIXELS)
+    polar_sea &= ~unseen | ndimage.binary_propagation(wide, mask=unseen)
     stated = np.zeros_like(never_seen)
     if FILE_MASK in record.data.coords:
         cells = record.grid.arrange(record.data[FILE_MASK].variable).values
-        # The mask says "land or ice": what is never seen and lies far from the poles is a shore.
-        stated = take(cells, 0) == Stated.LAND_OR_ICE
-        stated &= ~never_seen | (np.abs(raster.y) > 66)[:, None]
+        # It says "land or ice", and land is never seen.
+        stated = (take(cells, 0) == Stated.LAND_OR_ICE) & ~never_seen
     return _Fixed(never_seen, polar_sea, stated)
 
 

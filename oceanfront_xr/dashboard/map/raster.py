@@ -33,7 +33,10 @@ class Raster:
         if last.prod() > most and view and (part := view.grown(0.25).within(whole)):
             first = np.floor((part[:2] - corner) / cell)
             last = np.minimum(np.ceil((part[2:] - corner) / cell), last)
-        step = math.ceil(math.sqrt((last - first).prod() / most))
+        cells = (last - first).prod()
+        # A whole map that must be sampled anyway needs no more pixels than a screen gives it.
+        most = most // 2 if cells > most and not first.any() else most
+        step = math.ceil(math.sqrt(cells / most))
         self.stride = math.ceil(step / _CURVED_DETAIL) if curved else step
         self.box = Box(*(corner + first * cell).tolist(), *(corner + last * cell).tolist())
         columns, rows = np.ceil((last - first) / step).astype(int)

@@ -40,7 +40,7 @@ def readout(
         (value,), like = record.for_display(name, raw)
         if np.isfinite(value):
             values.append((record.title_of(name), float(value), like.attrs.get("units", "")))
-    front = _front_at(shown, row, point)
+    front = None if lead else _front_at(shown, row, point)
     return html("map.readout", record, position_text(*point), values, about, front)
 
 

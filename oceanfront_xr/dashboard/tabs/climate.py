@@ -80,6 +80,7 @@ class Seasons:
         self._counting.ask((record, step), lambda: record.frequency(step), draw)
 
     def _draw(self, record: FrontRecord, frequency: xr.DataArray) -> None:
+        assert record.land is not None
         top = 10 * max(math.ceil(10 * np.quantile(frequency.fillna(0).values, 0.997)), 1)
         days = {
             name: int(each.max()) for name, each in frequency["observed_days"].groupby("season")

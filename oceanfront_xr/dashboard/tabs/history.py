@@ -22,13 +22,13 @@ _MOST_TRANSECTS = 6
 _LEAST_ZOOM = pd.Timedelta(days=3)
 
 
-def series_charts(record: FrontRecord, table: pd.DataFrame, transects: bool = True) -> list[Any]:
+def _series_charts(record: FrontRecord, table: pd.DataFrame) -> list[Any]:
     """Intensity, front area and the transects' positions, over the table's dates."""
     plots = [
         charts.intensity_chart(table, record.data["intensity"].attrs["units"]),
         charts.line_chart(table["front_area"], "Front area [km²]", "area"),
     ]
-    if transects and "position" in record.data:
+    if "position" in record.data:
         positions = record.data["position"].to_pandas().loc[table.index[0] : table.index[-1]]
         for name in positions.columns[:_MOST_TRANSECTS]:
             plots.append(charts.line_chart(positions[name], f"Position on {name} [km]", "position"))
@@ -44,8 +44,8 @@ class History:
         self.words = widgets.text(visible=False)
         self._span: tuple[Any, pd.Timestamp, pd.Timestamp] | None = None
         self._markers: list[Any] = []
-        # The followed front's name and rows, once they are read.
-        self._front: tuple[str, pd.DataFrame] | None = None
+        # The followed front's record and name, and its rows, once they are read.
+        self._front: tuple[Any, pd.DataFrame] | None = None
         draw = pn.widgets.Button(label="Draw a box", **CONTROL)
         self.hint = widgets.text(html("message", "Drag a box on the map."), visible=False)
 
@@ -72,7 +72,7 @@ class History:
             self.slot.fill(
                 (record, track, path, first, last),
                 lambda: record.followed(track, path, first, last),
-                lambda rows: self._draw_front(path or track, rows, first, last),
+                lambda rows: self._draw_front((record, track, path), rows, first, last),
             )
         else:
             self.slot.fill(
@@ -118,11 +118,11 @@ class History:
         if is_unseen:
             return [widgets.text("".join(notes) + html("history.zoom", self.view))]
         notes += [charts.series_key(table), html("history.zoom", self.view)]
-        plots = series_charts(self.record, table)
+        plots = _series_charts(self.record, table)
         return [widgets.text("".join(notes)), *self._linked(plots, first, last)]
 
-    def _draw_front(self, name: str, rows: pd.DataFrame, first: Any, last: Any) -> list[Any]:
-        self._front, self._markers = (name, rows), []
+    def _draw_front(self, front: Any, rows: pd.DataFrame, first: Any, last: Any) -> list[Any]:
+        self._front, self._markers = (front, rows), []
         plots = front_charts(self.record, rows) if len(rows) > 1 else []
         if plots and not self.view.window:
             # A young front would fill a sliver of the span.
@@ -143,10 +143,10 @@ class History:
     def _mark_day(self) -> None:
         for marker in self._markers:
             marker.location = self._day
-        name = self.view.path or self.view.track
-        is_read = self._front is not None and self._front[0] == name
-        words = front_words(self.record, *self._front, self._day) if self._front and is_read else ""
-        self.words.param.update(object=words, visible=is_read)
+        words, key = "", (self.record, self.view.track, self.view.path)
+        if self._front and self._front[0] == key:
+            words = front_words(*key, self._front[1], self._day)
+        self.words.param.update(object=words, visible=bool(words))
 
     def _tapped(self, event: Any) -> None:
         self.view.date = self.record.date_to_view(self.record.nearest(event.x))

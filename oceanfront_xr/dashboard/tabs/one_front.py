@@ -1,11 +1,12 @@
 """One front over time: a track or a named path, as charts and as words."""
 
+import math
 from typing import Any
 
 import pandas as pd
 
 from oceanfront_xr.dashboard import charts
-from oceanfront_xr.dashboard.data import FrontRecord
+from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord
 from oceanfront_xr.dashboard.markup import html, with_units
 
 _COMPASS = "north", "northeast", "east", "southeast", "south", "southwest", "west", "northwest"
@@ -28,11 +29,16 @@ def front_charts(record: FrontRecord, rows: pd.DataFrame) -> list[Any]:
     ]
 
 
-def front_words(record: FrontRecord, name: str, rows: pd.DataFrame, day: pd.Timestamp) -> str:
-    """What the front did on a day, or when else it was seen."""
-    rows = rows[rows["centre_line"].notna()] if len(rows) else rows
-    on_day = rows[rows["time"] == day]
+def front_words(
+    record: StoredRecord, track: str, path: str, charted: pd.DataFrame, day: pd.Timestamp
+) -> str:
+    """What the front did on a day, or else on which of the charted days it was seen."""
+
+    def seen(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows[rows["centre_line"].notna()] if len(rows) else rows
+
+    on_day = seen(record.followed(track, path, day, day))
     front = dict(on_day.iloc[0]) if len(on_day) else None
-    if front and pd.notna(bearing := front.get("drift_direction")):
+    if front and math.isfinite(bearing := front.get("drift_direction", math.nan)):
         front["towards"] = _COMPASS[round(bearing / 45) % 8]
-    return html("history.front", record, name, front, day, list(rows["time"]))
+    return html("history.front", record, path or track, front, day, list(seen(charted)["time"]))
