@@ -1,7 +1,7 @@
 """How often the alert rules fire: python benchmarks/alerts.py [episodes|clouds] [DATA]
 
-The limit of weekly_change was chosen on Tasmania and the Gulf Stream. The other two seas, and the
-clouds over Tasmania, steered nothing.
+The limit of weekly_change was chosen on Tasmania and the Gulf Stream; the other two seas steered
+nothing. Its guard against clouds was designed on the Gulf Stream and on Tasmania from 2007 on.
 """
 
 import argparse
@@ -45,7 +45,8 @@ def stored(file, box, folder, **alerts):
     metadata = {"regions": regions, "tracks": False, "alerts": alerts}
     entry = {"driver": "netcdf", "args": {"urlpath": str(file)}, "metadata": metadata}
     (folder / "catalog.yaml").write_text(yaml.safe_dump({"sources": {"sea": entry}}))
-    assert run(folder / "catalog.yaml", "sea", store := folder / f"{file.stem}.zarr").ok
+    store = folder / f"{file.stem}.zarr"
+    assert run(folder / "catalog.yaml", "sea", store).ok
     return store
 
 
@@ -81,7 +82,7 @@ def clouds(data, scratch):
     clear = xr.open_dataset(data / f"series/{CLOUDY}.nc").sst.notnull().values
     # The open sea, whose gaps are not land.
     clear = clear[:, :300, 176:]
-    for name, years in (GEOPOLAR, slice(None)), (TASMANIA, slice("2007", None)):
+    for name, years in (GEOPOLAR, slice(None)), (TASMANIA, slice("1987", "2006")):
         sst = xr.open_dataset(data / f"series/{name}.nc").sst.sel(time=years).drop_encoding()
         sst.to_netcdf(file := scratch / f"{name}.nc")
         truth = stored(file, SERIES[name], scratch)

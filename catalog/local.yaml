@@ -16,4 +16,6 @@ sources:
       # transects:
       #   north_wall_70w: [[-70, 35.5], [-70, 38]]
       # breaks: [2016-01-01]              # where the product changed its sensors
-      # alerts: {stale_after: 5}
+      # places:                           # for `oceanfront bulletin`
+      #   Oregon Inlet: 35 47 N 75 32 W
+      # alerts: {stale_after: 5, front_within: 20 nm}   # docs/alerts.md

@@ -67,8 +67,12 @@ sources:
       transects:
         off_charleston: [[-79.3, 32.5], [-77, 30.8]]
         north_wall_70w: [[-70, 35.5], [-70, 39.5]]
+      places:
+        Oregon Inlet: 35 47 N 75 32 W
+        Charleston: 32 45 N 79 51 W
       alerts:
         stale_after: 5
         unusual_intensity: 0.002
         large_run: 0.002
         appeared_or_vanished: 3
+        weekly_change: 0.3

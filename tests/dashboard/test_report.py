@@ -2,14 +2,12 @@
 
 import json
 import re
-import shutil
 
 import numpy as np
 import panel as pn
 import pytest
 from feeds import Feed, sea
 from monitored import SEA, stored
-from playwright.sync_api import sync_playwright
 
 from oceanfront_xr import InputError, dashboard, open_store, operations
 from oceanfront_xr.dashboard import markup
@@ -54,7 +52,9 @@ def test_a_report_names_a_broken_file_without_its_folder_and_a_day_that_is_missi
     assert not re.search(f"neil|secret|{tmp_path.name}", page)
 
 
-def test_a_printed_report_has_whole_pictures_every_failure_and_its_own_days_alerts(tmp_path):
+def test_a_printed_report_has_whole_pictures_every_failure_and_its_own_days_alerts(
+    browser, tmp_path
+):
     feed = Feed(tmp_path, alerts={"intensity_above": 0.1})
     sst = sea(3)
     sst[2] = np.nan
@@ -65,14 +65,12 @@ def test_a_printed_report_has_whole_pictures_every_failure_and_its_own_days_aler
     assert not [alert for alert in operations.status(feed.store).alerts if alert.region]
     dashboard.write_report(feed.store, path := tmp_path / "r.html", date="2020-01-02")
     assert "<script" not in path.read_text("utf-8")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(java_script_enabled=False)
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
         page.goto(path.as_uri())
         assert page.get_by_text("1 front alert").is_visible()
-        assert [each.bounding_box()["height"] > 100 for each in page.locator("img").all()] == [
-            True
-        ] * 3
+        heights = [each.bounding_box()["height"] for each in page.locator("img").all()]
+        assert len(heights) == 3 and min(heights) > 100
         page.emulate_media(media="print")
         # A list that scrolls loses on paper what lies below its box.
         for each in page.locator("ul").all():

@@ -9,11 +9,14 @@ import pytest
 import xarray as xr
 import yaml
 from feeds import day, sea
+from inboxes import webhook
 from manual import ROOT, blocks, commands, run_command, run_commands, run_python
 from provider import Provider, netcdf
 
 import oceanfront_xr
 from oceanfront_xr.operations import run
+from oceanfront_xr.operations.notifying.destinations import read_destinations
+from oceanfront_xr.operations.settings import settings_of
 from oceanfront_xr.simulation import simulate_coastal_sea
 
 NAMES = {"oceanfront_xr": oceanfront_xr}
@@ -68,6 +71,27 @@ def test_reprocessing(folder, tmp_path):
     lines = [line for line in commands("docs/operations.md") if "reprocess" in line]
     said = [run_command(line.replace("fronts.zarr", str(copy))) for line in lines]
     assert "with default" in said[0] and "with threshold" in said[1]
+
+
+@pytest.mark.slow
+def test_alerts_and_bulletins(tmp_path, monkeypatch):
+    """A webhook on the loopback address stands in for the destinations."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (rules,), (places,) = (blocks(f"docs/{page}.md", "yaml") for page in ("alerts", "bulletins"))
+    assert len(settings_of(yaml.safe_load(places), "coast").places) == 2
+    assert len(read_destinations(blocks("docs/alerts.md", "text")[0].splitlines()[:2])) == 2
+    sea(2, start="2026-03-11").to_netcdf("sst.nc")
+    entry = {"driver": "netcdf", "args": {"urlpath": "sst.nc"}, "metadata": yaml.safe_load(rules)}
+    Path("catalog.yaml").write_text(yaml.safe_dump({"sources": {"coast": entry}}))
+    with webhook() as hook:
+        Path("destinations.txt").write_text(hook.address)
+        assert run_commands("docs/alerts.md")[-1] == "There is no new alert to send.\n"
+        assert run_python("docs/alerts.md")["report"].delivery.ok
+    assert len(hook.messages) == 3
+    said = run_commands("docs/bulletins.md", skip=["report.html"])
+    assert "Outlook, the chance" in said[1] and Path("march.html").exists()
+    assert run_python("docs/bulletins.md")["morning"].places[0].fronts
 
 
 @pytest.mark.slow

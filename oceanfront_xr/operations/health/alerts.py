@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # An episode ends after so many days that saw its region or place and raised no such alert.
 _QUIET_DAYS = 5
 # And after so many days in any case, such as a winter under ice.
-_LONGEST_PAUSE = 60
+LONGEST_PAUSE = 60
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class FrontWatch:
         """Whether the episode that was last raised on a date had ended before this alert."""
         assert alert.date is not None and alert.region is not None
         span = day_of(last_raised) + 1, day_of(alert.date)
-        if span[1] - span[0] >= _LONGEST_PAUSE:
+        if span[1] - span[0] >= LONGEST_PAUSE:
             return True
         between, quiet = range(*np.searchsorted(self.snapshot.days, span)), 0
         for row in between if len(between) >= _QUIET_DAYS else ():

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.result import is_regional
+from oceanfront_xr._core.result import is_regional, read_result
+from oceanfront_xr._core.scale import SMALLEST_FRONT
 from oceanfront_xr._core.time import as_days, date_of, time_steps
 from oceanfront_xr._core.units import plain_units
 from oceanfront_xr.intensity import intensity
@@ -87,7 +88,10 @@ def _like_for_like(store: xr.Dataset, series: xr.DataArray, pair: list[int]) -> 
     fronts = store[[name for name in names if name in store]].isel(time=pair).compute()
     fronts["gradient"] = fronts["gradient"].where(fronts["gradient"].notnull().all("time"))
     region = json.loads(store.attrs["regions"])[series["region"].item()]
-    return intensity(fronts, region, min_observed=0).values
+    shared = intensity(fronts, region, min_observed=0)
+    # The mean of a few cells depends on which of them the cloud left.
+    least_km2 = SMALLEST_FRONT * read_result(fronts, "An alert").scale_km ** 2
+    return shared.where(shared["front_area"] >= least_km2).values
 
 
 def _unusual(

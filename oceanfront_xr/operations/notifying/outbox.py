@@ -30,6 +30,8 @@ class Outbox(BaseModel):
     """``first_day`` was the newest at the first look. Earlier days are history, and never sent."""
 
     first_day: datetime.date | None = None
+    # The newest day at the last look.
+    last_day: datetime.date | None = None
     # The kinds of trouble that the feed is in.
     troubles: list[str] = []
     # By kind and then by region or place, the last day that raised the alert.
@@ -46,13 +48,18 @@ class Outbox(BaseModel):
             self.troubles = sorted({alert.kind for alert in alerts})
 
     def add_front_alert(
-        self, alert: Alert, begins_anew: Callable[[Alert, datetime.date], bool]
+        self,
+        alert: Alert,
+        begins_anew: Callable[[Alert, datetime.date], bool],
+        recent: datetime.date,
     ) -> None:
-        """Post an alert about a region or a place, unless its episode is known."""
+        """Post an alert about a region or a place, unless its episode is known or it is old."""
         assert alert.date is not None and alert.region is not None
         dates = self.last_raised.setdefault(alert.kind, {})
         last = dates.get(alert.region)
         if last is None or begins_anew(alert, last):
+            if alert.date < recent:
+                return
             self._post(alert)
         dates[alert.region] = max(alert.date, last or alert.date)
 

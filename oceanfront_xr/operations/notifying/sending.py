@@ -11,7 +11,7 @@ from oceanfront_xr._core.time import date_of, day_of
 from oceanfront_xr._io.store.reading import as_dataset
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr.operations.folders import without_folders
-from oceanfront_xr.operations.health.alerts import Alert, FrontWatch
+from oceanfront_xr.operations.health.alerts import LONGEST_PAUSE, Alert, FrontWatch
 from oceanfront_xr.operations.health.state import status
 from oceanfront_xr.operations.notifying.destinations import (
     Addresses,
@@ -133,10 +133,14 @@ class Notifier:
             return
         newest = date_of(days[-1])
         outbox.first_day = min(outbox.first_day or newest, newest)
-        first = max(day_of(outbox.first_day), days[-1] - _RECENT_DAYS + 1)
+        recent = date_of(days[-1] - _RECENT_DAYS + 1)
+        # Older days that a run caught up on raise nothing, but a known episode may span them.
+        unchecked = max(day_of(outbox.last_day or newest), days[-1] - LONGEST_PAUSE)
+        first = max(day_of(outbox.first_day), min(day_of(recent), unchecked))
         watch = FrontWatch(snapshot, as_dataset(snapshot))
         for alert in watch.alerts(np.flatnonzero(days >= first)):
-            outbox.add_front_alert(alert, watch.begins_anew)
+            outbox.add_front_alert(alert, watch.begins_anew, recent)
+        outbox.last_day = newest
 
     def _deliver(self, outbox: Outbox, save: Callable[[], None]) -> Delivery:
         """Saved after each destination, so a kill repeats one message at most, and loses none."""

@@ -53,8 +53,8 @@ def test_an_episode_is_sent_once_and_a_backfill_sends_no_history(feed, hook):
     assert " K per 100 km, above the limit of 12" in hook.messages[0]["message"]
 
 
-def test_days_of_cloud_do_not_end_an_episode(feed, hook):
-    sst = ramps([14] * 9)
+def test_neither_cloud_nor_a_long_pause_of_the_job_ends_an_episode(feed, hook):
+    sst = ramps([14] * 22)
     sst[1:8] = float("nan")
     for days in slice(1), slice(1, None):
         feed.publish(sst[days])
