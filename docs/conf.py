@@ -4,6 +4,8 @@ Sphinx's source folder is the repository's root, so that a relative link to a mo
 changelog is the same on the site as in the repository.
 """
 
+import locale
+import logging
 import re
 import shutil
 import sys
@@ -13,6 +15,10 @@ from sphinx_gallery.sorting import ExplicitOrder
 
 DOCS = Path(__file__).parent
 sys.path.insert(0, str(DOCS / "extensions"))
+# Sphinx adopts the user's locale, and cf-units cannot be imported under C.UTF-8.
+locale.setlocale(locale.LC_NUMERIC, "C")
+# Otherwise the theme's colours, as they are imported, make every library log its steps.
+logging.basicConfig(level=logging.WARNING)
 
 # Recipes write files beside themselves, so each build runs fresh copies.
 RECIPES = DOCS.parent / "build" / "recipes"
@@ -67,5 +73,7 @@ html_theme = "furo"
 html_title = project
 html_copy_source = False
 html_use_index = html_domain_indices = False
+html_static_path = ["extensions/site.css"]
+html_css_files = ["site.css"]
 templates_path = ["extensions"]
 html_additional_pages = {"index": "to_first_page.html"}

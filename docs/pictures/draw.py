@@ -61,11 +61,13 @@ def gulf_stream_path():
 
 
 def banner():
-    sst = open_field(GULF_STREAM)
-    save(
-        sst.front.detect().front.plot(["2026-03-15", "2026-04-15", "2026-05-15"], field=sst),
-        "banner",
-    )
+    sst = open_field(GULF_STREAM).sel(time="2026-05-15")
+    view = {"lat": slice(33.5, 39)}
+    figure, axes = plt.subplots(1, 2, figsize=(12, 4), layout="compressed")
+    sst.sel(view).front.plot(ax=axes[0])
+    sst.front.detect().sel(view).front.plot(ax=axes[1])
+    axes[0].set_title("Sea surface temperature")
+    save(figure, "banner")
 
 
 def figures():

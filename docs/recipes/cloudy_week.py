@@ -9,6 +9,8 @@ today's sea.
 Here a simulated sea is seen through simulated clouds.
 """
 
+import matplotlib.pyplot as plt
+
 import oceanfront_xr
 from oceanfront_xr.simulation import Instrument, observe, simulate_ocean
 
@@ -57,6 +59,9 @@ print(f"{float(now.observed[-1].mean()):.0%} of today's map was observed.")
 
 ahead = week.front.forecast(days=1)
 ahead.sel(lead=1).front.plot()
+
+plt.show()  # outside a notebook, this opens the figures
+# sphinx_gallery_thumbnail_number = 3
 
 # %%
 # This is the chance of a front in each cell. The forecast knows nothing of currents or weather, so

@@ -11,6 +11,8 @@ This script plays three mornings, with a simulated sea as the provider. It works
 import tempfile
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+
 import oceanfront_xr
 from oceanfront_xr import operations
 from oceanfront_xr.simulation import simulate_coastal_sea
@@ -69,6 +71,8 @@ stored = oceanfront_xr.open_store(store)
 stored.front.plot(field=sst)
 stored.intensity.front.plot()
 
+plt.show()  # outside a notebook, this opens the figures
+
 # %%
 # The late day has taken its place in the series, as if it had come on time.
 #
@@ -85,4 +89,4 @@ stored.intensity.front.plot()
 #
 # ``status`` exits with an error if the feed is stale or a front is unusual, and ``serve`` opens
 # :doc:`the monitor </docs/monitoring>`. From here, :doc:`send alerts </docs/alerts>` to people, or
-# give them :doc:`a daily bulletin </docs/bulletins>`.
+# give them :doc:`a bulletin </docs/bulletins>` of the fronts nearest to their harbour.

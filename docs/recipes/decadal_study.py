@@ -8,6 +8,8 @@ One month's fronts are much like the last month's, so the textbook tests find tr
 In this simulated sea we know the answer: the coastal front grows by 10% a decade.
 """
 
+import matplotlib.pyplot as plt
+
 import oceanfront_xr
 from oceanfront_xr.simulation import simulate_coastal_sea
 
@@ -64,6 +66,9 @@ trend_map.front.plot()
 trend.front.export("trend.csv", overwrite=True)
 trend.front.export("trend.pdf", overwrite=True)
 trend_map.front.export("slope.tif", overwrite=True)
+
+plt.show()  # outside a notebook, this opens the figures
+# sphinx_gallery_thumbnail_number = 2
 
 # %%
 # :doc:`/docs/trends` explains the summary. For a shorter record, or to compare the fronts with an

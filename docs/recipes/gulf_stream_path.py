@@ -9,6 +9,8 @@ The sea here is a simulated jet, moved to the waters off Cape Hatteras. The last
 the same script makes of the real Gulf Stream.
 """
 
+import matplotlib.pyplot as plt
+
 import oceanfront_xr
 from oceanfront_xr.objects import along_path, export, mean_path
 from oceanfront_xr.plotting import plot
@@ -61,6 +63,8 @@ along_path(paths, fronts).front.plot()
 # --------------
 
 export(paths, "paths.gpkg", overwrite=True)  # for QGIS; or .geojson, .kml or .csv
+
+plt.show()  # outside a notebook, this opens the figures
 
 # %%
 # The real Gulf Stream

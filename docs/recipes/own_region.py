@@ -70,6 +70,9 @@ series.front.plot()
 export(today, "fronts.gpkg", overwrite=True)
 series.front.export("series.csv", overwrite=True)
 
+plt.show()  # outside a notebook, this opens the figures
+# sphinx_gallery_thumbnail_number = 2
+
 # %%
 # If no sensitivity matches the fronts that you would draw, draw some and
 # :doc:`train a network </docs/training>` on them. :doc:`/docs/regions` has every form of region.

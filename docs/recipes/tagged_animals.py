@@ -9,6 +9,7 @@ random directions.
 The sea and the animals are simulated. Six of them seek fronts, and six wander.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
@@ -23,9 +24,9 @@ fronts = sst.front.detect()
 # %%
 # The tags
 # --------
-# You need a table with a date, a longitude, a latitude and the animal's name. Here ``kind`` also
-# sorts the animals into groups. If you have such a table, put
-# ``tags = pd.read_csv("tags.csv")`` in place of this block.
+# You need a table with the columns ``animal``, ``date``, ``lon`` and ``lat``, and here also
+# ``kind``, which sorts the animals into groups. This block makes one up. If you have your own, put
+# ``tags = pd.read_csv("tags.csv")`` in its place.
 
 random = np.random.default_rng(0)
 distance = fronts.front.distance().compute()
@@ -34,7 +35,7 @@ sea_cells = np.argwhere(distance.notnull().all("time").values)
 
 
 def simulate_track(choices):
-    """Each day it looks at some cells nearby, and moves to the one that is nearest to a front."""
+    """Each day, try some cells nearby and take the one nearest to a front."""
     cell = random.choice(sea_cells)
     for day in distance:
         nearby = random.choice(sea_cells[abs(sea_cells - cell).max(axis=1) <= 4], choices)
@@ -57,7 +58,8 @@ print(sampled[["animal", "date", "front_status", "in_front", "front_distance_km"
 
 often = fronts.front.frequency().front.plot()
 for (kind, _), track in tags.groupby(["kind", "animal"]):
-    often.axes[0].plot(track.lon, track.lat, "blue" if kind == "seeker" else "grey", linewidth=1)
+    colour = "blue" if kind == "seeker" else "grey"
+    often.axes[0].plot(track.lon, track.lat, colour, linewidth=1)
 
 # %%
 # Every row is kept. Where a position was under cloud, on land or off the map, ``front_status`` says
@@ -76,7 +78,9 @@ plot(tested)
 
 for kind, group in tags.groupby("kind"):
     together = fronts.front.association(group, by="animal").loc["all"]
-    print(f"{kind}: {together.effect_km:+.0f} km nearer, p = {together.p_value:.3f}")
+    print(f"{kind}: effect {together.effect_km:+.0f} km, p = {together.p_value:.3f}")
+
+plt.show()  # outside a notebook, this opens the figures
 
 # %%
 # Anything else that steers an animal, such as a shelf edge along the front, counts as an effect
