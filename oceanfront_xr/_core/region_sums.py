@@ -141,11 +141,12 @@ def _sum_block(area: _Area, weighted: bool, period: int, block: Block) -> list[n
     inner = tuple(slice(at, at + len(part)) for at, part in zip(start, own, strict=True))
     views, sums = how_well_seen(gradient, len(columns) == period), np.zeros((len(steps), len(Sum)))
     # The halo's columns get no area, so that the block's own rows can be read as one.
-    areas = np.zeros((len(rows), gradient.shape[2]))
+    width = views.shape[2]
+    areas = np.zeros((len(rows), width))
     areas[:, inner[2]] = area.of(rows, columns)
     weights = areas if weighted else np.sign(areas)
     maps = (each.reshape(len(each), -1) for each in (gradient, mask, views))
-    first = start[0], start[1] * gradient.shape[2]
+    first = start[0], start[1] * width
     accumulate(*maps, first, areas.ravel(), weights.ravel(), sums)
     return [sums[:, None, None], looks_at(views[inner] > 0)]
 

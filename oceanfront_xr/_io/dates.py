@@ -120,12 +120,13 @@ def _holds_dates(column: pd.Series) -> bool:
 
 def _dated_column(table: pd.DataFrame, instants: bool) -> list[Hashable]:
     """The column that holds dates, judged by its cells, as a list of one or none."""
+    if instants and (typed := [name for name in table if table[name].dtype.kind == "M"]):
+        return typed if len(typed) == 1 else []
     dated = [name for name in table if _holds_dates(table[name])]
     # A number such as 2020.5 is a date only if nothing else is.
     spelled = [name for name in dated if not is_number(str(table[name].iloc[0]))]
     if instants:
-        typed = [name for name in table if table[name].dtype.kind == "M"] or spelled
-        return typed if len(typed) == 1 else []
+        return spelled if len(spelled) == 1 else []
     dated = spelled or dated
     named = [name for name in dated if re.search("date|time|month|year|day", str(name).lower())]
     return (named or dated)[:1]

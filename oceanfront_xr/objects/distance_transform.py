@@ -23,6 +23,7 @@ from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._kernels.compiling import kernel
 
 _STRIP = 64
+_CELLS_A_TASK = 2048
 # The bits of a cell's kind. The first two are the targets: fronts, and sea that may hide one.
 _FRONT, _HIDDEN, _OBSERVED = 1, 2, 4
 # Taylor series in x², to float32's precision: sin(x) / x up to 90 degrees, asin(x) / x up to 0.5.
@@ -50,36 +51,58 @@ class Angles(NamedTuple):
         return cls(longitude, cosine, np.sin(latitude / 2), np.cos(latitude / 2))
 
 
-def fill_distances(
-    angles: Angles,
-    gradient: np.ndarray,
-    mask: np.ndarray,
-    sea: np.ndarray,
-    rim: np.ndarray,
-    km: np.ndarray,
-    marked: np.ndarray,
-) -> None:
-    """Fill one scene's ``km`` to a front, and mark where unobserved sea or its ``rim`` is nearer.
+class Survey(NamedTuple):
+    """What one scene's cells are, and ``_find_flanks`` of its strips. All cores share the work."""
 
-    A large scene is shared among all cores.
-    """
-    height, width = gradient.shape
-    strips = -(-width // _STRIP)
-    kinds, flanks = np.empty((height, width), np.uint8), np.empty((2, strips, height, 2))
+    kinds: np.ndarray
+    flanks: np.ndarray
+    angles: Angles
 
-    def survey(rows: range) -> None:
-        band = np.s_[rows.start : rows.stop]
-        # Arrays of one layout and type need the kernels compiled only once.
-        maps = (np.require(each[band], None, "CW") for each in (mask, sea, rim))
-        observed = np.ascontiguousarray(np.isfinite(gradient[band]))
-        _classify(observed, *maps, kinds[band])
-        _find_flanks(kinds, angles.longitude, rows.start, rows.stop, flanks)
+    @classmethod
+    def of(
+        cls,
+        angles: Angles,
+        gradient: np.ndarray,
+        mask: np.ndarray,
+        sea: np.ndarray,
+        rim: np.ndarray,
+    ) -> Self:
+        """Sea may hide a front where it is unobserved, or on the ``rim``."""
+        height, width = gradient.shape
+        kinds = np.empty((height, width), np.uint8)
+        flanks = np.empty((2, math.ceil(width / _STRIP), height, 2))
 
-    def measure(part: range) -> None:
-        _measure_strips(kinds, flanks, *angles, part.start, part.stop, km, marked)
+        def survey(rows: range) -> None:
+            band = np.s_[rows.start : rows.stop]
+            maps = np.isfinite(gradient[band]), mask[band], sea[band], rim[band]
+            # Arrays of one layout and type need the kernels compiled only once.
+            _classify(*(np.require(each, None, ["C", "W"]) for each in maps), kinds[band])
+            _find_flanks(kinds, angles.longitude, rows.start, rows.stop, flanks)
 
-    run_on_threads(survey, even_parts(range(height), CELLS_PER_TASK // width))
-    run_on_threads(measure, even_parts(range(strips), CELLS_PER_TASK // (height * _STRIP)))
+        run_on_threads(survey, even_parts(range(height), CELLS_PER_TASK // width))
+        return cls(kinds, flanks, angles)
+
+    def fill(self, km: np.ndarray, marked: np.ndarray) -> None:
+        """Fill the maps of the km to a front, and of whether unobserved sea is nearer."""
+
+        def measure(part: range) -> None:
+            _measure_strips(
+                self.kinds, self.flanks, *self.angles, part.start, part.stop, km, marked
+            )
+
+        _, strips, height, _ = self.flanks.shape
+        run_on_threads(measure, even_parts(range(strips), CELLS_PER_TASK // (height * _STRIP)))
+
+    def at(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same two values at these flat indices only, which is quicker if they are few."""
+        km, marked = np.empty(len(cells), np.float32), np.empty(len(cells), bool)
+
+        def measure(part: range) -> None:
+            own = np.s_[part.start : part.stop]
+            _measure_cells(self.kinds, self.flanks, *self.angles, cells[own], km[own], marked[own])
+
+        run_on_threads(measure, even_parts(range(len(cells)), _CELLS_A_TASK))
+        return km, marked
 
 
 @kernel
@@ -227,6 +250,50 @@ def _across_rows(
                 haversines[i, j] = least[j]
             firsts[i], lasts[i] = low, min(high, count - 1)
         stride //= 2
+
+
+@kernel(fastmath={"contract"})
+def _measure_cells(
+    kinds: np.ndarray,
+    flanks: np.ndarray,
+    longitude: np.ndarray,
+    cosine: np.ndarray,
+    half_sine: np.ndarray,
+    half_cosine: np.ndarray,
+    cells: np.ndarray,
+    km: np.ndarray,
+    marked: np.ndarray,
+) -> None:
+    """From each cell, try row after row both ways, until the row itself is too far."""
+    height, width = kinds.shape
+    for n in range(len(cells)):
+        i, j = divmod(cells[n], width)
+        strip, own, here = j // _STRIP, np.int8(j % _STRIP), longitude[j]
+        left, least, to_front = strip * _STRIP, _FAR, _FAR
+        for target in range(2 if kinds[i, j] >= _OBSERVED else 0):
+            for way in (1, -1):
+                for row in range(i if way == 1 else i - 1, height if way == 1 else -1, way):
+                    sine = half_sine[i] * half_cosine[row] - half_cosine[i] * half_sine[row]
+                    across = np.float32(sine * sine if row != i else 0.0)
+                    if across >= least:
+                        break
+                    west, east = flanks[target, strip, row, 0], flanks[target, strip, row, 1]
+                    if east == np.inf:
+                        continue
+                    bit, before, after = np.uint8(1 << target), np.int8(-1), np.int8(_STRIP)
+                    for k in range(min(_STRIP, width - left)):
+                        is_target, place = kinds[row, _index(left + k)] & bit != 0, np.int8(k)
+                        before = max(before, np.int8(place if is_target & (place <= own) else -1))
+                        after = min(after, np.int8(place if is_target & (place >= own) else _STRIP))
+                    west = longitude[left + before] if before >= 0 else west
+                    east = longitude[left + after] if after < _STRIP else east
+                    apart = min(here - west, east - here)
+                    half = _series(_SINE, np.float32(apart) * _HALF)
+                    least = min(least, across + cosine[i] * (cosine[row] * (half * half)))
+            to_front = least if target == 0 else to_front
+        km[n], marked[n] = _arc_km(to_front), least < to_front
+        if to_front == _FAR:
+            km[n] = np.nan
 
 
 @numba.njit(inline="always")

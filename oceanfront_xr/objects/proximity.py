@@ -13,7 +13,10 @@ from oceanfront_xr._core.sea import looks_in, whole_sea
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.regions import region_mask
 from oceanfront_xr.objects.distance_search import Patches
-from oceanfront_xr.objects.distance_transform import Angles, fill_distances
+from oceanfront_xr.objects.distance_transform import Angles, Survey
+
+# Up to this share of a map, cells are measured quicker one by one.
+_FEW_CELLS = 0.005
 
 
 def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.DataArray:
@@ -96,23 +99,38 @@ class Ruler:
         gradient: np.ndarray,
         mask: np.ndarray,
         sea: np.ndarray,
-        wanted: Any = None,
         out: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """One scene's distances and marks: at least at the ``wanted`` flat indices, or at all."""
+        """One scene's maps of the km to a front, and of whether unobserved sea is nearer."""
         km, marked = out or (np.empty(sea.shape, np.float32), np.empty(sea.shape, bool))
         if isinstance(self.positions, Angles):
-            fill_distances(self.positions, gradient, mask, sea, self.rim, km, marked)
-            return km, marked
-        asked = observed = np.isfinite(gradient)
-        if wanted is not None:
-            asked = np.zeros_like(observed)
-            asked.flat[wanted] = True
-        to_front = self.positions.km_to_nearest(mask & observed, asked)
-        to_gap = self.positions.km_to_nearest(sea & (self.rim | ~observed), asked)
-        km[...] = np.where(observed & (to_front < np.inf), to_front, np.nan)
-        marked[...] = observed & (to_gap < to_front)
+            Survey.of(self.positions, gradient, mask, sea, self.rim).fill(km, marked)
+        else:
+            km[...], marked[...] = self._search(self.positions, gradient, mask, sea, np.True_)
         return km, marked
+
+    def measure_at(
+        self, gradient: np.ndarray, mask: np.ndarray, sea: np.ndarray, cells: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same at these flat indices."""
+        if len(cells) > _FEW_CELLS * sea.size:
+            km, marked = self.measure(gradient, mask, sea)
+        elif isinstance(self.positions, Angles):
+            return Survey.of(self.positions, gradient, mask, sea, self.rim).at(cells)
+        else:
+            wanted = np.zeros(sea.shape, bool)
+            wanted.flat[cells] = True
+            km, marked = self._search(self.positions, gradient, mask, sea, wanted)
+        return km.take(cells), marked.take(cells)
+
+    def _search(
+        self, patches: Patches, gradient: np.ndarray, mask: np.ndarray, sea: np.ndarray, wanted: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        observed = np.isfinite(gradient)
+        to_front = patches.km_to_nearest(mask & observed, wanted & observed)
+        to_gap = patches.km_to_nearest(sea & (self.rim | ~observed), wanted & observed)
+        km = np.where(observed & (to_front < np.inf), to_front, np.float32(np.nan))
+        return km, observed & (to_gap < to_front)
 
 
 def _measure_block(ruler: Ruler, block: Block) -> None:

@@ -244,8 +244,7 @@ def _distances(
 
     def measure(scenes: list[tuple[np.ndarray, list[np.ndarray]]]) -> None:
         for own, (gradient, mask) in scenes:
-            measures = ruler.measure(gradient, mask, sea, cells[own])
-            found[:, own] = [each.take(cells[own]) for each in measures]
+            found[:, own] = ruler.measure_at(gradient, mask, sea, cells[own])
 
     for batch in scene_batches(result.layers(), steps):
         parts = even_parts(range(len(batch)), CELLS_PER_TASK // 4 // sea.size)

@@ -1,6 +1,7 @@
 """Distances on maps of many strips, patches and threads, against SciPy's tree."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy.spatial import KDTree
@@ -51,3 +52,11 @@ def test_every_part_of_a_map_finds_the_nearest_front_and_gap(grid, count, monkey
     assert found.isnull().values.tolist() == (~seen).tolist()
     clear = seen & ~np.isclose(to_front, to_gap, 1e-4)
     np.testing.assert_array_equal(found.unobserved_nearer.values[clear], (to_gap < to_front)[clear])
+
+    # A few cells are measured in another way, to the same end.
+    few = cells[count - 1 :: len(cells) // 15][:15]
+    at = pd.DataFrame({"lon": lon.values.flat[few], "lat": lat.values.flat[few]})
+    sampled = fronts.front.sample(at, sea=xr.ones_like(fronts.front_mask), edges=False)
+    np.testing.assert_array_equal(sampled.front_distance_km, found.values.flat[few])
+    marks = sampled.unobserved_nearer.fillna(False)
+    np.testing.assert_array_equal(marks, found.unobserved_nearer.values.flat[few])
