@@ -1,4 +1,4 @@
-"""Sixteen float32 numbers as one value in a kernel, so that arithmetic on them is SIMD.
+"""Eight or sixteen float32 numbers as one value in a kernel, so that arithmetic on them is SIMD.
 
 LLVM vectorises only simple loops by itself. With these it need not, and any formula is fast.
 They have the operators and a few of the methods of a tensor, so one formula can serve both.
@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typeconv import Conversion
 from numba.extending import (
     intrinsic,
@@ -28,7 +29,8 @@ from numba.extending import (
     type_callable,
 )
 
-LANES = 16
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512f" in _FEATURES else 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 # Sums keep their order, so a cell's result is the same in whichever lane it falls.
 _FLAGS = "contract", "nsz", "nnan", "ninf"
@@ -54,7 +56,7 @@ class _Model(models.PrimitiveModel):
 
 
 def zeros(*shape: int) -> np.ndarray:
-    """An array that starts on a cache line, with room for lanes to run over its end."""
+    """An array that starts where lanes load fastest, with room for lanes to run over its end."""
     size = math.prod(shape)
     memory = np.zeros(size + 2 * LANES, np.float32)
     return memory[-memory.ctypes.data // 4 % LANES :][:size].reshape(shape)

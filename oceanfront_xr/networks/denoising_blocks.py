@@ -4,7 +4,6 @@ import numba
 import numpy as np
 import torch
 
-from oceanfront_xr._kernels import lanes
 from oceanfront_xr._kernels.compiling import step
 from oceanfront_xr._kernels.lanes import LANES, load, load_patch, load_planes, store, weighted_sum
 from oceanfront_xr.networks.architectures import formulas
@@ -15,9 +14,10 @@ from oceanfront_xr.networks.denoising_cells import LEFT
 BANDS_KEPT = 8
 # A layer takes this many inputs at a time, whatever its width.
 _GROUP = 8
-# For the cells of two blocks, the shares of those blocks and of the one on either side.
-_CENTRES = (np.arange(lanes.LANES) + 0.5) / BLOCK + 0.5
-_SHARES = np.maximum(1 - abs(_CENTRES - np.arange(4)[:, None]), 0).astype(np.float32)[None]
+# The cells in one set of lanes take shares of their own blocks and of the one on either side.
+_NEAR_BLOCKS = LANES // BLOCK + 2
+_DISTANCES = abs((np.arange(LANES) + 0.5) / BLOCK + 0.5 - np.arange(_NEAR_BLOCKS)[:, None])
+_SHARES = np.maximum(1 - _DISTANCES, 0).astype(np.float32)[None]
 
 
 def matrix(weight: torch.Tensor, bias: torch.Tensor) -> np.ndarray:
@@ -85,11 +85,11 @@ def fill_context(
         _linear(
             layer, features, (band, first // (level + 1) * level, j), features, (band, first, j)
         )
-    shares = load_planes(_SHARES, 0, 0, 0, 4)
+    shares = load_planes(_SHARES, 0, 0, 0, _NEAR_BLOCKS)
     for n in range(HIDDEN):
-        for block in range(0, blocks, 2):
+        for block in range(0, blocks, LANES // BLOCK):
             total = shares[0] * features[row, first + n, numba.uintp(LEFT + max(block - 1, 0))]
-            for k in range(1, 4):
+            for k in range(1, _NEAR_BLOCKS):
                 beside = numba.uintp(LEFT + min(block + k - 1, blocks - 1))
                 total = total + shares[k] * features[row, first + n, beside]
             store(context, band, n, LEFT + block * BLOCK, total)

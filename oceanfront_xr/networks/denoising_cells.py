@@ -3,7 +3,6 @@
 import numba
 import numpy as np
 
-from oceanfront_xr._kernels import lanes
 from oceanfront_xr._kernels.compiling import step
 from oceanfront_xr._kernels.lanes import LANES, any_lane, load, load_patch, load_planes, store
 from oceanfront_xr.networks.architectures import formulas
@@ -14,7 +13,7 @@ RIM = 8
 NEAR, _COVER, _WIDE_COVER, PRODUCTS, SQUARES, STRENGTH = range(12, 18)
 _WEIGHT, TWIST, _BEND_X, _BEND_Y, _WHOLE, _SHUNNING, _VALUE, SEEN, PLANES = range(18, 27)
 # Rows start this far into a plane. The zeros before them also end the plane before.
-LEFT = lanes.LANES
+LEFT = LANES
 # So many rows of zeros lie before and after a scene.
 MARGIN = max(STEPS)
 # From the row being read to the last that is fully described.

@@ -1,5 +1,9 @@
 """The default network's structure, and the loops that a CPU runs in place of its ``forward``."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -52,6 +56,14 @@ def test_the_loops_run_a_network_of_any_width(width):
     torch.manual_seed(width)
     how = Judgement(1, 1, 1, 0.5)
     assert_loops_give_forward(DenoisingNet(width), noisy((2, 24, 152)), skewed((24, 152)), how)
+
+
+@pytest.mark.slow
+def test_the_loops_agree_on_a_processor_with_narrower_registers():
+    command = sys.executable, "-m", "pytest", "-q", __file__, "-k", "forward_gives or any_width"
+    settings = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    done = subprocess.run(command, env=settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def test_a_scene_leaves_no_trace_in_the_next():

@@ -1,6 +1,6 @@
 """The arithmetic of ``DenoisingNet`` at one cell.
 
-Each formula takes whole tensors, in the network's ``forward``, or sixteen cells, in the loops that
+Each formula takes whole tensors, in the network's ``forward``, or a few cells, in the loops that
 a CPU runs instead. A patch is a cell's 3 x 3 neighbourhood, row by row. Gradients are in units of
 the threshold, as ``u`` along the row and ``v`` across it. Everything is 0 at a missing cell.
 """
