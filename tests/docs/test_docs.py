@@ -24,3 +24,8 @@ def test_the_first_page_lists_every_recipe():
     contents = (ROOT / "docs" / "index.md").read_text("utf-8")
     scripts = [path.name for path in ROOT.glob("docs/recipes/*.py")]
     assert sorted(re.findall(r"\(recipes/(.*?)\)", contents)) == sorted(scripts)
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8"))
+    assert set(listed) == {path.name for path in ROOT.glob("docs/*.md")}
