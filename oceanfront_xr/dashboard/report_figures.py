@@ -32,7 +32,9 @@ def day_map(record: StoredRecord, row: int) -> Figure:
     # A curved grid may be drawn by row and column, where lines have no place.
     if record.grid.metrics.cells is not None or scene["gradient"].isnull().all():
         return plot(scene)
-    figure = plot(scene[record.field] if record.field else scene, objects=record.fronts(row))
+    # The report has no table of tracks, so their names would only hide the map.
+    fronts = record.fronts(row).drop(columns="track_id", errors="ignore")
+    figure = plot(scene[record.field] if record.field else scene, objects=fronts)
     ax = figure.axes[0]
     ax.autoscale(False)
     for shape in record.outlines["geometry"]:
@@ -57,6 +59,8 @@ def region_chart(record: StoredRecord, region: str, dates: slice) -> Figure:
     for value, (label, marker, colour) in _MARKS.items():
         marked = table[table["trend_label"] == value]
         upper.plot(marked["intensity"], marker, color=colour, markersize=4, label=label)
+    margin = pd.Timedelta(days=1)
+    upper.set_xlim(table.index[0] - margin, table.index[-1] + margin)
     upper.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize="small")
     return figure
 

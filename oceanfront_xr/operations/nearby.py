@@ -26,7 +26,7 @@ from oceanfront_xr.objects.sides import values_at
 from oceanfront_xr.objects.table import objects
 from oceanfront_xr.operations.places import KM_PER_NAUTICAL_MILE, miles_text, position_text
 
-SPHERE = pyproj.Geod(a=1000 * EARTH_RADIUS_KM, f=0)
+_SPHERE: Any = pyproj.Geod(a=1000 * EARTH_RADIUS_KM, f=0)
 # How far a bulletin looks from its place.
 REACH_KM = 100 * KM_PER_NAUTICAL_MILE
 # In SST on a grid of 0.05 degree, this is 1.1 K in 10 nautical miles.
@@ -49,13 +49,13 @@ class Course(NamedTuple):
 
 
 def course(start: tuple[Any, ...], longitude: Any, latitude: Any) -> Course:
-    bearing, _, metres = SPHERE.inv(*np.broadcast_arrays(*start, longitude, latitude))
+    bearing, _, metres = _SPHERE.inv(*np.broadcast_arrays(*start, longitude, latitude))
     return Course(metres / 1000, bearing % 360)
 
 
 def destination(start: tuple[Any, ...], bearing: Any, km: Any) -> tuple[Any, Any]:
     """The longitude and latitude that a course leads to."""
-    return SPHERE.fwd(*np.broadcast_arrays(*start, bearing, 1000 * km))[:2]
+    return _SPHERE.fwd(*np.broadcast_arrays(*start, bearing, 1000 * km))[:2]
 
 
 def box_round(position: tuple[float, float], km: float) -> Box:

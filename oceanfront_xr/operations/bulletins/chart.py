@@ -46,7 +46,7 @@ def place_chart(place: PlaceBulletin) -> Figure:
     ax.set_title(title, size=10, parse_math=False)
     handles = [
         *keys.values(),
-        Patch(color=LAND, label="land"),
+        Patch(color=LAND, label="land, ice"),
         Patch(color=NO_DATA, label="not seen"),
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
@@ -66,7 +66,14 @@ def _draw_sea(ax: Axes, place: PlaceBulletin) -> None:
         scale = colour_scale(view.scene[view.field or "gradient"], values)
         image = ax.imshow(values, cmap=scale.cmap, norm=scale.norm(), **style)
         bar = ax.figure.colorbar(image, extend="both", shrink=0.8)
+        if scale.spacing == "log":
+            bar.ax.yaxis.set_major_formatter("{x:g}")
+            bar.ax.yaxis.set_minor_formatter(_only_two_and_five)
         bar.set_label(place.units, parse_math=False)
+
+
+def _only_two_and_five(value: float, _: float) -> str:
+    return f"{value:g}" if f"{value:e}"[0] in "25" else ""
 
 
 def _plane(km: Any, bearing: Any) -> tuple[Any, Any]:
