@@ -73,7 +73,8 @@ def small_maps(data):
 
 def small_record(data):
     """The same for a trend, which needs all the days."""
-    return data.isel(lat=slice(70, 78), lon=slice(70, 78), missing_dims="ignore").copy()
+    middles = {dim: slice(n // 2 - 4, n // 2 + 4) for dim, n in data.sizes.items() if dim != "time"}
+    return data.isel(middles).copy()
 
 
 class Input(NamedTuple):
