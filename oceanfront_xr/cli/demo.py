@@ -9,7 +9,6 @@ from typer import Option
 
 from oceanfront_xr import dashboard
 from oceanfront_xr.cli.options import Port
-from oceanfront_xr.cli.output import day_progress
 
 app = typer.Typer()
 
@@ -27,9 +26,8 @@ def demo(
     typer.echo("A first run also compiles the kernels. Later runs are quicker.")
     from oceanfront_xr.cli.demo_job import PICTURE, REPORT, STORE, run_demo
 
-    with day_progress() as progress:
-        for line in run_demo(out, progress, monitored=serve):
-            print(line, flush=True)  # Unlike typer.echo, this goes above the bars.
+    for line in run_demo(out, monitored=serve):
+        typer.echo(line)
     if serve:
         dashboard.serve([out / STORE], port, announce=typer.echo)
         return

@@ -1,6 +1,6 @@
 """What ``oceanfront demo`` does. It is apart from the command, since its imports are slow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -13,6 +13,7 @@ from oceanfront_xr._core.units import plain_units
 from oceanfront_xr._io.atomic import check_outside_stores, replacing
 from oceanfront_xr._io.store.reading import open_store
 from oceanfront_xr._io.writing import write_dataset
+from oceanfront_xr.cli.output import day_progress
 from oceanfront_xr.detectors import nowcast
 from oceanfront_xr.plotting import plot, save_figure
 from oceanfront_xr.plotting.colours import colour_scale
@@ -40,12 +41,7 @@ sources:
 """
 
 
-def run_demo(
-    folder: Path,
-    progress: Callable[[str, int, int], None] | None = None,
-    *,
-    monitored: bool = False,
-) -> Iterator[str]:
+def run_demo(folder: Path, *, monitored: bool = False) -> Iterator[str]:
     """Simulate, detect, estimate and draw, yielding what is being done and was found.
 
     Tracks and the report are made only if ``monitored``: their kernels take as long to compile as
@@ -63,7 +59,8 @@ def run_demo(
     catalog = folder / "simulated_catalog.yaml"
     with replacing(catalog) as temporary:
         temporary.write_text(f"{_CATALOG}      tracks: {str(monitored).lower()}\n", "utf-8")
-    operations.run(catalog, "simulated", folder / STORE, progress=progress)
+    with day_progress() as progress:
+        operations.run(catalog, "simulated", folder / STORE, progress=progress)
     fronts = open_store(folder / STORE).compute()
     jet = fronts["intensity"].sel(region="Jet")
     cover = float(fronts["front_mask"].sum() / fronts["gradient"].count())

@@ -140,6 +140,8 @@ class MapAxes:
         """Add the title and the legend. What is drawn over a map keeps that map's title."""
         title = self.ax.get_title() if self.is_overlay else title
         across = max(self.inches[0], room(self.ax)[0] * (0.8 if self.ax.child_axes else 1))
+        # A title that is too long breaks before its dates, and not within them.
+        title = title if wrapped_to(title, across, 12) == title else title.replace(", ", ",\n", 1)
         self.ax.set_title(wrapped_to(title, across, 12))
         if self.keys and legend:
             legend_below(self.ax, self.keys, across)
