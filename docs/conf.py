@@ -43,7 +43,6 @@ include_patterns = ["docs/**", "CHANGELOG.md", "oceanfront_xr/networks/weights/*
 exclude_patterns = [".*", "build", "docs/recipes"]
 myst_heading_anchors = 4
 highlight_language = "none"
-smartquotes = False
 
 autosummary_generate = False
 autodoc_typehints = "none"

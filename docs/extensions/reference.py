@@ -89,7 +89,7 @@ def _module_page(module: str, things: dict[str, Any]) -> str:
 
 def _as_text(help_text: str | None) -> str:
     """Help is written for a terminal, where no character is markup."""
-    return re.sub(r"([*`|_\\])", r"\\\1", inspect.cleandoc(help_text or ""))
+    return re.sub(r"([*`|_\\\"'-])", r"\\\1", inspect.cleandoc(help_text or ""))
 
 
 def _command_section(name: str, command: Any) -> str:

@@ -57,8 +57,9 @@ trend_map = fronts.front.decadal_trend()
 trend_map.front.plot()
 
 # %%
-# Only the coastal front has changed. The dots mark significant cells, allowing for how many cells
-# were tested.
+# The dots mark significant cells, and they cover the coastal front. The few offshore are false
+# alarms. Among so many cells some are bound to come, and the test aims to keep them to one dot in
+# twenty.
 #
 # Keep the results
 # ----------------

@@ -22,9 +22,9 @@ sst = simulate_ocean(days=30, size=128, seed=0)
 # %%
 # How weak a front?
 # -----------------
-# ``sensitivity=2`` also finds fronts that are half as strong. Try a few values on the last days.
+# ``sensitivity=2`` also finds fronts that are half as strong. Try a few values on one day.
 
-latest = sst.isel(time=slice(-3, None))
+latest = sst.isel(time=-1)
 figure, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
 for ax, sensitivity in zip(axes, [0.5, 1, 2], strict=True):
     latest.front.detect(sensitivity=sensitivity).front.plot(field=latest, ax=ax)
@@ -43,30 +43,31 @@ fronts.front.frequency().front.plot()
 
 # %%
 # Fronts that a coast or a tide holds in place have a high frequency. Those that drift with the
-# eddies leave a faint trail.
+# eddies leave a faint trail. Grey is this sea's land.
 #
 # A series for each area
 # ----------------------
 # A region is a box, a polygon or a file of polygons. Detect on a larger map and measure inside it,
 # because the gradient is weaker in a map's outermost cells.
 
-today = fronts.isel(time=[-1]).front.objects(sst, min_length=50)
-west, south, east, north = today.total_bounds  # or your own numbers
-middle = (south + north) / 2
+rows, columns = sst.dims[-2:]  # or write your own numbers
+south, middle, north = sst[rows].quantile([0.05, 0.5, 0.95]).values
+west, east = sst[columns].quantile([0.05, 0.95]).values
 regions = {
     "north": (west, middle, east, north),
-    "south": shapely.Polygon([(west, south), (east, south), (east, middle), (west, middle)]),
+    "south": shapely.Polygon([(west, middle), (east, middle), (east, south)]),
 }
 series = fronts.front.intensity(regions)  # or intensity("areas.geojson")
 series.front.plot()
 
 # %%
-# The northern fronts are the stronger, and their area grows through the month while their intensity
-# hardly moves. Intensity alone would miss that, so always read the three panels together.
+# The northern fronts are the stronger, and through the month their area grows much faster than
+# their intensity. Intensity alone would miss that, so always read the three panels together.
 #
 # Take it to a GIS or a spreadsheet
 # ---------------------------------
 
+today = fronts.isel(time=[-1]).front.objects(sst, min_length=50)  # km
 export(today, "fronts.gpkg", overwrite=True)
 series.front.export("series.csv", overwrite=True)
 

@@ -193,7 +193,7 @@ class Augmentation(_Section):
 
 
 class Recipe(_Section):
-    """A training run. It takes the keys of the YAML file: see docs/training-settings.md.
+    """A training run. It takes the keys of the YAML file: see ``docs/training-settings.md``.
 
     Examples
     --------

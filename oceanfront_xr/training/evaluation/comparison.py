@@ -45,7 +45,7 @@ def evaluate(
     device: str = "auto",
     **data: Any,
 ) -> pd.DataFrame:
-    """Scores in percent, a row for each measure; docs/evaluation.md defines them.
+    """Scores in percent, a row for each measure; ``docs/evaluation.md`` defines them.
 
     Parameters
     ----------
