@@ -77,7 +77,6 @@ FEATURES = {
     "normalize": Feature("sst", method("normalize"), peers.numpy_normalize),
     "heatmap": Feature("sst", method("heatmap"), peers.matplotlib_heatmap),
     "detect": detector("default", peers.canny, 2**28),
-    "detect-float32": detector("default", peers.canny, 2**28, precision="float32"),
     "threshold": detector("threshold", peers.opencv_threshold),
     "canny": detector("canny", peers.canny, 2**28, sigma=0),
     "belkin-oreilly": detector("belkin-oreilly", peers.belkin_oreilly, 2**19, max_passes=1),

@@ -27,7 +27,7 @@ INTERFACES = {
 }
 FOR_CLOUDS = "nowcast", "forecast", "composite", "intensity", "distance"
 FOR_TRENDS = [name for name, feature in FEATURES.items() if feature.reads in ALONG_TIME]
-ON_MAPS = [n for n in FEATURES if n not in ("nowcast", "forecast", "detect-float32", *FOR_TRENDS)]
+ON_MAPS = [n for n in FEATURES if n not in ("nowcast", "forecast", *FOR_TRENDS)]
 ON_EVERY_KIND = "gradient", "intensity", "frequency", "distance", "sample"
 # To save time, only these go through dask and the command line on the two large inputs.
 MAIN = "gradient", "detect", "intensity", "frequency", "distance", "sample", "track"
@@ -82,8 +82,7 @@ def feature_table(timings, name, titles, interfaces, for_main=()):
 
 def detection_row(timings, name):
     ours = [timings.cell(name, "detect", way) for way in ("numpy", "threads", "cluster")]
-    in_float32 = timings.against_peer(name, "detect-float32")[1]
-    return [INPUTS[name].title, *ours, *timings.against_peer(name, "detect"), in_float32]
+    return [INPUTS[name].title, *ours, *timings.against_peer(name, "detect")]
 
 
 def kinds_row(timings, name):
@@ -101,7 +100,7 @@ BY_FEATURE = {
 # Tables with a row for each input: the header, the inputs, and what makes a row.
 BY_INPUT = {
     "detection": (
-        ["Input", *list(INTERFACES.values())[:3], "Canny, ms", "Ratio", "Ratio in float32"],
+        ["Input", *list(INTERFACES.values())[:3], "Canny, ms", "Ratio"],
         INPUTS,
         detection_row,
     ),
