@@ -200,8 +200,10 @@ def _described(
         "history": history(field.source, "detect", **call),
     }
     # The input may be an earlier result's gradient.
-    coords = mask.drop_vars([SCALE, TRAINED_REGION], errors="ignore").coords
-    result = xr.Dataset({key: array.variable for key, array in variables.items()}, coords, attrs)
+    if inherited := {SCALE, TRAINED_REGION} & set(mask.coords):
+        mask = mask.drop_vars(inherited)
+    maps = {key: array.variable for key, array in variables.items()}
+    result = xr.Dataset(maps, mask.coords, attrs)
     if SCALE in parameters and abs(parameters[SCALE] - field.grid.spacing_km) > 1e-3:
         about = {"long_name": "size of the cells that the method saw", "units": "km"}
         result = result.assign_coords({SCALE: ((), parameters[SCALE], about)})

@@ -49,7 +49,7 @@ def find_weights(method: str | PathLike[str], other_methods: list[str]) -> Path:
             f"Unknown method {str(method)!r}. Use one of {[*BUNDLED, *other_methods]}, or the path "
             "of a checkpoint that exists."
         )
-    return path.resolve()
+    return path if path.parent == _FOLDER else path.resolve()
 
 
 def by_network(

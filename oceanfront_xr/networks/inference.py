@@ -29,7 +29,8 @@ def choose_device(name: str) -> str:
     if name == "auto":
         return _best_device()
     try:
-        torch.empty(0, device=name)
+        if name != "cpu":
+            torch.empty(0, device=name)
     except (RuntimeError, AssertionError) as error:
         raise InputError(
             f"The device {name!r} is unknown or absent here. Use 'auto', 'cpu', 'cuda' or 'mps'."
