@@ -23,7 +23,6 @@ def command(line):
 
 def demo():
     command("demo")
-    command("report oceanfront-demo/store.zarr -o oceanfront-demo/report.html")
     assert Path("oceanfront-demo/report.html").stat().st_size > 10_000
     assert oceanfront_xr.open_store("oceanfront-demo/store.zarr").front_mask.any()
 

@@ -17,14 +17,14 @@ app = typer.Typer()
 def demo(
     out: Annotated[Path, Option(help="Folder for the outputs.")] = Path("oceanfront-demo"),
     serve: Annotated[
-        bool, Option("--serve", help="Also track the fronts, write a report and serve the monitor.")
+        bool, Option("--serve", help="Also track the fronts, and serve the monitor.")
     ] = False,
     port: Port = 5006,
     show: Annotated[bool, Option(help="On a terminal, open the picture at the end.")] = True,
 ) -> None:
     """Find fronts in a simulated, turbulent sea under clouds, and draw them. Needs no network."""
     typer.echo("A first run also compiles the kernels. Later runs are quicker.")
-    from oceanfront_xr.cli.demo_job import PICTURE, REPORT, STORE, run_demo
+    from oceanfront_xr.cli.demo_job import PICTURE, STORE, run_demo
 
     for line in run_demo(out, monitored=serve):
         typer.echo(line)
@@ -32,6 +32,5 @@ def demo(
         dashboard.serve([out / STORE], port, announce=typer.echo)
         return
     typer.echo(f"For the monitor: oceanfront serve {out / STORE}")
-    typer.echo(f"For a report:    oceanfront report {out / STORE} -o {out / REPORT}")
     if show and sys.stdout.isatty():
         typer.launch(str((out / PICTURE).resolve()))

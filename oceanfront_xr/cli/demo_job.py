@@ -44,8 +44,7 @@ sources:
 def run_demo(folder: Path, *, monitored: bool = False) -> Iterator[str]:
     """Simulate, detect, estimate and draw, yielding what is being done and was found.
 
-    Tracks and the report are made only if ``monitored``: their kernels take as long to compile as
-    all the rest takes to run.
+    Fronts are tracked only if ``monitored``, since nothing but the monitor shows the tracks.
     """
     check_outside_stores(folder / STORE)
     yield f"[1/4] Simulating {_DAYS} days of a turbulent sea, and a satellite's view of it"
@@ -72,13 +71,12 @@ def run_demo(folder: Path, *, monitored: bool = False) -> Iterator[str]:
     yield f"[3/4] Estimating the fronts under the clouds of {str(day)[:10]}"
     estimate = nowcast(sst.sel(time=slice(None, day))[-_NOWCAST_DAYS:])
 
-    yield "[4/4] Drawing"
+    yield "[4/4] Drawing, and writing the job's report"
     save_figure(_picture(truth.sel(time=day), fronts.sel(time=day), estimate), folder / PICTURE)
+    dashboard.write_report(folder / STORE, folder / REPORT, date=day)
     yield ""
     yield f"Look at {(folder / PICTURE).resolve().as_uri()}"
-    if monitored:
-        dashboard.write_report(folder / STORE, folder / REPORT, date=day)
-        yield f"The report is {(folder / REPORT).resolve().as_uri()}"
+    yield f"and at  {(folder / REPORT).resolve().as_uri()}"
 
 
 def _picture(truth: xr.DataArray, fronts: xr.Dataset, estimate: xr.Dataset) -> Figure:
