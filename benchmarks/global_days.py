@@ -7,6 +7,8 @@ Stream that are laid side by side over the globe. So it has more fronts than the
 import os
 import signal
 import time
+from functools import partial
+from threading import Timer
 
 import netCDF4
 import numpy as np
@@ -17,8 +19,7 @@ from running import catalog, command, peak_megabytes
 from oceanfront_xr import open_store
 from oceanfront_xr.operations import open_tracks, run
 
-DAYS = 8
-DATES = xr.date_range("2026-01-01", periods=DAYS + 1).strftime("%Y-%m-%d")
+DATES = xr.date_range("2026-01-01", periods=10).strftime("%Y-%m-%d")
 _ROWS, _COLUMNS, _FINER = 3600, 7200, 5
 
 
@@ -69,47 +70,64 @@ def megabytes(folder):
 
 
 def by_the_command(entry, store):
-    """All but the last day on this machine's threads, and then that day, as cron would add it."""
-    for days, end, name in (DAYS, DATES[-2], f"{DAYS} days"), (1, DATES[-1], "One day more"):
+    """On this machine's threads: a first day, many more, and then one as cron would add it.
+
+    Returns the processor time of each further day.
+    """
+    costs = []
+    for end in DATES[[0, -2, -1]]:
         before, start = megabytes(store), time.perf_counter()
         usage = command(entry, store, "--end", end)
         seconds, size = time.perf_counter() - start, megabytes(store) - before
+        costs.append((seconds, usage.ru_utime + usage.ru_stime, peak_megabytes(usage), size))
+    _, many, one = np.array(costs)
+    days = len(DATES) - 2
+    for name, (seconds, processor, _, size), peak in (
+        ("Adding one day, with the program's start", one, one[2]),
+        (f"Each further day, in a run of {days}", (many - one) / (days - 1), many[2]),
+    ):
         print(
-            f"{name}, with the program's start: {seconds / days:.2f} s a day "
-            f"({(usage.ru_utime + usage.ru_stime) / days:.2f} s of processor time), "
-            f"peak memory {peak_megabytes(usage):.0f} MB, {size / days:.0f} MB of store a day",
+            f"{name}: {seconds:.2f} s ({processor:.2f} s of processor time), "
+            f"peak memory {peak:.0f} MB, {size:.0f} MB of store",
             flush=True,
         )
+    return processor
 
 
-def writers_share(client, entry, store):
-    """What a day more costs this process, which is the writer and the scheduler, and the workers.
+def writers_share(client, entry, store, alone):
+    """What a day more costs this process, which is the writer and the scheduler.
 
-    It is the difference between adding one day and adding many, since any run has a fixed cost.
+    It is the difference between adding five days and adding one, since any run has a fixed cost.
+    ``alone`` is the processor time of a day without a cluster.
     """
 
-    def clocks():
-        return np.array([time.process_time(), sum(client.run(time.process_time).values())])
+    def cost(function):
+        """The time that passes, and the processor time of the writer and of the whole process."""
+        clocks = time.perf_counter, time.thread_time, time.process_time
+        before = np.array([clock() for clock in clocks])
+        function()
+        return [clock() for clock in clocks] - before
 
-    costs = []
     # The first run makes the store and warms the workers up.
-    for end in DATES[[1, 2, -1]]:
-        before = clocks()
-        run(entry, "sea", store, end=end, scheduler=client)
-        costs.append(clocks() - before)
-    writer, workers = (costs[2] - costs[1]) / (DAYS - 3)
+    _, one, five = (
+        cost(partial(run, entry, "sea", store, end=end, scheduler=client))
+        for end in DATES[[1, 2, 7]]
+    )
+    seconds, writer, both = (five - one) / 4
+    # Dask keeps watch over its cluster at a cost for each second, and not for each day.
+    idle = cost(partial(time.sleep, 4))
+    scheduler = max(both - writer - seconds * idle[2] / idle[0], 0)
+    share = (writer + scheduler) / alone
     print(
-        f"Processor time a day: writer and scheduler {writer:.3f} s, workers {workers:.2f} s. "
-        f"The writer's share is {writer / (writer + workers):.1%}, so the speed-up is at most "
-        f"{(writer + workers) / writer:.0f}. The writer's cost for a run is "
-        f"{costs[1][0] - writer:.1f} s more.",
+        f"Processor time a day: {alone:.2f} s without a cluster; on one, {writer:.3f} s for the "
+        f"writer and {scheduler:.3f} s for the scheduler. That is a share of {share:.1%}, so the "
+        f"speed-up is at most {1 / share:.0f}.",
         flush=True,
     )
 
 
 def with_a_worker_killed(client, entry, store):
     """One dies as the days are detected, and one as they are tracked."""
-    from threading import Timer
 
     def kill_one():
         os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
@@ -117,11 +135,10 @@ def with_a_worker_killed(client, entry, store):
     def progress(stage, done, total):
         if (stage, done) == ("Days", 0):
             Timer(1, kill_one).start()
-        if (stage, done) == ("Tracks", 2):
+        if (stage, done) == ("Tracks", 1):
             kill_one()
 
-    assert run(entry, "sea", store, end=DATES[3], scheduler=client, progress=progress).ok
-    assert run(entry, "sea", store, scheduler=client).ok
+    assert run(entry, "sea", store, scheduler=client, progress=progress).ok
 
 
 def assert_same(first, second):
@@ -131,23 +148,22 @@ def assert_same(first, second):
             assert path.read_bytes() == (second / name / path.name).read_bytes(), path
     series = (open_store(store).drop_dims(["lat", "lon"]) for store in (first, second))
     xr.testing.assert_identical(*(each.drop_attrs() for each in series))
-    for date in DATES:
-        tables = [open_tracks(store, date, date).to_wkb() for store in (first, second)]
-        assert len(tables[0]) and tables[0].equals(tables[1]), date
+    # A track's name and age depend on all the days before.
+    tables = [open_tracks(store, DATES[-3]).to_wkb() for store in (first, second)]
+    assert len(tables[0]) and tables[0].equals(tables[1])
 
 
 def global_days(data, cache, scratch):
     """Time, memory and size a day, and how far a cluster can speed that up."""
     entry = catalog(scratch, global_files(data, cache / "global"))
-    stores = [scratch / f"{name}.zarr" for name in ("threads", "cluster", "killed")]
-    by_the_command(entry, stores[0])
+    stores = [scratch / f"{name}.zarr" for name in ("threads", "cluster")]
+    alone = by_the_command(entry, stores[0])
     addresses = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, local_directory=scratch, **addresses) as on,
         Client(on, set_as_default=False) as client,
     ):
-        writers_share(client, entry, stores[1])
-        with_a_worker_killed(client, entry, stores[2])
-    for store in stores[1:]:
-        assert_same(stores[0], store)
-    print("The cluster made the same store, also with two workers killed.")
+        writers_share(client, entry, stores[1], alone)
+        with_a_worker_killed(client, entry, stores[1])
+    assert_same(*stores)
+    print("The cluster made the same store, although two workers were killed.")
