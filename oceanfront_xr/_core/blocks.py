@@ -207,10 +207,9 @@ def run_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list
 
 
 def in_background(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    """Start a function on another core if there is one. The result is a call that waits for it."""
+    """Start a function on another core. Call the result once to wait for it, or else to run it."""
     if shares_cores() or thread_count() == 1:
-        result = function(*arguments)
-        return lambda: result
+        return partial(function, *arguments)
     return thread_pool().submit(function, *arguments).result
 
 

@@ -118,6 +118,7 @@ def _relief(
     # A float's bits are a logarithm of it, and need no scale from the rest of the scene.
     levels = strength.astype(np.float32).view(np.uint32)
     levels //= 2**23 // _LEVELS_PER_DOUBLING
+    # Cell 0 is none, and must not widen the range of levels.
     levels[0] = levels[1]
     levels -= levels.min()
     return levels, on_ridge, offsets
@@ -164,23 +165,23 @@ def _find_ridge(
     """Whether each cell is a crest in the direction of most curvature, and the way to the top."""
     for cell in range(first, stop):
         own = strength[cell]
-        # Outside the front counts as slightly weaker, so that a line one cell wide is a crest.
-        outside, most, way = 0.98 * own, 0.0, 0
+        most, shift, way = 0.0, 1.0, 0
         for k in range(4):
             ahead, behind = neighbours[cell, k], neighbours[cell, k + 4]
-            high = max(strength[ahead], (ahead == 0) * outside)
-            low = max(strength[behind], (behind == 0) * outside)
-            may_be_crest = (min(ahead, behind) != 0) | (max(high, low) < own)
+            # Outside the front counts as slightly weaker, so that a line one cell wide is a crest.
+            high = strength[ahead] if ahead else 0.98 * own
+            low = strength[behind] if behind else 0.98 * own
+            if min(ahead, behind) == 0 and max(high, low) >= own:
+                continue
+            bend = 2 * own - high - low
             # Diagonal neighbours are root 2 apart.
-            curvature = (2 * own - high - low) * may_be_crest * (0.5 if k & 1 else 1.0)
-            way, most = max(way, k * (curvature > most)), max(most, curvature)
-        ahead, behind = neighbours[cell, way], neighbours[cell, way + 4]
-        high = max(strength[ahead], (ahead == 0) * outside)
-        low = max(strength[behind], (behind == 0) * outside)
-        # The top of the parabola through the three values, in steps from this cell.
-        shift = (high - low) / (2 * (2 * own - high - low)) if most > 0 else 1.0
+            curvature = bend / 2 if k & 1 else bend
+            if curvature > most:
+                # The top of the parabola through the three values, in steps from this cell.
+                most, shift, way = curvature, (high - low) / (2 * bend), k
         on_ridge[cell] = abs(shift) <= 0.6
-        shift *= on_ridge[cell] & (min(ahead, behind) != 0)
+        # Only a crest with the front on both sides of it is placed within its cell.
+        shift *= on_ridge[cell] & (min(neighbours[cell, way], neighbours[cell, way + 4]) != 0)
         offsets[cell, 0], offsets[cell, 1] = shift * DOWN[way], shift * ALONG[way]
 
 
@@ -237,6 +238,7 @@ def _wear(
                     touched |= (
                         states[cell] | states[neighbours[cell, 2]] | states[neighbours[cell, 6]]
                     )
+                # Kept, or the compiler would leave the loop out.
                 states[0] |= touched
             cell = queue[head & ring]
             head += 1

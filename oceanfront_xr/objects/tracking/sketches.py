@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.blocks import in_background, run_on_threads
 from oceanfront_xr._core.chunks import parts_by_weight
 from oceanfront_xr._core.time import milliseconds
 from oceanfront_xr._grid import KM_PER_DEGREE
@@ -68,13 +68,14 @@ def _sketches(
         rings = paths_of(outlines[rows.start : rows.stop])
         return footprints(rings._replace(fronts=rings.fronts + rows.start), *lattice)
 
+    segments = in_background(lambda: segments_of(paths_of(lines), len(clock)))
     parts = parts_by_weight(shapely.get_num_coordinates(outlines), _POINTS_PER_TASK)
     own, near = (
         Runs(*map(np.concatenate, zip(*runs, strict=True)))
         for runs in zip(*run_on_threads(cover, parts), strict=True)
     )
     sizes = np.bincount(own.fronts, own.lengths, len(clock))
-    steps, starts = segments_of(paths_of(lines), len(clock))
+    steps, starts = segments()
     firsts = np.r_[np.unique(clock, return_index=True)[1], len(clock)].tolist()
     scenes = list(pairwise(firsts))
 
