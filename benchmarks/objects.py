@@ -1,6 +1,7 @@
-"""Objects and tracks on real SST: python benchmarks/objects.py [wall|clouds|memory]."""
+"""Objects and tracks on real SST: python benchmarks/objects.py [wall|clouds|memory|speed]."""
 
 import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyproj
 import shapely
 import xarray as xr
 from accuracy import DATA, series
+from inputs import SIZES
 
 import oceanfront_xr  # noqa: F401
 
@@ -83,7 +85,31 @@ def memory():
         print(f"{record.nbytes >> 20} MB of maps, {rows} rows: peak {peak >> 20} MB")
 
 
+def seconds(call):
+    """The least wall-clock and processor time of three calls, after one that may compile."""
+    times = []
+    for _ in range(4):
+        start = time.perf_counter(), time.process_time()
+        call()
+        times.append(np.subtract((time.perf_counter(), time.process_time()), start))
+    return np.min(times[1:], axis=0)
+
+
+def speed():
+    """Objects and tracks beside the detection that they start from."""
+    for name, size in SIZES.items():
+        sst = size.make()[0]
+        fronts, detection = sst.front.detect(), seconds(sst.front.detect)
+        print(f"{name}: detect() {detection[0]:.3f} s, {detection[1]:.3f} s of processor time")
+        for method in (fronts.front.objects, fronts.front.track):
+            taken = seconds(method)
+            print(
+                f"  {method.__name__}() {taken[0]:.3f} s, {taken[1]:.3f} s of processor time: "
+                f"{taken[0] / detection[0]:.1f} times the detection"
+            )
+
+
 if __name__ == "__main__":
-    for part in (wall, clouds, memory):
+    for part in (wall, clouds, memory, speed):
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()
