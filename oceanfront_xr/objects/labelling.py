@@ -43,8 +43,7 @@ def find_fronts(scenes: Scenes) -> list[Group]:
 
     References
     ----------
-    He, Chao and Suzuki (2008). A run-based two-scan labeling algorithm. IEEE Transactions on Image
-        Processing 17, 749-756.
+    Rosenfeld (1970). Connectivity in digital pictures. Journal of the ACM 17, 146-160.
     """
     steps, height, width = scenes.mask.shape
     bands = cut_up((range(steps), range(height)), CELLS_PER_TASK // width)
