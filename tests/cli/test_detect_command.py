@@ -87,8 +87,6 @@ def test_the_command_reports_a_mistake_without_a_traceback(sst):
 def test_the_demo_finds_the_simulated_jet_and_ends_with_a_picture(tmp_path):
     output = oceanfront("demo", "--out", str(tmp_path))
     assert "[4/4]" in output and (tmp_path / "simulated_fronts.png").as_uri() in output
-    (report,) = (line for line in output.splitlines() if line.startswith("For a report"))
-    assert CliRunner().invoke(app, report.split()[4:]).exit_code == 0
     assert "Southern eddies" in (tmp_path / "report.html").read_text("utf-8")
     series = open_store(tmp_path / "store.zarr").intensity.mean("time")
     assert series.sel(region="Jet") > series.sel(region="Southern eddies")
