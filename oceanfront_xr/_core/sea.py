@@ -60,6 +60,14 @@ def with_file_mask(values: xr.DataArray, flags: Iterable[tuple[str, xr.Variable]
     return values.assign_coords({FILE_MASK: stated})
 
 
+def with_land_of(result: Result, maps: xr.DataArray) -> xr.DataArray:
+    """Maps made from a result, with its ``file_mask``, so that their land is not taken for gaps."""
+    stated = result.source.coords.variables.get(FILE_MASK)
+    if stated is None or set(stated.dims) != set(result.grid.dims):
+        return maps
+    return maps.assign_coords({FILE_MASK: stated})
+
+
 def looks_at(observed: Any) -> Any:
     """On how many steps each cell was observed. Any number from 2 means the same."""
     if len(observed) == 1:

@@ -20,6 +20,7 @@ from oceanfront_xr._core.blocks import (
 from oceanfront_xr._core.chunks import CELLS_IN_CACHE, CELLS_PER_TASK, chunks_holding, even_parts
 from oceanfront_xr._core.result import Result, read_result
 from oceanfront_xr._core.runtime import allocate
+from oceanfront_xr._core.sea import with_land_of
 from oceanfront_xr._core.time import checked_time
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
@@ -80,7 +81,7 @@ def frequency(fronts: xr.Dataset, by: Period | None = None, *, min_days: int = 1
         first, last = (str(date)[:10] for date in result.time.values[[0, -1]])
         attrs |= {"time_coverage_start": first, "time_coverage_end": last}
     maps = result.described(share, "frequency", attrs, by=by, min_days=min_days)
-    maps = maps.assign_coords(mean_strength=mean, observed_days=days)
+    maps = with_land_of(result, maps).assign_coords(mean_strength=mean, observed_days=days)
     return maps.assign_coords({by: names}) if by else maps
 
 

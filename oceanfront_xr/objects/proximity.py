@@ -9,7 +9,7 @@ import xarray as xr
 
 from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.result import Result, is_regional, read_result
-from oceanfront_xr._core.sea import looks_in, whole_sea
+from oceanfront_xr._core.sea import looks_in, whole_sea, with_land_of
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.regions import region_mask
 from oceanfront_xr.objects.distance_search import Patches
@@ -59,9 +59,8 @@ def distance(fronts: xr.Dataset, *, sea: Any = None, edges: bool = True) -> xr.D
     km, marked = (result.on_map(values, result.dims[:1]) for values in found)
     marked.attrs = {"long_name": "unobserved sea is nearer than the nearest front"}
     attrs = {"long_name": "distance to the nearest front", "units": "km"}
-    return result.described(km, "distance", attrs, edges=edges).assign_coords(
-        unobserved_nearer=marked
-    )
+    maps = with_land_of(result, result.described(km, "distance", attrs, edges=edges))
+    return maps.assign_coords(unobserved_nearer=marked)
 
 
 def known_sea(result: Result, sea: Any, looks: Any = None) -> Any:

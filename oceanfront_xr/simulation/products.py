@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from oceanfront_xr._core.result import FILE_MASK
 from oceanfront_xr._core.sea import with_file_mask
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import prepare
@@ -62,7 +63,8 @@ def observe(
     Parameters
     ----------
     truth
-        It is read into memory. What is missing in it stays missing, and gets no cold rim.
+        It is read into memory. What is missing in it stays missing, and gets no cold rim. With
+        clouds, the coordinate ``file_mask`` marks the cells that it always lacks as land.
     cloudy
         True where there is cloud, on the same grid: real masks in place of simulated ones.
     seed
@@ -89,4 +91,9 @@ def observe(
                 "cloudy.reindex_like(truth, method='nearest')."
             ) from error
     seen = instrument.see(scenes, np.random.default_rng(seed), hidden)
-    return maps.copy(data=seen.reshape(maps.shape)).drop_encoding().transpose(*truth.dims)
+    product = maps.copy(data=seen.reshape(maps.shape)).drop_encoding().transpose(*truth.dims)
+    if FILE_MASK in truth.coords or np.array_equal(np.isnan(seen), np.isnan(scenes)):
+        return product
+    # Only here is it known which gaps are the new clouds.
+    land = xr.Variable(maps.dims[-2:], np.isnan(scenes).all(axis=0))
+    return with_file_mask(product, [("land", land)])
