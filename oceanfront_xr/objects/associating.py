@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from oceanfront_xr._core.periods import days_around
 from oceanfront_xr._core.result import read_result
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.locate import cells_at, chord_to_km, unit_vectors
@@ -91,7 +92,7 @@ def association(
     # Rows of one instant keep the table's order.
     rows = rows[np.argsort(dates[rows], kind="stable")]
     tracks, index = tracks[rows], np.ascontiguousarray(index[:, rows].T)
-    scenes = Matcher(steps, dates[rows], tolerance).nearest()
+    scenes = Matcher(steps, dates[rows], tolerance, days_around(result.dataset)).nearest()
 
     # The first walker of each track is the track itself.
     random = np.random.default_rng(_SEED)

@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 
 from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.periods import days_around
 from oceanfront_xr._core.result import Result, read_result
-from oceanfront_xr._core.time import as_datetime64
+from oceanfront_xr._core.sea import with_land_of
+from oceanfront_xr._core.time import LONGEST_STEP, as_datetime64, elapsed_days, usual_step
 from oceanfront_xr._grid.locate import cells_at, locate
 from oceanfront_xr._grid.regions import extent
 from oceanfront_xr.errors import InputError
@@ -20,8 +22,9 @@ def coincidence(
 ) -> xr.Dataset:
     """Put two sets of fronts on one grid, and measure how far they lie in the same places.
 
-    The grid is the finer of the two, so that no thin front is lost, and so are the dates, where
-    the coarser has a scene. Each cell takes the coarser grid's cell that it lies in.
+    The grid is the finer of the two, so that no thin front is lost. Each cell takes the coarser
+    grid's cell that it lies in. The dates are those of the record with the shorter time step, or
+    else the finer one, where the other has a scene.
 
     Parameters
     ----------
@@ -58,7 +61,12 @@ def coincidence(
         )
     rows, columns = cells_at(coarse.grid, *np.nan_to_num(index))
     cells = np.where(np.isnan(index[0]), -1, rows * coarse.grid.x.size + columns)
-    own, theirs = _paired_steps(fine, coarse, tolerance)
+    # Every day meets its month, where a month could meet only one of its days.
+    has_dates_of_coarse = fine.dim and _step_days(fine) > LONGEST_STEP * _step_days(coarse)
+    if has_dates_of_coarse:
+        theirs, own = _paired_steps(coarse, fine, tolerance)
+    else:
+        own, theirs = _paired_steps(fine, coarse, tolerance)
     kept, moved = _marks(fine)[own], _marks(coarse)[theirs]
     cells = cells.reshape(kept.shape[1:])
     if isinstance(moved, np.ndarray):
@@ -91,8 +99,12 @@ def coincidence(
         "chance_share": (one * two, "share in both if they were unrelated"),
         "overlap": (common / either.where(either > 0), "area in both over area in either"),
     }
-    frame = fine.described(fine.source.variable, "coincidence", {})
+    frame = with_land_of(fine, fine.described(fine.source.variable, "coincidence", {}))
     frame = frame.isel({fine.dim: own}) if fine.dim else frame
+    if has_dates_of_coarse:
+        name, dates = fine.dates("").name, coarse.dates("").values[theirs]
+        stale = [key for key, each in frame.coords.items() if fine.dim in each.dims]
+        frame = frame.drop_vars(stale).assign_coords({name: (fine.dim, dates)})
     return xr.Dataset(
         {
             name: (values.dims, values.data, {"long_name": text, "units": "1"})
@@ -103,19 +115,27 @@ def coincidence(
     )
 
 
-def _paired_steps(fine: Result, coarse: Result, tolerance: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The finer record's steps that the coarser has a scene for, and those scenes."""
-    if fine.time is None or coarse.time is None:
-        if fine.steps > 1 or coarse.steps > 1:
+def _step_days(result: Result) -> float:
+    """The days that a step stands for, or NaN if the record does not show it."""
+    if (around := days_around(result.dataset)) is not None:
+        return float(around.sum(axis=0).mean()) + 1
+    if result.time is None or result.steps == 1:
+        return np.nan
+    return usual_step(elapsed_days(result.dates("coincidence()")))
+
+
+def _paired_steps(one: Result, other: Result, tolerance: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The steps of one record that the other has a scene for, and those scenes."""
+    if one.time is None or other.time is None:
+        if one.steps > 1 or other.steps > 1:
             raise InputError(
                 "One of the two has no dates. Give it some, or select one map of each."
             )
         return np.zeros(1, int), np.zeros(1, int)
     ours, theirs = (
-        as_datetime64(each.dates("coincidence()")).astype("datetime64[s]")
-        for each in (fine, coarse)
+        as_datetime64(each.dates("coincidence()")).astype("datetime64[s]") for each in (one, other)
     )
-    scenes = Matcher(theirs, ours, tolerance).nearest()
+    scenes = Matcher(theirs, ours, tolerance, days_around(other.dataset)).nearest()
     if (scenes < 0).all():
         spans = np.datetime_as_string([*ours[[0, -1]], *theirs[[0, -1]]], "D")
         raise InputError(

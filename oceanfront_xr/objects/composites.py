@@ -1,17 +1,18 @@
 """``composite``: the fronts of a week or a month as one map."""
 
+import re
 from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
 from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
 from oceanfront_xr._core.metadata import history, inherited
+from oceanfront_xr._core.periods import period_coordinates, read_period
 from oceanfront_xr._core.result import SCALE, TRAINED_REGION, Result, read_result
 from oceanfront_xr._core.time import day_numbers
 from oceanfront_xr._grid.coordinates import grid_mapping
@@ -41,7 +42,8 @@ def composite(
         The result of ``detect``, or any Dataset with a ``front_mask`` and a ``gradient``.
     period
         As for xarray's ``resample``: ``"7D"``, ``"W"`` or ``"MS"``, which also says how periods
-        start and are dated. One with no scene is left out.
+        start and are dated. Words such as ``"month"`` or ``"season"`` work too. A period with no
+        scene is left out.
     rolling
         Give a map at every time, of the period that ends with it. It is then in days, as ``"7D"``.
     min_frequency
@@ -56,7 +58,8 @@ def composite(
         front inside ``front_mask``, and over all observed days outside it. ``frequency`` is the
         share of the ``observed_days`` with a front. ``strength`` is the mean gradient of those,
         times the frequency, times the mean frequency within about two cells of the detection
-        scale. Every time step counts as one day.
+        scale. Every time step counts as one day. Unless it is rolling, the coordinates
+        ``days_before`` and ``days_after`` say how far each period reaches from its date.
 
     References
     ----------
@@ -72,6 +75,7 @@ def composite(
     """
     result = read_result(fronts, "composite()")
     time = result.dates("composite()")
+    period = read_period(period)
     check_share("min_frequency", min_frequency)
     if not min_days >= 1:
         raise InputError(f"min_days must be 1 or more, not {min_days}.")
@@ -105,10 +109,9 @@ def _periods(time: xr.DataArray, period: str) -> tuple[np.ndarray, np.ndarray]:
     steps = xr.DataArray(np.arange(time.size), {"time": time.values})
     try:
         groups = steps.resample(time=period).groups
-    except (ValueError, TypeError) as error:
+    except (ValueError, OverflowError) as error:
         raise InputError(
-            f"period is {period!r}, which is not understood ({error}). Give one such as '7D' for "
-            "seven days, 'W' for weeks or 'MS' for months."
+            f"These dates cannot be grouped by {period!r}. Give a period such as '7D' or 'MS'."
         ) from error
     members = {date: steps.values[part] for date, part in groups.items()}
     starts = {date: part[0] for date, part in members.items() if len(part)}
@@ -142,13 +145,9 @@ def _sum_steps(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 
 def _rolling_sums(gradient: Any, mask: Any, time: xr.DataArray, period: str) -> list[Any]:
-    try:
-        length = pd.Timedelta(period) / pd.Timedelta(days=1)
-    except ValueError:
-        length = 0
-    if not (length >= 1 and length.is_integer()):
+    if not (match := re.fullmatch(r"(\d*)([DW])", period)):
         raise InputError(f"A rolling period is a number of days, such as '7D', not {period!r}.")
-    days = day_numbers(time)
+    days, length = day_numbers(time), int(match[1] or 1) * (7 if match[2] == "W" else 1)
     firsts = np.searchsorted(days, days - length, "right")
     plan = Plan(halo=(int((np.arange(len(days)) - firsts).max()), 0, 0))
     outputs = [Output(np.float32)] * _SUMS
@@ -203,13 +202,15 @@ def _described(
         name: each for name, each in source.coords.variables.items() if result.dim not in each.dims
     }
     coords[time.name] = result.dim, dates, {k: v for k, v in time.attrs.items() if k != "bounds"}
+    if not call["rolling"]:
+        coords |= period_coordinates(dates, call["period"], result.dim)
     given = result.dataset.attrs
     kept = "method", SCALE, *([TRAINED_REGION] if TRAINED_REGION in coords else [])
     attrs = {key: given[key] for key in kept if key in given} | {
         "Conventions": "CF-1.11",
         "title": f"Composite of fronts in {result.quantity.name}",
         "history": history(result.dataset, "composite", **call),
-        "period": str(call["period"]),
+        "period": call["period"],
         "rolling": int(call["rolling"]),
         "time_coverage_start": str(time.values[0])[:10],
         "time_coverage_end": str(time.values[-1])[:10],

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from oceanfront_xr._core.blocks import in_batches
+from oceanfront_xr._core.periods import at_their_period
 from oceanfront_xr._core.result import Result
 from oceanfront_xr._core.time import as_datetime64, usual_step
 from oceanfront_xr._grid import Grid
@@ -79,15 +80,22 @@ def values_at(cube: Any, steps: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 
 class Matcher:
-    """Each point's steps in tolerance, ``first`` up to ``stop``, and the ``best`` so far."""
+    """Each point's steps in tolerance, ``first`` up to ``stop``, and the ``best`` so far.
 
-    def __init__(self, steps: np.ndarray, dates: np.ndarray, tolerance: Any) -> None:
+    ``around`` is the steps' ``days_around``.
+    """
+
+    def __init__(
+        self, steps: np.ndarray, dates: np.ndarray, tolerance: Any, around: np.ndarray | None
+    ) -> None:
         self.steps, self.dates = steps, dates
+        if around is not None:
+            dates, tolerance = at_their_period(dates, steps, around), tolerance or 0
         days = steps.astype("datetime64[D]")
         gaps = np.diff(days) / _DAY if len(days) > 1 else np.ones(1)
         step = usual_step((steps - steps[0]) / _DAY)
         # A daily or monthly product stands for its whole period, wherever in it the stamp lies.
-        is_monthly = gaps.min() >= 28 and step <= 31
+        is_monthly = around is None and gaps.min() >= 28 and step <= 31
         unit = "M" if is_monthly else "D" if gaps.min() >= 1 else "s"
         if tolerance is None:
             tolerance = 0 if is_monthly else max(round(step) / 2, 1)

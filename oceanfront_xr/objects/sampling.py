@@ -12,6 +12,7 @@ import xarray as xr
 
 from oceanfront_xr._core.blocks import in_batches, run_on_threads
 from oceanfront_xr._core.chunks import CELLS_PER_TASK, even_parts
+from oceanfront_xr._core.periods import days_around
 from oceanfront_xr._core.result import Result, read_result
 from oceanfront_xr._core.sea import looks_in
 from oceanfront_xr._core.time import table_times
@@ -58,7 +59,8 @@ def sample(
     """Add to each row of a table, such as catches or tag positions, what the fronts were there.
 
     A row takes the values of its cell, in the nearest scene within ``tolerance`` that observed
-    that cell. A daily scene stands for its whole date (UTC), and a monthly one for its month.
+    that cell. A daily scene stands for its whole date (UTC), a monthly one for its month, and a
+    composite for its period.
 
     Parameters
     ----------
@@ -68,7 +70,7 @@ def sample(
         A DataFrame, a GeoDataFrame of points, or a CSV file.
     tolerance
         In days, or such as ``"6h"``. By default a day, half the step of a sparser record, or the
-        same month of a monthly one.
+        same month of a monthly one, or a composite's own period.
     by
         Take frequency and mean strength from the row's own ``"month"``, ``"season"`` or ``"year"``.
     nearest
@@ -117,7 +119,7 @@ def sample(
     table, lon, lat, dates, steps = dated_points(result, points, names, day_first, "sample()")
 
     on_grid, cells = _cells_of(result.grid, lon, lat)
-    matcher = Matcher(steps, dates[on_grid], tolerance)
+    matcher = Matcher(steps, dates[on_grid], tolerance, days_around(result.dataset))
     has_scene, lacks_position, lacks_date = matcher.has_scene, np.isnan(lon + lat), np.isnat(dates)
     # A table may have millions of rows, so each array goes once it has been used.
     positions = (lon, lat) if nearest else None

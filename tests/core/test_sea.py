@@ -6,8 +6,10 @@ import pytest
 import xarray as xr
 from seas import sea, turbulence
 
+from oceanfront_xr._core.sea import Stated
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.land import is_land
+from oceanfront_xr.simulation import Instrument, observe
 
 PACIFIC = {"south": -0.975, "west": 220.025}
 SAHARA = {"south": 22.025, "west": 5.025}
@@ -118,3 +120,18 @@ def test_one_real_scene_knows_its_sea(data):
     sst = xr.open_dataset(data / "series/gulf_stream_cloudy.nc").sst[:40].load()
     day = int(np.flatnonzero(sst.time.dt.strftime("%F") == "2026-03-18")[0])
     assert shares(sst[[day]]) == pytest.approx(shares(sst)[day], abs=0.01)
+
+
+def test_a_simulated_cloud_is_not_taken_for_land():
+    truth = scenes(**SAHARA)
+    truth[:, :, :40] = np.nan
+    seen = observe(truth, Instrument(), cloudy=truth.lon > truth.lon[55])
+    assert shares(seen) == pytest.approx(0.4)
+
+
+def test_maps_of_fronts_keep_the_files_land():
+    truth = scenes(3, **PACIFIC)
+    truth[:, :, :40] = np.nan
+    fronts = observe(truth, Instrument(clouds=0.3)).front.detect("threshold")
+    for maps in fronts.front.frequency(), fronts.front.distance(), fronts.front.coincidence(fronts):
+        np.testing.assert_array_equal(maps.file_mask == Stated.LAND_OR_ICE, truth[0].isnull())

@@ -25,6 +25,7 @@ def fronts(sst):
 @pytest.mark.parametrize("period", ["7D", "W", "MS"])
 def test_periods_agree_with_xarray_over_observed_days(fronts, period):
     found, seen = fronts.front.composite(period), fronts.gradient.notnull()
+    found = found.reset_coords(["days_before", "days_after"])
 
     def mean(maps):
         return maps.resample(time=period).mean().dropna("time", how="all")
@@ -83,8 +84,43 @@ def test_other_methods_accept_it(fronts, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(("weekly",), "not understood"), ((7,), "not understood"), (("MS", True), "number of days")],
+    [
+        *(((period,), "not understood") for period in ("often", "0D", "-7D", "1ns", "W-XYZ", None)),
+        (("MS", True), "number of days"),
+    ],
 )
 def test_refusals(fronts, arguments, message):
     with pytest.raises(InputError, match=message):
         fronts.front.composite(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("meant", "typed"), [("7D", ["7d", "7 days", 7, pd.Timedelta("7D")]), ("MS", ["ms", "Month"])]
+)
+def test_other_spellings_of_a_period(fronts, meant, typed):
+    for period in typed:
+        xr.testing.assert_identical(fronts.front.composite(period), fronts.front.composite(meant))
+
+
+@pytest.mark.parametrize(
+    ("period", "calendar"),
+    [*((each, "standard") for each in ("7D", "W", "2W", "ME", "QS-FEB")), ("5D", "noleap")],
+)
+def test_a_point_meets_the_period_that_holds_its_day(fronts, period, calendar):
+    dates = xr.DataArray(fronts.time.values, {"time": fronts.time.values})
+    groups = dates.resample(time=period).groups.items()
+    expected = [str(stamp)[:10] for stamp, days in groups for _ in dates.values[days]]
+    joined = fronts.convert_calendar(calendar).front.composite(period).fillna(1)
+    points = pd.DataFrame({"time": dates, "lon": fronts.lon[5].item(), "lat": fronts.lat[5].item()})
+    assert [str(each)[:10] for each in joined.front.sample(points).front_time] == expected
+    first = joined.isel(time=0).front.sample(points).front_status == "ok"
+    assert first.tolist() == [each == expected[0] for each in expected]
+
+
+def test_every_day_coincides_with_its_own_week(fronts):
+    weekly, daily = fronts.front.composite("7D"), fronts.isel(lat=slice(None, None, 2))
+    expected = weekly.front_mask.reindex(time=fronts.time, method="ffill")
+    found = weekly.front.coincidence(daily)
+    np.testing.assert_array_equal(found.time, fronts.time)
+    np.testing.assert_array_equal(found["first"], expected.where(found["first"].notnull()))
+    xr.testing.assert_equal(daily.front.coincidence(weekly).overlap, found.overlap)
