@@ -9,9 +9,23 @@ import pandas as pd
 import xarray as xr
 
 from oceanfront_xr._core.metadata import history
-from oceanfront_xr._core.time import Steps, as_datetime64, seasons, time_steps, usual_step
+from oceanfront_xr._core.periods import at_their_period, days_around
+from oceanfront_xr._core.time import (
+    LONGEST_STEP,
+    Steps,
+    as_datetime64,
+    as_days,
+    seasons,
+    time_steps,
+    usual_step,
+)
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.trends._stats.regression import LEAST_FREEDOM, anomaly_rows, regress_rows
+from oceanfront_xr.trends._stats.regression import (
+    LEAST_DAYS_FOR_SEASONS,
+    LEAST_FREEDOM,
+    anomaly_rows,
+    regress_rows,
+)
 from oceanfront_xr.trends.decadal import COMPANIONS, discoveries, under_clouds
 from oceanfront_xr.trends.inputs import (
     check_alpha,
@@ -23,11 +37,11 @@ from oceanfront_xr.trends.inputs import (
 )
 from oceanfront_xr.trends.textbook import elapsed, table_of
 
-# Two years of monthly values span this many days. In less, a trend and the seasons look alike.
-_LEAST_DAYS_FOR_SEASONS = 695
 _HARMONICS = 4
 # The calendar's periods, and the least gap in days between the dates of a record of them.
 _PERIODS = {"Y": 355, "M": 28, "D": 0.8, "s": 0}
+# Steps of so many days, such as weeks or seasons, may be dated by their start, middle or end.
+_UNCLEAR_STEPS = (3.5, 27), (45, 354)
 
 
 def regress(
@@ -41,14 +55,14 @@ def regress(
     """The least-squares slope against time or an index, allowing for autocorrelation.
 
     From two years on, the seasonal cycle is taken out of both sides. In a shorter record the
-    season is part of the slope.
+    season is part of the slope. In a long one, a cell with too few values for the cycle is NaN.
 
     Parameters
     ----------
     on
         An index such as ENSO's: a dated DataArray or pandas Series, or one value for each time
-        step. It is read at once. Each step takes the index's mean in its own day, month or year,
-        whichever is the step of the sparser record. By default, time.
+        step. It is read at once. Each step takes the index's mean in its own day, month, year or
+        period of ``composite``, whichever is the step of the sparser record. By default, time.
     per
         Against time, the slope's unit, as for ``theil_sen``: by default a day.
     alpha, variable
@@ -80,7 +94,7 @@ def regress(
         raise InputError("per is for a slope against time. With an index, leave it out.")
     else:
         index = _as_index(on, series, steps)
-        x, name = _index_at(index, steps), "the index" if index.name is None else str(index.name)
+        x, name = _index_at(index, series, steps), str(index.name or "the index")
         its_units = naming(index)["quantity_units"]
         rate, against = units if its_units == "1" else f"({units})/({its_units})", f"unit of {name}"
     needed = levels.shape[1] + 1 + LEAST_FREEDOM
@@ -97,7 +111,7 @@ def regress(
         "correlation": (f"correlation with {name}", "1"),
         "count": ("number of values", "1"),
     }
-    function = partial(regress_rows, x=x, levels=levels, alpha=alpha)
+    function = partial(regress_rows, x=x, days=steps.days, levels=levels, alpha=alpha)
     result = table_of(series, steps, function, columns, history(series, "regress", alpha=alpha))
     if result["slope"].ndim:
         result["significant"] = discoveries(result["p_value"].variable, alpha, "slope")
@@ -109,7 +123,8 @@ def anomalies(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = No
     """A series or maps less their mean and their seasonal cycle, in order of time.
 
     The cycle is four harmonics of the year. It is fitted together with a line, so a trend stays
-    whole. The record must span two years. ``variable`` is as for ``decadal_trend``.
+    whole. The record must span two years, and a cell whose own values do not is NaN.
+    ``variable`` is as for ``decadal_trend``.
 
     Examples
     --------
@@ -120,7 +135,7 @@ def anomalies(data: xr.DataArray | xr.Dataset, *, variable: Hashable | None = No
     """
     series = under_clouds(with_years_as_dates(choose_series(data, variable)))
     steps = time_steps(series, "anomalies()", dated=True)
-    if (span := np.ptp(steps.days)) < _LEAST_DAYS_FOR_SEASONS:
+    if (span := np.ptp(steps.days)) < LEAST_DAYS_FOR_SEASONS:
         raise InputError(f"The record spans {span:.0f} days, and a seasonal cycle needs two years.")
     series = series.isel({steps.dim: steps.order}) if (np.diff(steps.order) < 0).any() else series
     values = series.variable.transpose(..., steps.dim)
@@ -144,7 +159,7 @@ def is_regression(data: xr.DataArray | xr.Dataset) -> bool:
 def _levels(steps: Steps) -> np.ndarray:
     """Steps x terms: a constant, and the year's harmonics if the record can show them."""
     level = np.ones((len(steps.days), 1))
-    if steps.dates is None or np.ptp(steps.days) < _LEAST_DAYS_FOR_SEASONS:
+    if steps.dates is None or np.ptp(steps.days) < LEAST_DAYS_FOR_SEASONS:
         return level
     step = usual_step(steps.days)
     if step >= _PERIODS["Y"]:
@@ -176,18 +191,35 @@ def _as_index(on: Any, series: xr.DataArray, steps: Steps) -> xr.DataArray:
     return index
 
 
-def _index_at(index: xr.DataArray, steps: Steps) -> np.ndarray:
+def _index_at(index: xr.DataArray, series: xr.DataArray, steps: Steps) -> np.ndarray:
     """The index at each step, or NaN."""
     its_steps = time_steps(index, "The index", dated=steps.dates is not None)
     ours, theirs = steps.days, its_steps.days
     if steps.dates is not None and its_steps.dates is not None:
-        gap = max(np.diff(days).min() if len(days) > 1 else 0 for days in (ours, theirs))
-        period = next(name for name, least in _PERIODS.items() if gap >= least)
-        ours, theirs = (
-            as_datetime64(dates).astype(f"datetime64[{period}]").astype(np.int64)
-            for dates in (steps.dates, its_steps.dates)
-        )
+        ours, theirs = _shared_periods([(series, steps), (index, its_steps)])
     elif its_steps.dates is not None:
         raise InputError("The index has dates and the data have none. Give the data their dates.")
     values = pd.Series(its_steps.sort(index.variable).values, dtype=float)
     return values.where(np.isfinite(values)).groupby(theirs).mean().reindex(ours).to_numpy()
+
+
+def _shared_periods(records: list[tuple[xr.DataArray, Steps]]) -> list[np.ndarray]:
+    """For each step of two dated records, a number for the sparser one's period that holds it."""
+    dates = [as_datetime64(steps.dates) for _, steps in records if steps.dates is not None]
+    usual = [usual_step(steps.days) for _, steps in records]
+    sparser = int(np.argmax(usual))
+    data, steps = records[sparser]
+    if (around := days_around(data)) is not None:
+        own = dates[sparser], around[:, steps.order]
+        return [as_days(at_their_period(each, *own)) for each in dates]
+    is_unclear = any(least <= max(usual) <= most for least, most in _UNCLEAR_STEPS)
+    if is_unclear and max(usual) > LONGEST_STEP * min(usual):
+        names = "the data", "the index"
+        raise InputError(
+            f"The values of {names[sparser]} are {max(usual):.0f} days apart, and nothing says "
+            f"which days each stands for. Average {names[1 - sparser]} over the same periods, with "
+            "resample(), or select the same dates."
+        )
+    gap = max(np.diff(steps.days).min() if len(steps.days) > 1 else 0 for _, steps in records)
+    period = next(name for name, least in _PERIODS.items() if gap >= least)
+    return [each.astype(f"datetime64[{period}]").astype(np.int64) for each in dates]

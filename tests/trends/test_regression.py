@@ -110,3 +110,27 @@ def test_the_command_reads_the_index_from_a_file(random, tmp_path, monkeypatch):
 def test_a_weak_slow_swing_in_a_long_daily_record_is_no_trend(random):
     values = noise(random, (400, 3000), 0.995) + 3 * noise(random, (400, 3000), 0.85)
     assert (daily(values).front.regress().p_value < 0.05).mean() <= 0.09
+
+
+@pytest.mark.parametrize("period", ["7D", "W"])
+def test_a_daily_index_is_averaged_over_a_composites_own_days(period, random):
+    index = daily(random.uniform(1, 2, (1, 90)))[0].reset_coords(drop=True)
+    gradient = (2 * index).expand_dims(lat=[0.0, 1, 2], lon=[0.0, 1, 2])
+    gradient.attrs = {"units": "K/(100 km)"}
+    weekly = xr.Dataset({"gradient": gradient, "front_mask": gradient > 0}).front.composite(period)
+    for data in weekly, weekly.front.intensity()[::-1]:
+        assert_allclose(data.front.regress(index).slope, 2, rtol=1e-4)
+    means = index.resample(time=period).mean()
+    assert_allclose(weekly.front.regress(means).slope, 2, rtol=1e-4)
+    with pytest.raises(InputError, match=r"7 days apart.* Average the index"):
+        means.front.regress(index)
+
+
+def test_a_cell_seen_too_briefly_for_the_seasons_is_undefined(random):
+    values, month = random.normal(size=(4, 96)), np.arange(96)
+    values[0, 12:] = values[1, month % 11 > 0] = values[2, month % 12 > 1] = np.nan
+    time = pd.date_range("2001-01", periods=96, freq="MS")
+    cells = xr.DataArray(values, {"time": time}, ("cell", "time"))
+    expected = [False, False, True, True]
+    assert cells.front.anomalies().notnull().any("time").values.tolist() == expected
+    assert cells.front.regress().slope.notnull().values.tolist() == expected

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import fft, special
 
 LEAST_FREEDOM = 6
+# Two years of monthly values span this many days. In less, a trend and the seasons look alike.
+LEAST_DAYS_FOR_SEASONS = 695
 # The noise is white noise and an AR(1) process, which holds one of these shares of the variance.
 _SLOW_SHARES = np.array([1, 0.9, 0.6, 0.3, 0.1])
 _SHARE_PRIOR = np.array([0.4, 0.2, 0.2, 0.1, 0.1])
@@ -18,7 +20,9 @@ _SLOWEST_WAVES, _BAND_RATIO = 96, 6
 _ROUNDING = 1e-10
 
 
-def regress_rows(rows: np.ndarray, x: np.ndarray, levels: np.ndarray, alpha: float) -> np.ndarray:
+def regress_rows(
+    rows: np.ndarray, x: np.ndarray, days: np.ndarray, levels: np.ndarray, alpha: float
+) -> np.ndarray:
     """Each row's slope on ``x``, its interval, p-value, correlation and count.
 
     ``levels`` (steps x terms) are fitted too: a constant, and perhaps the seasons.
@@ -28,7 +32,7 @@ def regress_rows(rows: np.ndarray, x: np.ndarray, levels: np.ndarray, alpha: flo
         basis = _orthonormal(levels[steps])
         across, rest = _less(x[steps], basis), _less(values, basis)
         size = np.linalg.norm(across, axis=1)
-        size = np.where(size > 0, size, np.nan)
+        size = np.where((size > 0) & _can_fit(basis, days[steps]), size, np.nan)
         unit = np.nan_to_num(across / size[:, None])
         rise = (rest * unit).sum(axis=1)
         error, freedom = _error(rest - rise[:, None] * unit, unit, basis)
@@ -54,10 +58,20 @@ def anomaly_rows(rows: np.ndarray, days: np.ndarray, levels: np.ndarray) -> np.n
         basis, time = _orthonormal(levels[steps]), days[steps]
         across, rest = _less(time, basis), _less(values, basis)
         run = (across**2).sum(axis=1)
-        slope = (rest * across).sum(axis=1) / np.where(run > 0, run, np.nan)
+        slope = (rest * across).sum(axis=1) / np.where(
+            (run > 0) & _can_fit(basis, time), run, np.nan
+        )
         line = time - time.mean(axis=1, keepdims=True)
         anomalies[chosen[:, None], steps] = rest + slope[:, None] * (line - across)
     return anomalies
+
+
+def _can_fit(basis: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Whether each row has values enough to tell a slope from the seasons, if those are fitted."""
+    _, count, terms = basis.shape
+    freedom = count - (basis**2).sum(axis=(1, 2)).round() - 1
+    is_enough = (np.ptp(days, axis=1) >= LEAST_DAYS_FOR_SEASONS) & (freedom >= LEAST_FREEDOM)
+    return is_enough | (terms == 1)
 
 
 def _without_gaps(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
