@@ -34,16 +34,6 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def position_text(longitude: float, latitude: float) -> str:
-    """Degrees and decimal minutes, as on a chart plotter."""
-
-    def minutes(value: float, positive: str, negative: str) -> str:
-        degrees, tenths = divmod(round(abs(value) * 600), 600)
-        return f"{degrees}°{tenths / 10:04.1f}\u2032{negative if value < 0 else positive}"
-
-    return f"{minutes(latitude, 'N', 'S')} {minutes(wrapped(longitude), 'E', 'W')}"
-
-
 def box_text(box: Box) -> str:
     """A box's edges as the map's axes name them."""
 

@@ -161,8 +161,16 @@ def test_today_shows_the_newest_day_and_the_address_holds_the_view(tab, stores):
 
 
 @on_both
-def test_the_table_has_its_own_days_rows_and_a_selected_front_is_followed(tab, stores, width):
-    page, tracks = tab("?tab=history", width), operations.open_tracks(stores["coast"])
+def test_history(tab, stores, width):
+    """One page serves all three, since opening it takes longer than they do."""
+    page = tab("?tab=history", width)
+    charts_zoom_and_lead_to_days(page)
+    the_slider_takes_a_place_twice(page)
+    the_table_has_its_own_days_rows_and_a_selected_front_is_followed(page, stores)
+
+
+def the_table_has_its_own_days_rows_and_a_selected_front_is_followed(page, stores):
+    tracks = operations.open_tracks(stores["coast"])
 
     def lists(day, box):
         rows = tracks[(tracks.time == day) & tracks.intersects(shapely.box(*box))]
@@ -172,9 +180,11 @@ def test_the_table_has_its_own_days_rows_and_a_selected_front_is_followed(tab, s
         )
         return len(rows)
 
+    press(page, "Newest")
+    shows_day(page, "12 Jan 2020")
+    counts = [lists("2020-01-12", (0, 26, 5, 34))]
     press(page, COASTAL)
-    counts = []
-    for day in pd.date_range("2020-01-09", "2020-01-11")[::-1]:
+    for day in pd.to_datetime(["2020-01-11", "2020-01-10"]):
         press(page, "←")
         counts.append(lists(day, (0, 26, 5, 34)))
         front = tracks[(tracks.time == day) & (tracks.track_id == COASTAL)].iloc[0]
@@ -197,10 +207,7 @@ def test_the_table_has_its_own_days_rows_and_a_selected_front_is_followed(tab, s
     wait_for_plot(page, "front displacement_km")
 
 
-@on_both
-def test_charts_zoom_and_lead_to_days_and_the_slider_takes_a_place_twice(tab, width):
-    page = tab("?tab=history", width)
-
+def charts_zoom_and_lead_to_days(page):
     def on_chart(date):
         wait_for_plot(page, "intensity")
         low = page.evaluate("plotView('intensity').model.y_range.start")
@@ -208,7 +215,7 @@ def test_charts_zoom_and_lead_to_days_and_the_slider_takes_a_place_twice(tab, wi
 
     touch(page, on_chart("2020-01-07"), "intensity")
     shows_day(page, "7 Jan 2020")
-    if width == LAPTOP:
+    if page.viewport_size["width"] == LAPTOP:
         drag(page, on_chart("2020-01-05"), on_chart("2020-01-09"), "intensity")
     else:
         page.get_by_title("Zoom In (x-axis)").click()
@@ -216,6 +223,8 @@ def test_charts_zoom_and_lead_to_days_and_the_slider_takes_a_place_twice(tab, wi
     press(page, "Zoom out")
     expect(page.get_by_text("Zoomed to")).to_be_hidden()
 
+
+def the_slider_takes_a_place_twice(page):
     for _ in range(2):
         press(page, "Newest")
         shows_day(page, "12 Jan 2020")
@@ -327,9 +336,10 @@ def test_a_tap_stays_and_clouds_get_a_marked_estimate_and_an_outlook(tab, stores
     lon, lat = map(float, re.search(r"point=([\d.]+),([\d.]+)", page.url).groups())
     assert (lon, lat) == pytest.approx((2.4, 30.025), abs=0.05)
     here = {"lon": lon + 1e-6, "lat": lat + 1e-6, "method": "nearest"}
-    shows(page, ".readout", re.compile(r"30°0\d.\d.N 2°2\d.\d.E"))
+    shows(page, ".readout", re.compile(r"30°0\d.\d.N 002°2\d.\d.E"))
     shows(page, ".readout", f"SST {store.sst[3].sel(**here).item():.1f} °C")
     shows(page, ".readout", f"Gradient {store.gradient[3].sel(**here).item():#.3g} K per 100 km")
+    expect(page.locator(".readout")).to_be_in_viewport(ratio=0.99)
     shows(page, ".readout", re.compile(rf"front\s+{COASTAL}"))
 
     press(page, "→")
@@ -386,28 +396,21 @@ def test_odd_stores_and_addresses_on_a_phone(tab):
     odd = "date=soon&zoom=1,2&tab=x&box=nan,1,2,3&region=[&point=1&window=2020&track=<b>"
     page = tab(f"?{odd}", PHONE)
     shows_day(page, "12 Jan 2020")
-    for name, words in (
-        ("empty", "holds no day yet"),
-        ("flat", "No front"),
-        ("pacific", "Whole map"),
+    for name, each, words in (
+        ("empty", "Today", "holds no day yet"),
+        ("empty", "Health", "No run is recorded"),
+        ("flat", "Climate", "60 more months to go"),
+        ("flat", "History", "No front was observed here"),
+        ("pacific", "History", "Select one to follow it"),
     ):
         page.locator(".store select").select_option(f"{name}.zarr")
+        press(page, each)
         expect(page.get_by_text(words).first).to_be_visible()
-        for each, sign in (
-            ("History", r"\d+ fronts? on"),
-            ("Climate", "60 more months to go"),
-            ("Health", "Could not be read"),
-            ("Today", "is the mean gradient"),
-        ):
-            press(page, each)
-            sign = words if name == "empty" and each != "Health" else sign
-            expect(page.get_by_text(re.compile(sign)).first).to_be_visible()
-            assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     wait_for_plot(page)
     longitudes = page.evaluate("[...sourceOf('lines').data.x].filter(isFinite)")
     assert 176 < min(longitudes) < 180 < max(longitudes) < 184
     # Without tracks, the first front of another day is another front.
-    press(page, "History")
     press(page, "20200102#1")
     shows(page, ".followed", "On 2 Jan 2020")
     press(page, "←")

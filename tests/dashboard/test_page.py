@@ -73,10 +73,6 @@ def test_a_front_is_seen_on_a_day_outside_the_dates_zoomed_to(store):
     assert "On 4 Jan 2020" in words
 
 
-def test_a_position_reads_as_on_a_chart_plotter():
-    assert markup.position_text(284.5, -35.9999) == "36°00.0\u2032S 75°30.0\u2032W"
-
-
 def test_a_box_reads_as_the_axes_do():
     assert markup.box_text(Box(170, -3, 190.25, 4.5)) == "170°E to 169.75°W, 3°S to 4.5°N"
 

@@ -21,6 +21,8 @@ from oceanfront_xr.dashboard.view_state import ESTIMATES, View
 from oceanfront_xr.errors import InputError
 
 _STAYS_IN_SIGHT = "@media (min-width: 1040px) { :host { position: sticky; top: 6px; } }"
+# On a phone, the map's lower edge may be off the screen when it is tapped.
+_ALWAYS_IN_SIGHT = {"position": "sticky", "bottom": "0", "background": "white", "z-index": "5"}
 # Someone who steps through the days more quickly than this starts no estimate.
 _PATIENCE_MS = 400
 # Fewer gaps than this, in shares of the map, are not worth an estimate.
@@ -197,6 +199,7 @@ class DayMap:
         if view.track or view.path:
             more += [("selected", "selected"), ("trail", f"its {EARLIER_LINES} earlier lines")]
         self.caption.object, self.key.object = self._caption(self._note), self.map.key(*more)
+        self.readout.styles = _ALWAYS_IN_SIGHT if view.point else {"position": "relative"}
         self.readout.object = (
             readout(self.map, self.row, view.point, self._estimate, lead)
             if view.point

@@ -12,7 +12,8 @@ from oceanfront_xr.dashboard.data import touching
 from oceanfront_xr.dashboard.estimates import Estimate
 from oceanfront_xr.dashboard.map.gaps import LOOKS, Gap
 from oceanfront_xr.dashboard.map.live_map import LiveMap
-from oceanfront_xr.dashboard.markup import html, position_text
+from oceanfront_xr.dashboard.markup import html
+from oceanfront_xr.operations.places import position_text
 
 # A finger's width, as a share of the map's.
 _REACH = 1 / 40
