@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 from pandas.tseries.frequencies import to_offset
 
-from oceanfront_xr._core.time import as_datetime64, as_days
+from oceanfront_xr._core.time import as_datetime64, as_days, at_time, find_time, parse_date
 from oceanfront_xr.errors import InputError
 
 _AROUND = "days_before", "days_after"
@@ -80,3 +80,17 @@ def at_their_period(dates: np.ndarray, steps: np.ndarray, around: np.ndarray) ->
     days = as_days(dates)
     step = firsts.searchsorted(days, "right") - 1
     return np.where((step >= 0) & (days <= lasts[step]), steps[step], dates)
+
+
+def at_period(data: Any, time: Any) -> Any:
+    """``at_time``, where any day of a composite's period selects it."""
+    around, dates = days_around(data), find_time(data)
+    if around is not None and dates is not None and not isinstance(time, Integral | None):
+        year, *parts = parse_date(time, "The time")
+        if len(parts) >= 2:
+            month = np.datetime64(12 * (year - 1970) + parts[0] - 1, "M")
+            day = as_days(month + np.timedelta64(parts[1] - 1, "D"))
+            ahead = day - as_days(as_datetime64(dates if dates.ndim else dates.expand_dims("step")))
+            if (holds := (-around[0] <= ahead) & (ahead <= around[1])).any():
+                time = int(holds.argmax())
+    return at_time(data, time)

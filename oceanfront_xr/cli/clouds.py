@@ -122,9 +122,10 @@ def _open_days(files: list[Path], variable: str | None, typed: list[str] | None)
     """The lazy field, and the scale."""
     from oceanfront_xr._core.chunks import chunk_dataset
     from oceanfront_xr._io.datasets import open_dataset
+    from oceanfront_xr.detectors.nowcasting.days import as_observed
 
     options = parse_options(typed or [])
-    field = take_field(chunk_dataset(open_dataset(files)), variable, options)
+    field = take_field(as_observed(chunk_dataset(open_dataset(files))), variable, options)
     scale = options.pop("scale", None)
     if options:
         raise InputError(

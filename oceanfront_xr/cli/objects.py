@@ -23,7 +23,7 @@ from oceanfront_xr.cli.options import (
     Variable,
     points_or_file,
 )
-from oceanfront_xr.cli.steps import Detection, OutputFile, on_date, write_from_fronts
+from oceanfront_xr.cli.steps import Detection, OutputFile, on_date, open_fronts, write_from_fronts
 
 app = typer.Typer()
 
@@ -271,7 +271,9 @@ def association(
 @app.command()
 def coincidence(
     files: Files,
-    other: Annotated[Path, Option("--with", help="More detected fronts, on any grid.")],
+    other: Annotated[
+        Path, Option("--with", help="More fronts, on any grid, or a field for the default method.")
+    ],
     output: MapOutput,
     tolerance: Tolerance = None,
     layer: Layer = None,
@@ -282,10 +284,11 @@ def coincidence(
     overwrite: Overwrite = False,
 ) -> None:
     """Put two sets of fronts, such as those of SST and chlorophyll, on one grid."""
-    from oceanfront_xr._io.datasets import open_dataset
 
     def compute(fronts: Any, field: Any) -> tuple[Any, str]:
-        return fronts.front.coincidence(open_dataset(other), tolerance=tolerance), "the coincidence"
+        # The options describe the first files, which may hold another quantity.
+        more, _ = open_fronts([other], Detection("default", None, 1.0, None))
+        return fronts.front.coincidence(more, tolerance=tolerance), "the coincidence"
 
     maps = OutputFile(output, "maps", overwrite, layer)
     maps.check([other])

@@ -79,19 +79,19 @@ def write_from_fronts(
 ) -> None:
     """Write a result, which ``compute`` makes and names from the fronts and their field."""
     output.check(files)
-    fronts, field = _open_fronts(files, detection)
+    fronts, field = open_fronts(files, detection)
     with progress():
         result, what = compute(fronts, field)
     output.write(result, what)
 
 
 def on_date(maps: Any, date: str | None) -> Any:
-    from oceanfront_xr._core.time import at_time
+    from oceanfront_xr._core.periods import at_period
 
-    return maps if date is None else at_time(maps, date)
+    return maps if date is None else at_period(maps, date)
 
 
-def _open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
+def open_fronts(files: list[Path], detection: Detection) -> tuple[Any, Any]:
     """The files' fronts, and the field if they were detected now, and not in a gradient."""
     from oceanfront_xr._core.chunks import chunk_dataset
     from oceanfront_xr._core.quantities import is_gradient

@@ -10,7 +10,8 @@ import xarray as xr
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
-from oceanfront_xr._core.time import at_time, day_numbers, find_time, month_numbers
+from oceanfront_xr._core.periods import at_period
+from oceanfront_xr._core.time import day_numbers, find_time, month_numbers
 from oceanfront_xr._grid import Grid
 from oceanfront_xr.errors import InputError
 
@@ -37,7 +38,7 @@ def scenes_of(
 
 
 def _scene(layers: xr.Dataset, grid: Grid, time: Any) -> tuple[xr.Dataset, list[str]]:
-    scene, others = at_time(layers, time), []
+    scene, others = at_period(layers, time), []
     for dim in [dim for dim in scene.dims if dim not in (*grid.dims, "rgb")]:
         if scene.sizes[dim] > 1 and dim not in _PANELS:
             value = scene[dim].values[0]

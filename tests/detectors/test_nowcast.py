@@ -246,3 +246,10 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     with xr.open_dataset("now.nc") as written:
         assert_alike(written, names["now"])
     assert (tmp_path / "ahead.tif").exists()
+
+
+@pytest.mark.slow
+def test_a_nowcasts_estimates_do_not_pass_for_observations():
+    now = observe(sea(wall()), Instrument(clouds=0.5)).front.nowcast()
+    assert (now.days_since_seen > 0).any()
+    xr.testing.assert_allclose(now.front.nowcast(), now)

@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from manual import run_command
 from seas import sea
 
 from oceanfront_xr import InputError
+from oceanfront_xr._core.periods import at_period
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +126,19 @@ def test_every_day_coincides_with_its_own_week(fronts):
     np.testing.assert_array_equal(found.time, fronts.time)
     np.testing.assert_array_equal(found["first"], expected.where(found["first"].notnull()))
     xr.testing.assert_equal(daily.front.coincidence(weekly).overlap, found.overlap)
+
+
+@pytest.mark.parametrize("period", ["7D", "W", "ME"])
+def test_any_of_its_days_selects_a_period(fronts, period):
+    joined = fronts.front.composite(period)
+    xr.testing.assert_identical(at_period(joined, "2020-02-04"), joined.isel(time=1))
+    with pytest.raises(InputError, match="no scene"):
+        at_period(joined, "2020-03-04")
+
+
+@pytest.mark.slow
+def test_the_command_detects_in_both_fields(sst, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sst.to_netcdf("sst.nc")
+    run_command("oceanfront coincidence sst.nc --with sst.nc -o both.nc")
+    assert (xr.load_dataset("both.nc").overlap == 1).all()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.result import series_of
+from oceanfront_xr._core.result import OBSERVED, has_fronts, series_of
 from oceanfront_xr._core.time import day_numbers, time_steps, usual_step
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import Field, field, prepare
@@ -22,12 +22,25 @@ class Daily(NamedTuple):
     dim: Hashable
 
 
+def as_observed(data: Any) -> Any:
+    """The data, less the estimates if they are a nowcast, which would else pass for observed."""
+    if not (has_fronts(data) and OBSERVED in data):
+        return data
+    seen = data[OBSERVED] == 1
+    maps = [
+        name for name, each in data.items() if each.dims == seen.dims and each.dtype.kind == "f"
+    ]
+    return data.assign(
+        {name: data[name].where(seen).assign_attrs(data[name].attrs) for name in maps}
+    )
+
+
 def read_daily(data: xr.DataArray | xr.Dataset, variable: Hashable | None, purpose: str) -> Daily:
     """Absent days are put in for as long as an earlier day can speak of them.
 
     So the steps before any step are the days before it, or else as empty as those.
     """
-    shown = field(data, variable)
+    shown = field(as_observed(data), variable)
     steps = time_steps(shown, purpose, dated=True)
     assert steps.dates is not None
     days, step = day_numbers(steps.dates), usual_step(steps.days)
