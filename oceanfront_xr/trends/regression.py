@@ -172,11 +172,14 @@ def _levels(steps: Steps) -> np.ndarray:
 
 def _as_index(on: Any, series: xr.DataArray, steps: Steps) -> xr.DataArray:
     """The index as one series. Bare values take the data's own times."""
-    if isinstance(on, pd.Series) and isinstance(on.index, pd.PeriodIndex):
-        on = on.to_timestamp()
-    if isinstance(on, pd.Series) and not isinstance(on.index, pd.RangeIndex):
-        dim = "year" if on.index.name == "year" else "time"
-        on = xr.DataArray(on.to_numpy(), {dim: on.index.rename(dim)}, name=on.name)
+    if isinstance(on, pd.DataFrame):
+        if on.shape[1] != 1:
+            raise InputError(
+                f"on has the columns {list(on)}. Give one, with dates: table.set_index(DATE)[NAME]."
+            )
+        on = on.iloc[:, 0]
+    if isinstance(on, pd.Series) and not (isinstance(on.index, pd.RangeIndex) and 0 in on.index):
+        on = xr.DataArray(on.to_numpy(), _times_of(on.index, steps), name=on.name)
     if not isinstance(on, xr.DataArray | xr.Dataset):
         times = series[steps.dim]
         if np.shape(on) != times.shape:
@@ -189,6 +192,23 @@ def _as_index(on: Any, series: xr.DataArray, steps: Steps) -> xr.DataArray:
     if index.ndim != 1:
         raise InputError(f"The index runs along {index.dims}. Select or average it to one series.")
     return index
+
+
+def _times_of(labels: pd.Index, steps: Steps) -> dict[str, pd.Index]:
+    """A pandas index as a coordinate: years, dates in UTC, or else as it is."""
+    could_be_years = labels.dtype.kind in "iu" and steps.dates is not None
+    if labels.name == "year" or (could_be_years and 1500 < labels.min() <= labels.max() < 2500):
+        return {"year": labels.rename("year")}
+    if isinstance(labels, pd.PeriodIndex):
+        labels = labels.to_timestamp()
+    elif labels.inferred_type in ("string", "date", "datetime", "datetime64"):
+        try:
+            labels = pd.to_datetime(labels, format="ISO8601", utc=True).tz_localize(None)
+        except ValueError:
+            raise InputError(
+                "The index's dates are not like 2020-01-31. Convert them with pandas.to_datetime."
+            ) from None
+    return {"time": labels.rename("time")}
 
 
 def _index_at(index: xr.DataArray, series: xr.DataArray, steps: Steps) -> np.ndarray:

@@ -134,3 +134,13 @@ def test_a_cell_seen_too_briefly_for_the_seasons_is_undefined(random):
     expected = [False, False, True, True]
     assert cells.front.anomalies().notnull().any("time").values.tolist() == expected
     assert cells.front.regress().slope.notnull().values.tolist() == expected
+
+
+def test_an_index_may_be_dated_in_any_of_pandas_ways(random):
+    days = pd.date_range("2001-01-01", periods=20)
+    index = pd.Series(random.normal(size=20), days)
+    series = xr.DataArray(2 * index.to_numpy(), {"time": days})
+    for labels in days.tz_localize("UTC"), days.date, days.strftime("%F"), days.to_period():
+        assert_allclose(series.front.regress(index.set_axis(labels)[::-1].to_frame()).slope, 2)
+    series["time"] = pd.date_range("2001", periods=20, freq="YS")
+    assert_allclose(series.front.regress(index.set_axis(range(2001, 2021))[3:]).slope, 2)
