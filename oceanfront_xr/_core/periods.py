@@ -14,7 +14,8 @@ import pandas as pd
 import xarray as xr
 from pandas.tseries.frequencies import to_offset
 
-from oceanfront_xr._core.time import as_datetime64, as_days, at_time, find_time, parse_date
+from oceanfront_xr._core.time import as_datetime64, as_days, find_time
+from oceanfront_xr._core.typed_dates import at_time, parse_date
 from oceanfront_xr.errors import InputError
 
 _AROUND = "days_before", "days_after"

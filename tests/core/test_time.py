@@ -7,16 +7,8 @@ import pytest
 import xarray as xr
 
 from oceanfront_xr import InputError
-from oceanfront_xr._core.time import (
-    at_time,
-    date_of,
-    milliseconds,
-    parse_date,
-    parse_day,
-    parse_like,
-    time_steps,
-    usual_step,
-)
+from oceanfront_xr._core.time import date_of, milliseconds, time_steps, usual_step
+from oceanfront_xr._core.typed_dates import at_time, parse_date, parse_day, parse_like
 
 YEARS = range(2003, 2013)
 
