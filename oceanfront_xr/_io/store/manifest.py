@@ -10,7 +10,8 @@ from oceanfront_xr._io.store.arrays import Array
 from oceanfront_xr._io.store.layout import MANIFEST, is_store, is_unused
 from oceanfront_xr.errors import InputError
 
-FORMAT_VERSION = 1
+# Format 2 keeps the geometries of tracks apart. Its reader takes the files of format 1 too.
+FORMAT_VERSION = 2
 
 
 class _Saved(BaseModel):

@@ -15,7 +15,7 @@ from oceanfront_xr._core.result import FILE_MASK, SCALE, TRAINED_REGION
 from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr._io.store.layout import CHECKPOINT, INPUT, REGION, SPARE_TEMPLATE, TEMPLATE
-from oceanfront_xr._io.store.manifest import FORMAT_VERSION, EntryMethod
+from oceanfront_xr._io.store.manifest import EntryMethod
 from oceanfront_xr.detectors import detect
 from oceanfront_xr.detectors.learned import days_around
 from oceanfront_xr.errors import InputError
@@ -51,7 +51,6 @@ def create_store(entry: Entry, writer: Writer, template: FieldTemplate, origin: 
     _keep_places(entry, writer, template)
     recipe = _recipe_of(_field_of(entry, template), job, attrs)
     attrs |= {"product": entry.product, "field": job.field}
-    attrs["oceanfront_store_format"] = FORMAT_VERSION
     writer.create(origin, job.arrays, template.without_margin(), recipe, attrs)
     for key in TEMPLATE, SPARE_TEMPLATE:
         writer.write(key, json.dumps(template.to_json()).encode())

@@ -22,6 +22,7 @@ from oceanfront_xr._io.store.layout import (
     read_file,
 )
 from oceanfront_xr._io.store.manifest import (
+    FORMAT_VERSION,
     EntryMethod,
     Manifest,
     PathsState,
@@ -364,6 +365,9 @@ class Writer(Snapshot):
 
         ``arrays=False`` saves time where only the manifest and the bookkeeping's files changed.
         """
+        if self.manifest.attrs:
+            attrs = self.manifest.attrs | {"oceanfront_store_format": FORMAT_VERSION}
+            self._amend(format_version=FORMAT_VERSION, attrs=attrs)
         before = self.manifest.files
         files = {key: each for key, each in self._documents.items() if each is not None}
         files |= self._zarr_files() if arrays and self.arrays else {}

@@ -1,4 +1,4 @@
-"""Format 1, as other readers and other releases see it."""
+"""The format, as other readers and other releases see it."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from feeds import REGIONS, TRANSECT, assert_holds, day, plain_days, sea
 
 import oceanfront_xr
 from oceanfront_xr import InputError, open_store
-from oceanfront_xr.operations import open_tracks, status
+from oceanfront_xr.operations import open_paths, open_tracks, status
 
 
 def test_plain_xarray_reads_the_store(feed):
@@ -46,6 +46,24 @@ def test_a_store_of_format_1_still_opens_and_grows(feed):
     feed.publish(late)
     assert feed.run().late == [day(3)]
     assert_holds(feed.open(), xr.concat([sst, late], "time").sortby("time"), regions=REGIONS)
+    assert open_tracks(feed.store).time.nunique() == 4
+    manifest = json.loads((feed.store / "bookkeeping" / "manifest.json").read_text())
+    assert manifest["format_version"] == feed.open().oceanfront_store_format == 2
+
+
+def test_a_store_of_format_2_still_opens_and_grows(feed):
+    """Never make the archive anew: it stands for the stores that users have."""
+    shutil.unpack_archive(Path(__file__).with_name("store_format_2.zip"), feed.store)
+    sst = feed.open().sst.load()
+    np.testing.assert_allclose(sst, sea(3), atol=1e-3)
+    assert_holds(feed.open(), sst, regions=REGIONS)
+    tracks, expected = open_tracks(feed.store), sst.front.detect("threshold").front.objects()
+    assert tracks.track_id[0] == "20200101-1" and tracks.geom_equals(expected).all()
+    assert [line.length > 1 for line in open_paths(feed.store, "coast").geometry] == [True] * 3
+
+    feed.describe(regions=REGIONS, tracks=True)
+    feed.publish(sea(4)[3:])
+    assert feed.run().new == [day(4)]
     assert open_tracks(feed.store).time.nunique() == 4
 
 
