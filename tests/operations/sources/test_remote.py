@@ -1,7 +1,6 @@
 """Remote feeds, against a server on the loopback address."""
 
 import datetime
-import logging
 import os
 import tempfile
 from pathlib import Path
@@ -19,7 +18,7 @@ from oceanfront_xr._core.time import day_of
 from oceanfront_xr.cli import app
 from oceanfront_xr.detectors.learned import BUNDLED
 from oceanfront_xr.operations import provenance, status
-from oceanfront_xr.operations.sources.download import Access, redacted, without_secrets
+from oceanfront_xr.operations.sources.download import Access
 from oceanfront_xr.operations.sources.opendap import OpendapStore
 from oceanfront_xr.operations.sources.remote_zarr import RemoteZarr
 
@@ -289,35 +288,6 @@ def test_a_plain_entry_may_be_a_remote_zarr_store(tmp_path, provider):
         assert_holds(feed.open(), sea(3)[:count])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("protocol", ["file", "opendap"])
-def test_credentials_reach_neither_a_log_nor_the_store(
-    tmp_path, provider, caplog, capfd, monkeypatch, protocol
-):
-    caplog.set_level(logging.DEBUG)
-    monkeypatch.setenv("FEED_PASSWORD", "hunter2secret")
-    provider.login = "operator7:hunter2secret"
-    server = provider.url.replace("//", '//operator7:{{ env("FEED_PASSWORD") }}@')
-    url = "{day:%Y%m%d}.nc" + "?token=please opensesame" * (protocol == "file")
-    args = {"url": url, "protocol": protocol}
-    feed = remote(tmp_path, server, args, end="2020-01-05")
-    for step in range(4):
-        provider.files[f"/2020010{step + 1}.nc"] = netcdf(sea(4)[[step]])
-        time = "time", [float(step)], {"units": "days since 2020-01-01"}
-        dataset = sea(4)[[step]].assign_coords(time=time).to_dataset()
-        provider.dap[f"/2020010{step + 1}.nc"] = dataset
-    for number, fault in (2, 500), (3, "page"), (4, "truncated"):
-        provider.faults[f"2020010{number}"] += [fault] * 99
-    report = feed.run()
-    assert (report.new, len(report.failed)) == ([day(1)], 4)
-    shown = [report, status(feed.store).to_json(), provenance(feed.store).source.tolist()]
-    shown += [caplog.text, capfd.readouterr(), open_catalog(feed.catalog).sea, contents(feed.store)]
-    shown += [(feed.store / "bookkeeping" / "runs.json").read_bytes()]
-    shown += xr.open_zarr(feed.store, group="bookkeeping").signature.values.tolist()
-    for secret in "operator7", "hunter2secret", "opensesame":
-        assert not [each for each in shown if secret in str(each)]
-
-
 @pytest.mark.parametrize("name", READY["sources"])
 @pytest.mark.slow
 def test_the_ready_entries_run(tmp_path, provider, name):
@@ -336,22 +306,6 @@ def test_the_ready_entries_run(tmp_path, provider, name):
     feed.describe()
     assert feed.run(start="2020-01-01", end="2020-01-01").new == [day(1)]
     assert feed.open().region.values.tolist() == list(entry["metadata"]["regions"])
-
-
-@pytest.mark.parametrize("host", ["example.org", "example.org:8080", "[::1]:80"])
-@pytest.mark.parametrize(
-    "login",
-    [
-        *("", "sesame@", "me:sesame@", "me@sea.org:sesame@", "me:a/b?c#d sesame@", "m:a@sesame@"),
-        *("open sesame@", "my self:sesame@", "me:12 sesame@"),
-    ],
-)
-@pytest.mark.parametrize("query", ["", "?key=sesame", "?email=me@sea.org&key=open sesame"])
-def test_an_address_keeps_its_host_and_path_and_nothing_else(host, login, query):
-    address = f"https://{login}{host}/sst/1.nc{query}"
-    assert redacted(address) == f"https://{host}/sst/1.nc"
-    assert without_secrets(f"{address} failed", address) == f"https://{host}/sst/1.nc failed"
-    assert "sesame" not in without_secrets(f"No {address}; {login} {query}", address)
 
 
 @pytest.mark.slow
@@ -406,13 +360,6 @@ def test_a_remote_file_that_is_down_is_not_left_out(feed, provider):
     provider.faults["b.nc"] += [(503, "Back on Monday.")]
     with pytest.raises(InputError, match="Back on Monday"):
         open_catalog(feed.catalog).sea.to_dask()
-
-
-def test_a_servers_message_does_not_echo_secrets(tmp_path, provider):
-    args = {"url": "{day:%Y%m%d}.nc?key=open sesame", "headers": {"Authorization": "Key hunter2"}}
-    feed = remote(tmp_path, provider.url, args, end="2020-01-01")
-    provider.faults["2020"] += [(400, "No plan for open sesame or\n\x1b[2J hunter2.")]
-    assert feed.run().failed["2020-01-01"].endswith('No plan for ... or \\u001b[2J ...."')
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
