@@ -90,8 +90,28 @@ def at_period(data: Any, time: Any) -> Any:
         year, *parts = parse_date(time, "The time")
         if len(parts) >= 2:
             month = np.datetime64(12 * (year - 1970) + parts[0] - 1, "M")
-            day = as_days(month + np.timedelta64(parts[1] - 1, "D"))
+            day = as_days(np.array(month)) + parts[1] - 1
             ahead = day - as_days(as_datetime64(dates if dates.ndim else dates.expand_dims("step")))
             if (holds := (-around[0] <= ahead) & (ahead <= around[1])).any():
                 time = int(holds.argmax())
     return at_time(data, time)
+
+
+def period_means(field: xr.DataArray, fronts: xr.Dataset) -> xr.DataArray:
+    """For a composite, the field's mean in each period. With other fronts, the field as it is."""
+    around, time, periods = days_around(fronts), find_time(field), find_time(fronts)
+    if around is None or time is None or periods is None or not time.ndim:
+        return field
+    periods = periods if periods.ndim else periods.expand_dims("step")
+    stamps = as_datetime64(periods)
+    moved = at_their_period(as_datetime64(time), stamps, around)
+    members = [np.flatnonzero(moved == stamp) for stamp in stamps]
+    if not all(map(len, members)):
+        return field
+    (dim,) = time.dims
+    means = xr.Variable.concat(
+        [field.variable.isel({dim: own}).mean([dim]) for own in members], dim
+    )
+    frame = field.isel({dim: [own[0] for own in members]})
+    frame = frame.copy(data=means.transpose(*field.dims).data)
+    return frame.assign_coords({time.name: (dim, periods.values)})

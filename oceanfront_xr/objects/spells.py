@@ -7,6 +7,7 @@ import xarray as xr
 
 from oceanfront_xr._core.blocks import scan_blocks
 from oceanfront_xr._core.result import read_result
+from oceanfront_xr._core.sea import with_land_of
 from oceanfront_xr._core.time import elapsed_days, usual_step
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError
@@ -44,7 +45,7 @@ def persistence(fronts: xr.Dataset, *, max_gap: float = SPELL_GAP) -> xr.DataArr
     continued = partial(continue_spells, days, longest_gap(days, max_gap))
     counts = result.on_map(scan_blocks(continued, result.layers(), np.float32), result.dims[:1])
     attrs = {"long_name": "observed days in a row with a front", "units": "1"}
-    return result.described(counts, "persistence", attrs, max_gap=max_gap)
+    return with_land_of(result, result.described(counts, "persistence", attrs, max_gap=max_gap))
 
 
 def longest_gap(days: np.ndarray, max_gap: float) -> float:

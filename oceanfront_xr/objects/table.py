@@ -11,6 +11,7 @@ from oceanfront_xr import fields
 from oceanfront_xr._core.blocks import Block, Plan, each_block
 from oceanfront_xr._core.chunks import CELLS_AT_ONCE
 from oceanfront_xr._core.metadata import history
+from oceanfront_xr._core.periods import period_means
 from oceanfront_xr._core.quantities import is_gradient, quantity_of
 from oceanfront_xr._core.result import Result, class_names, read_result
 from oceanfront_xr._core.time import find_time, table_times
@@ -163,6 +164,7 @@ def field_for(result: Result, field: Any) -> xr.DataArray | None:
     field = fields.field(field)
     if is_gradient(field):
         raise InputError("field is a gradient. Pass the SST itself, or leave it out.")
+    field = period_means(field, fronts)
     try:
         shared = {dim: index for dim, index in fronts.indexes.items() if dim in field.indexes}
         field = field.sel({d: i for d, i in shared.items() if not i.equals(field.indexes[d])})

@@ -189,3 +189,23 @@ def test_the_gulf_streams_path_is_near_the_navys_wall(data):
     sst = xr.load_dataset(data / "series" / "gulf_stream_geopolar.nc").sst
     lines = sst.front.detect("threshold").front.path(*GATES, sst).set_index("time").geometry
     assert both_ways(wall_distances(lines, sst)) <= 17
+
+
+def test_the_fields_units_do_not_move_the_line():
+    sst, fronts = record(step(31.7, LAT) + step(32.3, LAT, 3) + 0 * LON)
+    chlorophyll = (10 ** ((sst - 20) / 8)).rename("chlor_a").assign_attrs(units="mg m-3")
+    logarithm = np.log(chlorophyll).assign_attrs(units="ln(mg m-3)")
+    for field, same in (sst, (sst * 1.8 + 32).assign_attrs(units="degF")), (chlorophyll, logarithm):
+        its_fronts = field.front.detect("threshold")
+        one, other = (its_fronts.front.path(*gates(), each) for each in (field, same))
+        assert one.geometry[0].hausdorff_distance(other.geometry[0]) < 0.01
+        np.testing.assert_allclose(one.step, other.step, rtol=1e-3)
+    with pytest.raises(InputError, match="fronts in temperature, but field is"):
+        fronts.front.path(*gates(), chlorophyll)
+
+
+@pytest.mark.parametrize("period", ["3D", "W"])
+def test_a_composite_takes_the_fields_mean_in_its_period(period):
+    sst, fronts = record(*(step(32, LAT, kelvin) + 0 * LON for kelvin in (2, 4, 6)))
+    found = fronts.front.composite(period).front.path(*gates(), sst)
+    assert found.step.item() == pytest.approx(4 * np.tanh(25 / 15), rel=0.02)

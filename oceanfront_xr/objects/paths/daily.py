@@ -12,6 +12,8 @@ from oceanfront_xr._core.metadata import history
 from oceanfront_xr._core.path_tables import is_mean_path, is_path_table
 from oceanfront_xr._core.result import Result, read_result
 from oceanfront_xr._core.time import MS_PER_DAY, milliseconds, table_times
+from oceanfront_xr.errors import InputError
+from oceanfront_xr.fields import prepare
 from oceanfront_xr.objects.paths.corridor import Corridor
 from oceanfront_xr.objects.paths.meanders import mean_displacement
 from oceanfront_xr.objects.paths.tracing import COLUMNS, MEASURES, MEMORY, Tracer
@@ -60,8 +62,8 @@ def path(
         - ``length_km``, and the ``observed_share`` of it.
         - ``intensity``: the mean gradient on the observed part, and ``front_share``, how much of
           that part lies in ``front_mask``. A line is drawn even where there is no front.
-        - ``step``: the mean difference between the two sides, in the field's units, or in log10
-          for chlorophyll. NaN without the field.
+        - ``step``: the mean difference between the two sides, in the field's units, but in K for
+          a temperature and in log10 for chlorophyll. NaN without the field.
         - ``displacement_km``: the observed part's mean distance to the left of the mean path,
           looking from the start to the end.
         - ``days_since_seen``: the mean age of the latest observations along the line.
@@ -86,9 +88,7 @@ def path(
     if result.time is not None:
         days = milliseconds(result.dates("path()").values) / MS_PER_DAY
     tracer, field = tracer_for(result, start, end, side_km), field_for(result, field)
-    cuts = [
-        tracer.corridor.cut(cube) for cube in result.layers(*([] if field is None else [field]))
-    ]
+    cuts = [tracer.corridor.cut(cube) for cube in layers_to_trace(result, field)]
 
     def trace(block: Block) -> list[tuple]:
         own, (held, (first,)) = block.own[0], block.around(MEMORY)
@@ -108,8 +108,25 @@ def path(
     return table
 
 
+def layers_to_trace(result: Result, field: xr.DataArray | None = None) -> list[Any]:
+    """The cubes of the gradient, the mask and any field, in the units that the gradient is of."""
+    if field is None:
+        return result.layers()
+    prepared = prepare(field)
+    if (
+        prepared.quantity.calibrated
+        and result.quantity.calibrated
+        and prepared.quantity != result.quantity
+    ):
+        raise InputError(
+            f"These are fronts in {result.quantity.name}, but field is {prepared.quantity.name}. "
+            "Pass the field that they were found in, or leave it out."
+        )
+    return result.layers(prepared.values)
+
+
 def tracer_for(result: Result, start: Any, end: Any, side_km: float = SIDE_KM) -> Tracer:
-    return Tracer(Corridor.between(result, start, end), result.quantity, result.tau, side_km)
+    return Tracer(Corridor.between(result, start, end), result.tau, side_km)
 
 
 def as_table(times: Any, rows: list[tuple]) -> "GeoDataFrame":

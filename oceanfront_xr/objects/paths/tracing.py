@@ -9,7 +9,6 @@ import numpy as np
 import shapely
 from scipy.ndimage import gaussian_filter1d
 
-from oceanfront_xr._core.quantities import Quantity
 from oceanfront_xr._grid.geometries import DECIMALS
 from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
 from oceanfront_xr._kernels.compiling import kernel
@@ -39,7 +38,6 @@ class Tracer:
     """Traces paths in a corridor. ``tau`` is in the gradient's units."""
 
     corridor: Corridor
-    quantity: Quantity
     tau: float
     side_km: float
 
@@ -56,10 +54,7 @@ class Tracer:
 
     def maps(self, cuts: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The corridor's gradient, mask and perhaps field, from the cells that it ``cut``."""
-        gradient, mask, *field = cuts
-        if field and self.quantity.logarithmic:
-            field = [np.log10(np.where(field[0] > 0, field[0], np.nan))]
-        return [self.corridor.averaged(each) for each in (gradient, mask, *field)]
+        return [self.corridor.averaged(each) for each in cuts]
 
     def _row(
         self, gradients: np.ndarray, mask: np.ndarray, fields: np.ndarray | None, ages: np.ndarray

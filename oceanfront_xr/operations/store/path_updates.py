@@ -12,7 +12,7 @@ from oceanfront_xr._io.store.manifest import PathsState
 from oceanfront_xr._io.store.path_files import FOLDER, Stretch, stretches
 from oceanfront_xr._io.store.track_files import encode
 from oceanfront_xr.errors import InputError
-from oceanfront_xr.objects.paths.daily import as_table, tracer_for
+from oceanfront_xr.objects.paths.daily import as_table, layers_to_trace, tracer_for
 from oceanfront_xr.objects.paths.tracing import MEMORY, Tracer
 from oceanfront_xr.operations.store.fronts import (
     blank_fronts,
@@ -98,7 +98,9 @@ def _task(writer: Writer, name: str, stretch: Stretch) -> _Task:
 def _traced(tracers: dict[str, Tracer], task: _Task) -> bytes:
     tracer, parts = tracers[task.name], []
     for fronts in map(in_bands, task.parts):
-        cubes = read_result(fronts, "A path").layers(*(fronts[name] for name in task.fields))
+        cubes = layers_to_trace(
+            read_result(fronts, "A path"), *(fronts[name] for name in task.fields)
+        )
         parts.append(tracer.maps(computed(*map(tracer.corridor.cut, cubes))))
     maps = [np.concatenate(each) for each in zip(*parts, strict=True)]
     times = np.concatenate([fronts["time"].values for fronts in task.parts])
