@@ -34,7 +34,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """A part of a kernel that allocates nothing. Python cannot call it, so it compiles sooner."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(function, error_model="numpy", **options)
 
 

@@ -15,12 +15,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.core.typeconv import Conversion
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     lower_cast,
     models,
@@ -29,7 +28,8 @@ from numba.extending import (
     type_callable,
 )
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 LANES = 16 if "+avx512f" in _FEATURES else 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 # Sums keep their order, so a cell's result is the same in whichever lane it falls.
@@ -150,6 +150,8 @@ class _Place:
 
 
 _INDEX = (types.intp,) * 3
+# Kernels call these without their first argument, which numba's annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic

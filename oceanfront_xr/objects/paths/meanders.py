@@ -112,7 +112,10 @@ def mean_displacement(paths: "GeoDataFrame") -> np.ndarray:
 
 def _stations(paths: "GeoDataFrame") -> _Stations:
     if not is_path_table(paths):
-        raise InputError("This needs the result of path(): fronts.front.path(start, end).")
+        raise InputError(
+            "This needs the result of path(): fronts.front.path(start, end). A GIS file of paths "
+            "lacks the bridged parts, so trace them again."
+        )
     lines, gaps = np.asarray(paths["geometry"]), np.asarray(paths["bridged"])
     drawn = np.flatnonzero(~shapely.is_missing(lines))
     if not len(drawn):

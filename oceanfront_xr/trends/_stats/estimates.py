@@ -11,12 +11,11 @@ from oceanfront_xr.trends._stats.least_squares import fit_lines
 from oceanfront_xr.trends._stats.noise import (
     Fit,
     Measure,
-    in_decades,
-    is_mostly_floor,
     score_rows,
-    without_season,
 )
 from oceanfront_xr.trends._stats.ranks import normal_p_value, pettitt_p_value
+from oceanfront_xr.trends._stats.seasons import is_mostly_floor, without_season
+from oceanfront_xr.trends._stats.series import in_decades
 from oceanfront_xr.trends._stats.slopes import slope_interval
 from oceanfront_xr.trends.monthly import yearly_smoothing
 

@@ -7,7 +7,8 @@ much the mean has changed.
 import numpy as np
 
 from oceanfront_xr._kernels.compiling import kernel
-from oceanfront_xr.trends._stats.noise import Fit, off_levels, slow_cosines, slow_memory
+from oceanfront_xr.trends._stats.noise import Fit, slow_cosines, slow_memory
+from oceanfront_xr.trends._stats.series import off_levels
 
 
 @kernel

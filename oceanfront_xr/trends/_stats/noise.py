@@ -1,4 +1,4 @@
-"""Kernels that part one monthly series into season, trend and noise, and score it on the noise."""
+"""Kernels that part a monthly series into trend and noise, and score it on the noise."""
 
 from enum import IntEnum
 
@@ -10,14 +10,20 @@ from oceanfront_xr.trends._stats.ranks import (
     kendall,
     kendall_within,
     pettitt_split,
-    present,
     ranked,
+)
+from oceanfront_xr.trends._stats.series import (
+    ROUNDING,
+    in_decades,
+    in_two,
+    largest_size,
+    off_levels,
+    summary,
 )
 from oceanfront_xr.trends._stats.slopes import median_slope
 
 LEAST_SEGMENT = 24
 MOST_PERSISTENCE = 0.95
-_ROUNDING = 1e-9
 
 
 class Fit(IntEnum):
@@ -41,140 +47,6 @@ class Measure(IntEnum):
 
 
 _TABLE_SHAPE = len(Fit), len(Measure)
-
-
-@kernel
-def _summary(values: np.ndarray) -> tuple[float, float, float]:
-    """The least, the mean and the most. NumPy's reductions would compile for seconds."""
-    least, total, most = np.inf, 0.0, -np.inf
-    for value in values:
-        least, most = min(least, value), max(most, value)
-        # Summed from the first value, so that a constant's mean is exact.
-        total += value - values[0]
-    return least, values[0] + total / len(values), most
-
-
-@kernel
-def _size(values: np.ndarray) -> float:
-    least, _, most = _summary(values)
-    return max(-least, most)
-
-
-@kernel
-def is_mostly_floor(values: np.ndarray) -> bool:
-    """Whether over half of the values are the lowest, as where fronts are rare."""
-    least, ties = _summary(values)[0], 0
-    for value in values:
-        ties += value == least
-    return 2 * ties > len(values)
-
-
-@kernel
-def in_decades(row: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A series' months, times and values without its gaps, and the edges of its known steps."""
-    decades, edges = np.empty(len(row)), np.zeros(len(breaks) + 2, np.int64)
-    for month in range(len(row)):
-        decades[month] = month / 120
-    indices, times, values = present(decades, row)
-    for which in range(len(breaks)):
-        for month in indices:
-            edges[which + 1] += month < breaks[which]
-    edges[-1] = len(indices)
-    return indices, times, values, edges
-
-
-@kernel
-def without_season(
-    times: np.ndarray, values: np.ndarray, months: np.ndarray, edges: np.ndarray
-) -> np.ndarray:
-    """The values less their seasonal cycle, with their own mean."""
-    if is_mostly_floor(values):
-        season = _median_season(values, months)
-    else:
-        season = _fitted_season(times, values, months, edges)
-    result, shift = np.empty(len(values)), 0.0
-    for month in months:
-        shift += season[month] / len(values)
-    for index in range(len(values)):
-        result[index] = values[index] - season[months[index]] + shift
-    # Ranks would find a trend in the rounding errors of a pure cycle.
-    least, _, most = _summary(result)
-    if most - least <= _ROUNDING * _size(values):
-        result.fill(result[0])
-    return result
-
-
-@kernel
-def _median_season(values: np.ndarray, months: np.ndarray) -> np.ndarray:
-    """For a series mostly at its floor, whose zeros monthly means would untie."""
-    season, own = np.zeros(12), np.empty(len(values))
-    for month in range(12):
-        years = 0
-        for index in range(len(values)):
-            own[years] = values[index]
-            years += months[index] == month
-        if years:
-            season[month] = ranked(own[:years], (years - 1) // 2)
-    return season
-
-
-@kernel
-def _fitted_season(
-    times: np.ndarray, values: np.ndarray, months: np.ndarray, edges: np.ndarray
-) -> np.ndarray:
-    """The mean cycle, fitted in turns with a line and its known steps so that no trend leaks in.
-
-    Residuals are clipped, so that one wild month does not shift that month in every year.
-    """
-    count = len(values)
-    residuals = off_levels(values, _edges(count, count))
-    season, years, limit = np.zeros(12), np.zeros(12), np.inf
-    for month in months:
-        years[month] += 1
-    # Backfitting: the cycle from what the line leaves, then the line from what the cycle leaves.
-    for _ in range(8):
-        shift = np.zeros(12)
-        for index in range(count):
-            shift[months[index]] += min(max(residuals[index], -limit), limit)
-        for month in range(12):
-            shift[month] /= max(years[month], 1)
-            season[month] += shift[month]
-        for index in range(count):
-            residuals[index] -= shift[months[index]]
-        _remove_line(times, residuals, edges, limit)
-        limit = 0.0
-        for residual in residuals:
-            limit += 4 * abs(residual) / count
-    return season
-
-
-@kernel
-def _remove_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray, limit: float) -> None:
-    """Subtract the clipped values' least-squares line, with a level between each two edges."""
-    offsets = np.empty(len(values))
-    rise = run = 0.0
-    for part in range(len(edges) - 1):
-        start, stop = edges[part], edges[part + 1]
-        level = centre = 0.0
-        for index in range(start, stop):
-            level += min(max(values[index], -limit), limit)
-            centre += times[index]
-        level, centre = level / max(stop - start, 1), centre / max(stop - start, 1)
-        for index in range(start, stop):
-            offsets[index] = times[index] - centre
-            rise += offsets[index] * min(max(values[index], -limit), limit)
-            run += offsets[index] ** 2
-            values[index] -= level
-    for index in range(len(values)):
-        values[index] -= offsets[index] * (rise / run if run else 0.0)
-
-
-@kernel
-def _edges(split: int, count: int) -> np.ndarray:
-    """Of a series in two parts, of which the second may be empty."""
-    edges = np.zeros(3, np.int64)
-    edges[1], edges[2] = split, count
-    return edges
 
 
 @kernel
@@ -219,7 +91,7 @@ def _score_series(
     cosines = slow_cosines(count, waves)
     # The whole record: Mann-Kendall and Theil-Sen. The noise is what the line leaves, as ranks,
     # since the scores are sums over ranks.
-    whole = _edges(count, count)
+    whole = in_two(count, count)
     score, variance, _, ranks = kendall(values)
     slope, off_line = _off_line(times, values, whole)
     _record(
@@ -228,7 +100,7 @@ def _score_series(
 
     # The change point: Pettitt's test.
     statistic, split = pettitt_split(ranks)
-    halves = _edges(split, count)
+    halves = in_two(split, count)
     # The step is taken out, or it would pass for memory and hide itself.
     memory = slow_memory(off_levels(ranks, halves), cosines)
     if refine and split:
@@ -238,9 +110,9 @@ def _score_series(
     _record(table[Fit.CHANGE.value], split, statistic, spread, memory)
 
     # Each side of the change.
-    before, off_before = _off_line(times[:split], values[:split], _edges(split, split))
+    before, off_before = _off_line(times[:split], values[:split], in_two(split, split))
     rest = count - split
-    after, off_after = _off_line(times[split:], values[split:], _edges(rest, rest))
+    after, off_after = _off_line(times[split:], values[split:], in_two(rest, rest))
     off_lines = np.empty(count)
     for index in range(count):
         off_lines[index] = off_before[index] if index < split else off_after[index - split]
@@ -280,7 +152,7 @@ def _refined_split(values: np.ndarray, split: int) -> int:
         tamed[index] = min(max(values[index], low), high)
     for _ in range(2):
         # Given the two levels, the least-squares date is where this sum is lowest.
-        before, after = _summary(tamed[:split])[1], _summary(tamed[split:])[1]
+        before, after = summary(tamed[:split])[1], summary(tamed[split:])[1]
         total = least = 0.0
         for index in range(len(values) - 1):
             total += (tamed[index] - (before + after) / 2) * (after - before)
@@ -307,22 +179,10 @@ def _off_line(times: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tuple
         tilted[index] = values[index] - slope * times[index]
     residuals = off_levels(tilted, edges)
     # The pair that gives the slope ties, as does all of an exact line: rounding must not rank them.
-    unit = _ROUNDING * _size(values) + 1e-300
+    unit = ROUNDING * largest_size(values) + 1e-300
     for index in range(len(values)):
         residuals[index] = np.rint(residuals[index] / unit) * unit
     return slope, residuals
-
-
-@kernel
-def off_levels(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The values less their mean between each two edges."""
-    residuals = np.empty(len(values))
-    for part in range(len(edges) - 1):
-        if edges[part + 1] > edges[part]:
-            level = _summary(values[edges[part] : edges[part + 1]])[1]
-            for index in range(edges[part], edges[part + 1]):
-                residuals[index] = values[index] - level
-    return residuals
 
 
 @kernel
