@@ -114,6 +114,18 @@ def land_of(observed_days: xr.DataArray) -> xr.Variable:
     return grid.restore(xr.Variable(grid.dims, ~sea), observed_days).variable
 
 
+def uncovered_sea(land: xr.DataArray) -> np.ndarray:
+    """The part of a store's ``land`` that is really sea, such as one beyond a model's edge.
+
+    The cells are in the order of ``Grid.arrange``.
+    """
+    grid = find_grid(land)
+    gaps = never_seen = grid.arrange(land.variable).values
+    if FILE_MASK in land.coords:
+        gaps = gaps & (grid.arrange(land[FILE_MASK].variable).values != Stated.LAND_OR_ICE)
+    return _at_sea(_Chart(grid, np.s_[:, :], or_every_gap=False), ~never_seen, gaps)
+
+
 def _stated(result: Result, trained_region_only: bool) -> Any:
     """What the result itself says of each cell, as ``Stated``, if it says anything."""
     fronts, grid = result.dataset, result.grid

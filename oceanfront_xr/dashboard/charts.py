@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from oceanfront_xr.dashboard.bokeh_style import models, plain_label, style_axes
-from oceanfront_xr.dashboard.data import follows
+from oceanfront_xr.dashboard.data import with_gaps
 from oceanfront_xr.dashboard.markup import html, with_units
 from oceanfront_xr.operations.health.state import LABELS
 
@@ -72,8 +72,7 @@ def share_time(plots: list[Any], first: pd.Timestamp, last: pd.Timestamp) -> Any
 
 def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     """An empty row in each gap, so that no line is drawn over missing days."""
-    in_gaps = table.index[1:][~follows(table.index)] - pd.Timedelta(seconds=1)
-    return table.reindex(table.index.union(in_gaps)).reset_index(names="time")
+    return table.reindex(with_gaps(table.index)).reset_index(names="time")
 
 
 def _lines(table: pd.DataFrame, y: str) -> list[Any]:

@@ -16,6 +16,7 @@ import xarray as xr
 from oceanfront_xr import operations
 from oceanfront_xr._core.quantities import CHLOROPHYLL, quantity_of, standard_units
 from oceanfront_xr._core.result import answered, is_regional
+from oceanfront_xr._core.sea import uncovered_sea
 from oceanfront_xr._core.time import as_days, time_steps, today
 from oceanfront_xr._grid import find_grid
 from oceanfront_xr._grid.boxes import Box
@@ -58,6 +59,11 @@ class FrontRecord:
     @cached_property
     def land(self) -> np.ndarray | None:
         return self.grid.arrange(self.data["land"].variable).values if "land" in self.data else None
+
+    @cached_property
+    def uncovered(self) -> np.ndarray:
+        """The part of ``land`` that is sea which the product never covers."""
+        return uncovered_sea(self.data["land"])
 
     @cached_property
     def outlines(self) -> pd.DataFrame:
@@ -262,6 +268,11 @@ def touching(fronts: pd.DataFrame, shape: shapely.Geometry) -> pd.DataFrame:
 def follows(times: pd.Index) -> np.ndarray:
     """Which times after the first come directly after another, so that a line may join them."""
     return time_steps(xr.DataArray(times.values, {"time": times.values}), "A chart").follows()
+
+
+def with_gaps(times: pd.Index) -> pd.Index:
+    """The times and one more in each gap, where a line without a value then breaks."""
+    return times.union(times[1:][~follows(times)] - pd.Timedelta(seconds=1))
 
 
 def _series_table(series: xr.DataArray, labels: xr.DataArray) -> pd.DataFrame:

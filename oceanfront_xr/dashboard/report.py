@@ -14,7 +14,7 @@ from oceanfront_xr._io.atomic import check_output, replacing
 from oceanfront_xr.dashboard import report_figures as figures
 from oceanfront_xr.dashboard.data import StoredRecord, WatchedStore
 from oceanfront_xr.dashboard.decadal import decadal_of
-from oceanfront_xr.dashboard.markup import TEMPLATES, asset
+from oceanfront_xr.dashboard.markup import TEMPLATES, asset, html
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.operations.folders import without_folders
 
@@ -62,6 +62,8 @@ def write_report(
         if date is not None:
             first, last = (parse_day(date, "The date", last=end) for end in (False, True))
             context["asked"] = date_of(first) if first == last else None
+    # From the store's own status, where a path still looks like one.
+    context["title"] = html("title", record.status)
     context["record"] = copy.copy(record)
     context["record"].status = _public_status(record, on_day, provenance["source"].unique())
     now = datetime.datetime.now(datetime.UTC)

@@ -10,11 +10,14 @@ import shapely
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
-from oceanfront_xr.dashboard.data import StoredRecord
+from oceanfront_xr._grid.longitude import east_of
+from oceanfront_xr.dashboard.data import StoredRecord, with_gaps
 from oceanfront_xr.plotting import plot
 
 _WIDTH, _DPI = 9, 130
+_MOST_PLACES = 16
 _MARKS = {1: ("strengthening", "^", "#b02a20"), -1: ("weakening", "v", "#175c99")}
 
 
@@ -27,7 +30,7 @@ def picture(figure: Figure) -> str:
 
 
 def day_map(record: StoredRecord, row: int) -> Figure:
-    """The field under the fronts' centre lines, with the regions and transects."""
+    """The field under the fronts' centre lines, with the regions, transects and places."""
     scene = record.data.isel(time=[row])
     # A curved grid may be drawn by row and column, where lines have no place.
     if record.grid.metrics.cells is not None or scene["gradient"].isnull().all():
@@ -41,6 +44,12 @@ def day_map(record: StoredRecord, row: int) -> Figure:
         edge = shape.boundary if shapely.get_dimensions(shape) == 2 else shape
         for line in shapely.get_parts(edge):
             ax.plot(*shapely.get_coordinates(line).T, "--", color="0.15", linewidth=0.9)
+    halo = [withStroke(linewidth=2.2, foreground="white")]
+    for name, (longitude, latitude) in list(record.places.items())[:_MOST_PLACES]:
+        at = east_of(longitude, sum(ax.get_xlim()) / 2 - 180), latitude
+        ax.plot(*at, "*", markersize=9, markerfacecolor="white", markeredgecolor="black", zorder=9)
+        beside = {"xytext": (5, 3), "textcoords": "offset points", "zorder": 9}
+        ax.annotate(name, at, size=8, path_effects=halo, parse_math=False, **beside)
     return figure
 
 
@@ -49,7 +58,7 @@ def region_chart(record: StoredRecord, region: str, dates: slice) -> Figure:
     table = record.series(region).loc[dates]
     series = record.data["intensity"].sel(region=region, time=dates)
     figure, (upper, lower) = _panels([3, 2])
-    plot(series.drop_vars("provisional"), ax=upper)
+    plot(_alone(series), ax=upper)
     plot(_alone(series["front_area"]), ax=lower)
     for line in *upper.lines, *lower.lines:
         line.set_color("0.3")
@@ -92,4 +101,5 @@ def _panels(heights: list[float]) -> tuple[Figure, list[Axes]]:
 
 
 def _alone(series: xr.DataArray) -> xr.DataArray:
-    return series.reset_coords(drop=True)
+    """Without companions, and broken at missing days as in the monitor."""
+    return series.reset_coords(drop=True).reindex(time=with_gaps(series.indexes["time"]))

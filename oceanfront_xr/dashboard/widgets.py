@@ -80,7 +80,7 @@ def download(label: str, make: Callable[[], File]) -> pn.widgets.FileDownload:
         file = make()
         button.filename = file.name
         with tempfile.TemporaryDirectory() as folder:
-            export(file.table, path := Path(folder, "table" + file.suffix))
+            export(file.table, path := Path(folder, file.name))
             return BytesIO(path.read_bytes())
 
     button = pn.widgets.FileDownload(callback=content, label=label, filename="file", **CONTROL)

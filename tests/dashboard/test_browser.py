@@ -49,6 +49,7 @@ def stores(browser, tmp_path_factory):
         "cloudy": stored(folder / "cloudy", cloudy, method="threshold"),
         "damaged": stored(folder / "damaged", SEA[:3], **bare),
         "bloom": stored(folder / "bloom", bloom, **bare),
+        "ports": stored(folder / "ports", SEA[:1], **bare, places={"A": [4, 30], "B": [4, 30.2]}),
         "world": stored(folder / "world", world(), **bare),
         "pacific": stored(folder / "pacific", pacific, **bare, tracks=False),
         "flat": stored(folder / "flat", SEA[:3].copy(data=SEA.values[:3] * 0 + 20), method="canny"),
@@ -232,6 +233,16 @@ def the_slider_takes_a_place_twice(page):
         shows_day(page, "Wed 1 Jan 2020")
         # The handle glides, and takes no click meanwhile.
         expect(page.locator(".noUi-state-tap")).to_have_count(0)
+
+
+def test_a_name_that_would_cover_another_waits_for_a_zoom(tab):
+    page = tab("?store=ports", PHONE)
+    wait_for_plot(page)
+    count = "Bokeh.documents[0].get_model_by_name('names').view.indices.count"
+    page.wait_for_function(f"{count} == 1")
+    for _ in range(4):
+        page.get_by_title("Zoom In").click()
+    page.wait_for_function(f"{count} == 2")
 
 
 def test_boxes_downloads_climate_and_health(tab, stores):

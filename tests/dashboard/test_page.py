@@ -1,12 +1,13 @@
 """The monitor's page and its address, without a browser."""
 
 import datetime
+import math
 import re
 from urllib.parse import parse_qsl
 
 import pytest
 import shapely
-from monitored import MARKUP, SEA, feed, plots
+from monitored import MARKUP, SEA, feed, plots, stored
 from panel.pane import HTML
 
 from oceanfront_xr import operations
@@ -14,6 +15,7 @@ from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr.dashboard import markup
 from oceanfront_xr.dashboard.data import WatchedStore, named_stores
 from oceanfront_xr.dashboard.map.live_map import LiveMap
+from oceanfront_xr.dashboard.map.readout import readout
 from oceanfront_xr.dashboard.page import Page
 from oceanfront_xr.dashboard.tabs.front_table import FrontTable
 from oceanfront_xr.dashboard.view_state import View
@@ -95,3 +97,23 @@ def test_a_page_follows_a_store_from_empty_through_lost_to_back(tmp_path):
     (tmp_path / "aside").rename(path)
     page.poll()
     assert not page.problem.visible
+
+
+@pytest.mark.slow
+def test_a_tap_beside_a_front_says_how_far_it_is(store):
+    record = WatchedStore(store).record()
+    area = record.fronts(3).geometry.iloc[0]
+    outline = shapely.get_coordinates(area)
+    longitude, latitude = outline[outline[:, 0].argmax()]
+    shown = LiveMap(record)
+    shown.show(3, "field")
+    words = readout(shown, 3, (longitude + 0.1, latitude), None, 0)
+    assert f"{11.12 * math.cos(math.radians(latitude)):.0f} km from front" in words
+    assert "In front" in readout(shown, 3, area.representative_point().coords[0], None, 0)
+
+
+@pytest.mark.slow
+def test_the_count_of_alerts_names_its_day_beside_an_earlier_one(tmp_path):
+    path = stored(tmp_path / "sea", SEA[:2], method="threshold", alerts={"intensity_above": 0.1})
+    page = Page([path], View(date=datetime.date(2020, 1, 1)))
+    assert "2 front alerts</b> on 2 Jan" in page.feed.object

@@ -10,7 +10,8 @@ from feeds import Feed, sea
 from monitored import SEA, stored
 
 from oceanfront_xr import InputError, dashboard, open_store, operations
-from oceanfront_xr.dashboard import markup
+from oceanfront_xr.dashboard import markup, report_figures
+from oceanfront_xr.dashboard.data import StoredRecord
 from oceanfront_xr.dashboard.page import Page
 from oceanfront_xr.dashboard.view_state import View
 
@@ -105,3 +106,16 @@ def test_one_day_no_front_and_a_clouded_day_make_a_report_and_a_download(sst, tm
     (button,) = Page([path], View()).layout.select(pn.widgets.FileDownload)
     # A clouded day has the fronts that are estimated.
     assert bool(json.load(button.callback())["features"]) == (sst.max() > sst.min())
+
+
+def test_a_report_is_named_for_its_entry_marks_places_and_breaks_its_line_at_a_gap(tmp_path):
+    feed = Feed(tmp_path, places={"rig": [float(SEA.lon[99]), float(SEA.lat[99])]})
+    SEA[[0, 1, 3]].to_netcdf(feed.files / "all.nc")
+    feed.run()
+    dashboard.write_report(feed.store, path := tmp_path / "r.html")
+    record = StoredRecord(feed.store)
+    assert f"<h1>Ocean fronts <span>{record.status.entry}</span>" in path.read_text("utf-8")
+    (name,) = report_figures.day_map(record, 2).axes[0].texts
+    assert (name.get_text(), name.xy) == ("rig", pytest.approx(record.places["rig"]))
+    for ax in report_figures.region_chart(record, "all", slice(None)).axes:
+        assert np.isnan(ax.lines[0].get_ydata()).tolist() == [False, False, True, False]

@@ -16,6 +16,23 @@ from oceanfront_xr.dashboard.markup import html
 DARK = "#10202c"
 _MOST_VERTICES = 150_000
 _MOST_NAMES = 16
+# Leaves out each name that would cover an earlier one, until a zoom makes room for it.
+_WITH_ROOM = """
+const {x, y, text, anchor} = source.data, taken = []
+const size = ["inner_width", "inner_height"].map((name) => plot.properties[name])
+if (size.some((each) => each.is_unset || !each.get_value())) return Array.from(text, () => true)
+const [across, up] = [plot.x_range, plot.y_range].map(
+    (range, axis) => size[axis].get_value() / (range.end - range.start))
+return Array.from(text, (name, row) => {
+    const [width, height] = [6 * name.length + 4, 14], [level, side] = anchor[row].split("_")
+    const left = x[row] * across - (side == "center" ? width / 2 : 0)
+    const low = y[row] * up - {bottom: 0, center: height / 2, top: height}[level]
+    const has_room = taken.every(([other_left, other_right, other_low]) =>
+        left > other_right || left + width < other_left || Math.abs(low - other_low) > height - 3)
+    if (has_room) taken.push([left, left + width, low])
+    return has_room
+})
+"""
 
 
 class FrontMap(FieldMap):
@@ -41,8 +58,14 @@ class FrontMap(FieldMap):
         self._crossings = models.ColumnDataSource({"x": [], "y": []})
         plot.scatter("x", "y", source=self._crossings, size=8, color=DARK, fill_color="white")
         self._names = models.ColumnDataSource({"x": [], "y": [], "text": [], "anchor": []})
+        with_room = models.CustomJSFilter(args={"plot": plot}, code=_WITH_ROOM)
+        again = models.CustomJS(args={"filter": with_room}, code="filter.change.emit()")
+        for model, name in (plot, "inner_width"), (plot.x_range, "end"), (plot.y_range, "end"):
+            model.js_on_change(name, again)
         plot.text(
+            name="names",
             source=self._names,
+            view=models.CDSView(filter=with_room),
             anchor="anchor",
             text_font_size="11px",
             text_color="white",

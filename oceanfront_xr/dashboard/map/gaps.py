@@ -46,6 +46,7 @@ class _Fixed(NamedTuple):
     """What holds on every day, for each pixel."""
 
     never_seen: np.ndarray
+    when_missing: np.ndarray
     polar_sea: np.ndarray
     stated_ice: np.ndarray
 
@@ -55,8 +56,8 @@ def gaps_in(record: FrontRecord, row: int, raster: Raster, missing: np.ndarray) 
     missing = missing & ~raster.nearest.outside
     if record.land is None:
         return missing * np.uint8(Gap.NO_DATA)
-    never_seen, polar_sea, stated_ice = _fixed(record, raster)
-    gaps = np.where(never_seen, np.uint8(Gap.LAND), np.uint8(Gap.CLOUD)) * missing
+    never_seen, when_missing, polar_sea, stated_ice = _fixed(record, raster)
+    gaps = when_missing * missing
     if not (polar_gaps := missing & polar_sea).any():
         return gaps
     if record.is_temperature:
@@ -68,6 +69,15 @@ def gaps_in(record: FrontRecord, row: int, raster: Raster, missing: np.ndarray) 
         gaps[polar_gaps & ~never_seen & (np.abs(raster.y) > _POLAR)[:, None]] = Gap.CLOUD_OR_ICE
     gaps[polar_gaps & stated_ice] = Gap.ICE
     return gaps
+
+
+def land_or_no_data(record: FrontRecord, raster: Raster) -> np.ndarray:
+    """The ``Gap`` of each pixel, were it never seen."""
+    assert record.land is not None
+    take = raster.nearest.take
+    on_land = take(record.land, False) & ~take(record.uncovered, False)
+    gaps = np.where(on_land, np.uint8(Gap.LAND), np.uint8(Gap.NO_DATA))
+    return gaps * ~raster.nearest.outside
 
 
 @keeps_recent(4)
@@ -85,7 +95,8 @@ def _fixed(record: FrontRecord, raster: Raster) -> _Fixed:
         cells = record.grid.arrange(record.data[FILE_MASK].variable).values
         # It says "land or ice", and land is never seen.
         stated = (take(cells, 0) == Stated.LAND_OR_ICE) & ~never_seen
-    return _Fixed(never_seen, polar_sea, stated)
+    when_missing = np.where(never_seen, land_or_no_data(record, raster), np.uint8(Gap.CLOUD))
+    return _Fixed(never_seen, when_missing, polar_sea, stated)
 
 
 @keeps_recent(4)

@@ -13,6 +13,7 @@ from oceanfront_xr.dashboard.estimates import Estimate
 from oceanfront_xr.dashboard.map.gaps import LOOKS, Gap
 from oceanfront_xr.dashboard.map.live_map import LiveMap
 from oceanfront_xr.dashboard.markup import html
+from oceanfront_xr.operations.nearby import course
 from oceanfront_xr.operations.places import position_text
 
 # A finger's width, as a share of the map's.
@@ -59,5 +60,7 @@ def _front_at(shown: LiveMap, row: int, point: tuple[float, float]) -> dict[str,
     if near.empty:
         return None
     places = shapely.points(east_of(point[0], near["longitude"].to_numpy() - 180), point[1])
-    distances = shapely.distance(np.asarray(near["geometry"]), places)
-    return dict(near.iloc[distances.argmin()]) | {"is_inside": distances.min() == 0}
+    ways = shapely.shortest_line(np.asarray(near["geometry"]), places)
+    km = course(point, *shapely.get_coordinates(shapely.get_point(ways, 0)).T).km
+    km[shapely.length(ways) == 0] = 0
+    return dict(near.iloc[km.argmin()]) | {"km_away": km.min()}

@@ -11,7 +11,7 @@ from oceanfront_xr.dashboard.background import Background, BackgroundPane
 from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord
 from oceanfront_xr.dashboard.decadal import decadal_charts, decadal_of
 from oceanfront_xr.dashboard.map.field_map import FieldMap
-from oceanfront_xr.dashboard.map.gaps import Gap
+from oceanfront_xr.dashboard.map.gaps import land_or_no_data
 from oceanfront_xr.dashboard.markup import counted, html
 from oceanfront_xr.dashboard.tabs.region_choice import RegionChoice, region_of
 from oceanfront_xr.dashboard.view_state import View
@@ -80,7 +80,6 @@ class Seasons:
         self._counting.ask((record, step), lambda: record.frequency(step), draw)
 
     def _draw(self, record: FrontRecord, frequency: xr.DataArray) -> None:
-        assert record.land is not None
         top = 10 * max(math.ceil(10 * np.quantile(frequency.fillna(0).values, 0.997)), 1)
         days = {
             name: int(each.max()) for name, each in frequency["observed_days"].groupby("season")
@@ -92,8 +91,7 @@ class Seasons:
             cells = record.grid.arrange(frequency.sel(season=season).variable).values
             percent, like = shown.raster.of(100 * cells), xr.DataArray(0, attrs={"units": "%"})
             shown.shade(percent, "Days with a front", like, ColourScale("YlOrRd", 0, top))
-            gaps = np.where(shown.raster.of(record.land) == 1, Gap.LAND, Gap.NO_DATA)
-            shown.draw_gaps((gaps * ~shown.raster.nearest.outside).astype(np.uint8))
+            shown.draw_gaps(land_or_no_data(record, shown.raster))
             shown.plot.title.text = f"{_SEASONS[season]}, {counted(days[season], 'day')}"
 
     def _lay_out(self, record: FrontRecord, seasons: list[str]) -> None:

@@ -12,8 +12,9 @@ from oceanfront_xr.dashboard.markup import html
 from oceanfront_xr.dashboard.view_state import View
 
 _MOST_ROWS = 300
-# It keeps one height, so that the charts below stay put from day to day.
-_SCROLLS = {"height": "152px", "overflow": "auto", "border-bottom": "1px solid #d8dfe5"}
+# It keeps one height, so that the charts below stay put from day to day. It ends within a
+# row, to show that more follow.
+_SCROLLS = {"height": "166px", "overflow": "auto", "border-bottom": "1px solid #d8dfe5"}
 
 
 class FrontTable:

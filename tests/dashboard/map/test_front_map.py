@@ -9,7 +9,7 @@ from monitored import SEA, plots, stored, values_on, world
 from oceanfront_xr import dashboard, open_store
 from oceanfront_xr.dashboard.data import FrontRecord, StoredRecord, WatchedStore
 from oceanfront_xr.dashboard.map.front_map import FrontMap
-from oceanfront_xr.dashboard.map.gaps import Gap
+from oceanfront_xr.dashboard.map.gaps import Gap, land_or_no_data
 
 
 def test_land_and_cloud_differ_and_kelvin_reads_as_celsius(tmp_path):
@@ -90,3 +90,16 @@ def test_a_regional_result_is_veiled_without_its_attributes():
     view = bare.assign_coords(trained_region=looked_at).front.explore()
     veil = plots(view, "map")[0].select_one({"name": "unjudged"}).data["image"][0]
     np.testing.assert_array_equal(veil, fronts.gradient[-1].notnull() & (fronts.lon >= 4))
+
+
+@pytest.mark.slow
+def test_a_sea_that_the_product_leaves_out_is_not_land(tmp_path):
+    sst = world()[[0, 0]].assign_coords(time=SEA.time[:2])
+    sst.loc[{"lat": slice(-30, 10), "lon": slice(50, 90)}] = np.nan
+    path = stored(tmp_path / "cut", sst, method="threshold", regions=None, transects=None)
+    day_map = FrontMap(record := StoredRecord(path))
+    day_map.show(1, "field")
+    # The second is what the Climate tab paints.
+    for pixels in day_map.gaps, land_or_no_data(record, day_map.raster):
+        gaps = sst[1].copy(data=pixels)
+        assert gaps.sel(lon=71, lat=-11) == Gap.NO_DATA and gaps.sel(lon=21, lat=11) == Gap.LAND
