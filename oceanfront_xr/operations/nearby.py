@@ -13,6 +13,7 @@ import xarray as xr
 
 from oceanfront_xr._core.result import answered, is_regional, read_result
 from oceanfront_xr._core.scale import GRADIENT_FLOOR, gain
+from oceanfront_xr._core.sea import uncovered_sea
 from oceanfront_xr._core.units import plain_units, temperature_scale, units_of
 from oceanfront_xr._grid import KM_PER_DEGREE, Grid, find_grid
 from oceanfront_xr._grid.boxes import Box
@@ -159,8 +160,12 @@ class Surroundings:
         return bool(seen.size and seen.mean() >= _NEARLY_ALL)
 
     def is_land(self, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
-        """1 on land, 0 at sea, and NaN off the map."""
-        return self._between_cells(self._map("land"), longitude, latitude).round()
+        """1 on land, 0 at sea, and NaN off the map or in a sea that the product never covers."""
+        return self._between_cells(self._land_on_the_map, longitude, latitude).round()
+
+    @cached_property
+    def _land_on_the_map(self) -> np.ndarray:
+        return np.where(uncovered_sea(self.scene["land"]), np.float32("nan"), self._map("land"))
 
     @property
     def units(self) -> str:

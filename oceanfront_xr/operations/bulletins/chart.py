@@ -24,9 +24,11 @@ def place_chart(place: PlaceBulletin) -> Figure:
     ax = figure.subplots()
     _draw_sea(ax, place)
     halo = [withStroke(linewidth=2.2, foreground="white")]
+    bearing = _emptiest_bearing(place)
     for miles in _RINGS:
         ax.add_patch(Circle((0, 0), miles, fill=False, color="0.3", linewidth=0.5, linestyle=":"))
-        ax.text(0, -miles + 1, f"{miles} nm", ha="center", size=7, path_effects=halo)
+        at = _plane(miles * KM_PER_NAUTICAL_MILE, bearing)
+        ax.text(*at, f"{miles} nm", ha="center", va="center", size=7, path_effects=halo)
     view, keys = place.surroundings, {}
     for name, strong, width in ("weak front", False, 0.6), ("strong front", True, 1.9):
         for line in view.lines(strong=strong):
@@ -51,6 +53,14 @@ def place_chart(place: PlaceBulletin) -> Figure:
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
     return figure
+
+
+def _emptiest_bearing(place: PlaceBulletin) -> float:
+    """Where the rings' ranges hide no front's number: the furthest from all, off east and west."""
+    choices = np.array([180, 0, 135, 225, 45, 315])
+    taken = np.array([front.bearing for front in place.fronts])
+    apart = np.abs((choices[:, None] - taken + 180) % 360 - 180)
+    return float(choices[apart.min(axis=1, initial=180).argmax()])
 
 
 def _draw_sea(ax: Axes, place: PlaceBulletin) -> None:

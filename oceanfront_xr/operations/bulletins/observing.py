@@ -44,7 +44,9 @@ def place_bulletin(
     view = on(shown)
     # A sparse record has no other scene in the week.
     earlier = week_to(shown)[1:] or range(shown - 1, -1, -1)[:1]
-    if strong_ones := view.crossings(_MOST_FRONTS):
+    strong_ones = view.crossings(_MOST_FRONTS)
+    nearest = len(strong_ones)
+    if strong_ones:
         # The wall of a current must not be left out for three lesser fronts inshore of it.
         strong_ones += view.nearest_above(2 * max(each.strength for each in strong_ones))
     fronts = [
@@ -53,8 +55,9 @@ def place_bulletin(
             is_strong=bool(strong_ones),
             sides=_sides(view, each),
             change=_change(each, bool(strong_ones), earlier, on),
+            is_much_stronger=0 < nearest <= number,
         )
-        for each in strong_ones or view.crossings(1, strong=False)
+        for number, each in enumerate(strong_ones or view.crossings(1, strong=False))
     ]
     spot = (fronts[0].position, view.cell_km) if fronts else (position, REACH_KM)
     return PlaceBulletin(

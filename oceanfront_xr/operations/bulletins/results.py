@@ -8,6 +8,8 @@ from oceanfront_xr.operations.nearby import REACH_KM, Crossing, Surroundings
 from oceanfront_xr.operations.places import KM_PER_NAUTICAL_MILE, miles_text, position_text
 from oceanfront_xr.operations.runs.report import in_days
 
+_DAYS_WITHOUT_YEAR = 30
+
 
 @dataclass(frozen=True)
 class SeenFront(Crossing):
@@ -25,11 +27,14 @@ class SeenFront(Crossing):
         The field on each side, by its compass point: NaN if not observed. Kelvin becomes °C.
     change
         What became of it since an earlier day saw that sea, in words.
+    is_much_stronger
+        Whether it is listed last for being twice as strong as the others, and not for being near.
     """
 
     is_strong: bool
     sides: dict[str, float]
     change: str
+    is_much_stronger: bool = False
 
     @property
     def range_nm(self) -> float:
@@ -86,9 +91,12 @@ class PlaceBulletin:
     def _view(self) -> list[str]:
         age = f"{in_days(self.age_days)} old" if self.age_days else "today's"
         reach = f"the sea within {miles_text(REACH_KM)}"
+        # An old view must not pass for this year's.
+        year = f" {self.view.year}" if self.age_days > _DAYS_WITHOUT_YEAR else ""
+        day = short(self.view) + year
         if not self.seen_share:
-            return [f"No view: none of {reach} was seen in the week up to {short(self.view)}."]
-        return [f"View of {short(self.view)} ({age}): {self.seen_share:.0%} of {reach} was seen."]
+            return [f"No view: none of {reach} was seen in the week up to {day}."]
+        return [f"View of {day} ({age}): {self.seen_share:.0%} of {reach} was seen."]
 
     def _fronts(self) -> list[str]:
         lines = []
@@ -101,7 +109,8 @@ class PlaceBulletin:
         for number, front in enumerate(self.fronts, 1):
             sides = front.sides_text(self.units)
             details = f"{sides[:1].upper()}{sides[1:]}. " if sides else ""
-            lines += [f"{number}. {front}", f"   {details}{front.change}"]
+            why = ", twice as strong as those above" if front.is_much_stronger else ""
+            lines += [f"{number}. {front}{why}", f"   {details}{front.change}"]
         return lines
 
     def _outlook(self) -> str:

@@ -11,6 +11,7 @@ import xarray as xr
 
 from oceanfront_xr._core.time import as_days, date_of, spans, today, usual_step
 from oceanfront_xr._core.typed_dates import parse_day
+from oceanfront_xr._core.units import plain_units
 from oceanfront_xr._io.store.reading import as_dataset
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr.operations.health.alerts import Alert, FrontWatch, rules_of
@@ -65,9 +66,9 @@ class RegionState:
             if self.last_seen in (None, self.date):
                 return words
             then = self.last_seen_intensity
-            found = "no front" if then is None else f"{then:.2f} {self.units}"
+            found = "no front" if then is None else f"{then:.2f} {plain_units(self.units)}"
             return f"{words}; last seen on {self.last_seen}, with {found}"
-        parts = [f"{self.intensity:.2f} {self.units}"]
+        parts = [f"{self.intensity:.2f} {plain_units(self.units)}"]
         if self.percentile is not None:
             parts.append(f"percentile {self.percentile:.0f} for the season")
         changes = {"1 day": self.change_1_day, "7 days": self.change_7_days}

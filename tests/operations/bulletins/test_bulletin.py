@@ -127,3 +127,22 @@ def test_places_follow_the_entry_and_must_be_near_its_map(feed):
     assert bulletin(feed.store).places[0].fronts
     with pytest.raises(InputError, match="begins on 2020-01-01"):
         bulletin(feed.store, "2019")
+
+
+def test_an_old_view_has_its_year(store):
+    assert "View of 4 Jan 2020 (366 days old)" in str(bulletin(store, "2021-01-04").places[0])
+
+
+def test_a_sea_that_the_product_leaves_out_is_off_the_map_and_not_land(tmp_path):
+    sst = wall([-39.4] * 2)
+    (rig,) = bulletin(stored(tmp_path, sst.where(sst.lon > -40.2)), "2020-01-02").places
+    assert np.isnan(rig.surroundings.is_land(np.array([-40.6]), np.array([40.0]))).all()
+    assert rig.notes == ["The store's map ends less than 28 nm away."]
+
+
+def test_a_wall_beyond_three_lesser_fronts_is_listed_and_says_why(tmp_path):
+    steps = {-40.7: 2, -40.1: 2, -39.5: 2, -38.7: 8}
+    sst = sum(wall(*each) - 18 for each in steps.items()).assign_attrs(units="degC") + 18
+    (rig,) = bulletin(stored(tmp_path, sst, rig="40N 40 48W"), "2020-01-01").places
+    assert [front.longitude for front in rig.fronts] == pytest.approx(list(steps), abs=0.02)
+    assert re.findall(r"(\d)\. .*twice as strong", str(rig)) == ["4"]
