@@ -47,7 +47,8 @@ weekly.front.plot()
 
 now = week.front.nowcast()
 now.front.plot(field=week.name)
-print(f"{float(now.observed[-1].mean()):.0%} of today's map was observed.")
+seen = fronts.front.intensity().observed_share[-1]
+print(f"{float(seen):.0%} of the sea was observed today.")
 
 # %%
 # The observed cells are unchanged. The estimated ones are hatched. They are smoother than the sea,

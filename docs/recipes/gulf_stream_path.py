@@ -25,6 +25,7 @@ sst = jet.assign_coords(lon=jet.lon - 74.3, lat=jet.lat + 36.6)
 # --------------
 # A gate is a short line, in longitude and latitude, that the current always crosses and that no
 # stronger front does. Pass the SST too: the line then keeps to the front's own temperature.
+# For your own current, choose two new gates from ``sst.front.plot()``.
 
 west_gate = [(-74, 35.3), (-74, 37.3)]
 east_gate = [(-68.1, 35.5), (-68.1, 39)]

@@ -142,7 +142,8 @@ def _draw_series(ax: Axes, result: xr.Dataset, name: str, verdict: str) -> None:
         point = result["change_point"].values
         if is_step := result["best_model"] == "step":
             before, after = result["segment_mean"].values
-            levels, label = np.where(time < point, before, after), f"step of {after - before:+.3g}"
+            size = np.format_float_positional(after - before, 3, fractional=False, sign=True)
+            levels, label = np.where(time < point, before, after), f"step of {size.rstrip('.')}"
             ax.step(time, levels, "C4-", where="post", linewidth=2, label=label)
         style = ":" if is_step else "-"
         line(result.sel(segment="before"), "segment_", "before", [time < point], f"C0{style}")
