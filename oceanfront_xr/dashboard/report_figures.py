@@ -48,7 +48,7 @@ def day_map(record: StoredRecord, row: int) -> Figure:
     for name, (longitude, latitude) in list(record.places.items())[:_MOST_PLACES]:
         at = east_of(longitude, sum(ax.get_xlim()) / 2 - 180), latitude
         ax.plot(*at, "*", markersize=9, markerfacecolor="white", markeredgecolor="black", zorder=9)
-        beside = {"xytext": (5, 3), "textcoords": "offset points", "zorder": 9}
+        beside: dict[str, Any] = {"xytext": (5, 3), "textcoords": "offset points", "zorder": 9}
         ax.annotate(name, at, size=8, path_effects=halo, parse_math=False, **beside)
     return figure
 
