@@ -46,7 +46,7 @@ def shares_cores() -> bool:
 def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """``np.empty`` on whole huge pages: page faults were a quarter of the gradient's time."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _LARGEST_REUSED:
+    if size < 4 * _HUGE_PAGE:
         return np.empty(shape, dtype)
     memory = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
     start = -memory.ctypes.data % _HUGE_PAGE

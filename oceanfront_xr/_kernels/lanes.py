@@ -55,16 +55,20 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def zeros(*shape: int) -> np.ndarray:
-    """An array that starts where lanes load fastest, with room for lanes to run over its end."""
+def empty(*shape: int) -> np.ndarray:
+    """An array that starts where lanes load fastest, with zeros behind it for them to run into."""
     size = math.prod(shape)
-    memory = np.zeros(size + 2 * LANES, np.float32)
-    return memory[-memory.ctypes.data // 4 % LANES :][:size].reshape(shape)
+    memory = np.empty(size + 2 * LANES, np.float32)
+    aligned = memory[-memory.ctypes.data // 4 % LANES :]
+    aligned[size:] = 0
+    return aligned[:size].reshape(shape)
 
 
 def ring(rows: int, planes: int, columns: int) -> np.ndarray:
     """Zeros, with the columns rounded up to whole lanes."""
-    return zeros(rows, planes, math.ceil(columns / LANES) * LANES)
+    result = empty(rows, planes, math.ceil(columns / LANES) * LANES)
+    result.fill(0)
+    return result
 
 
 @lower_cast(types.Number, Lanes)

@@ -89,8 +89,8 @@ def detect_in_tiles(
     # A short grid gets longer tiles, and so fewer halos.
     columns = max(columns, rows * columns // field.grid.y.size)
     batch = _CPU_BATCH if here == "cpu" else _GPU_BATCH
-    if isinstance(network, DenoisingNet):
-        # It holds several times as many maps of full size.
+    if isinstance(network, DenoisingNet) and here != "cpu":
+        # Its ``forward`` holds several times as many maps of full size.
         batch //= 2
     tiling = Tiling(
         _NetworkTiles(field.reading, checkpoint, settings),

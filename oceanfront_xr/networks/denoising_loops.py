@@ -4,6 +4,7 @@ They apply the same formulas, and the tests hold them to it. A scene is read row
 step follows a few rows behind the one that it needs, so that the work stays in the cache.
 """
 
+import threading
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ from oceanfront_xr.networks.architectures.denoising_net import BLOCK, HIDDEN, Es
 from oceanfront_xr.networks.architectures.formulas import CHOICES, CLUES, STATISTICS
 from oceanfront_xr.networks.denoising_cells import LEFT
 
+_kept = threading.local()
+
 
 class _Weights(NamedTuple):
     """Layers as ``blocks.matrix`` gives them. The hidden layer's bias comes with the context."""
@@ -44,20 +47,28 @@ def logits(
 ) -> np.ndarray:
     """For float32 scenes, and a ``metric`` of 3 x rows x columns."""
     weights, (_, rows, columns) = _weights(estimator), values.shape
-    width, depth = len(weights.first), len(weights.layers)
-    metric_rows, result = lanes.zeros(1, 3 * rows, columns), lanes.zeros(*values.shape)
+    metric_rows, result = lanes.empty(1, 3 * rows, columns), lanes.empty(*values.shape)
     metric_rows.reshape(rows, 3, columns)[...] = metric.swapaxes(0, 1)
-    rings = (
-        lanes.ring(cells.ROWS_KEPT, cells.PLANES, LEFT + columns),
-        lanes.ring(1, STATISTICS, LEFT + columns),
-        lanes.ring(blocks.BANDS_KEPT, STATISTICS, LEFT + columns // BLOCK),
-        lanes.ring(blocks.BANDS_KEPT, width * (depth + 1) + HIDDEN, LEFT + columns // BLOCK),
-        lanes.ring(2, HIDDEN, LEFT + columns),
-        lanes.ring(1, 2 * (width + STATISTICS) + HIDDEN, LANES),
-    )
+    rings = _rings(columns, len(weights.first), len(weights.layers))
     numbers = np.float32(estimator.is_field), np.float32(trust)
     _logits(values, metric_rows, *numbers, weights, rings, result)
     return result
+
+
+def _rings(columns: int, width: int, depth: int) -> tuple[np.ndarray, ...]:
+    """A thread keeps its last ones, since faults on fresh memory add half to the time."""
+    if getattr(_kept, "sizes", None) != (columns, width, depth):
+        across, features = LEFT + columns // BLOCK, width * (depth + 1) + HIDDEN
+        _kept.rings = (
+            lanes.ring(cells.ROWS_KEPT, cells.PLANES, LEFT + columns),
+            lanes.ring(1, STATISTICS, LEFT + columns),
+            lanes.ring(blocks.BANDS_KEPT, STATISTICS, across),
+            lanes.ring(blocks.BANDS_KEPT, features, across),
+            lanes.ring(2, HIDDEN, LEFT + columns),
+            lanes.ring(1, 2 * (width + STATISTICS) + HIDDEN, LANES),
+        )
+        _kept.sizes = columns, width, depth
+    return _kept.rings
 
 
 @lru_cache(maxsize=8)
@@ -125,6 +136,7 @@ def _estimate(
     for j in range(LEFT, p.shape[2], LANES):
         seen = load_patch(p, i, cells.SEEN, j, 2)
         if not any_lane(seen[4]):
+            store(result, 0, i, j - LEFT, 0)
             continue
         g, rim = load_planes(p, i, 0, j, 8), load_planes(p, i, cells.RIM, j, 4)
         shape = formulas.ridge(load_patch(p, i, cells.STRENGTH, j, 2), seen, g[4], g[5], is_field)

@@ -70,9 +70,9 @@ def test_a_scene_leaves_no_trace_in_the_next():
     scenes, how = noisy((2, 72, 88)), Judgement(1, 1, 10, 0.5)
     scenes[0] *= 1e9
     scenes[1, 8:40, :48] = np.nan
-    after, alone = (
+    alone, after = (
         front_logits(NETWORK, each, skewed((72, 88)), how, "cpu")[-1]
-        for each in (scenes, scenes[1:])
+        for each in (scenes[1:], scenes)
     )
     np.testing.assert_array_equal(after, alone)
 
