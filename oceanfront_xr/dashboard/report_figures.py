@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from oceanfront_xr._grid.longitude import east_of
-from oceanfront_xr.dashboard.data import StoredRecord, with_gaps
+from oceanfront_xr.dashboard.data import StoredRecord
 from oceanfront_xr.plotting import plot
 
 _WIDTH, _DPI = 9, 130
@@ -101,5 +101,5 @@ def _panels(heights: list[float]) -> tuple[Figure, list[Axes]]:
 
 
 def _alone(series: xr.DataArray) -> xr.DataArray:
-    """Without companions, and broken at missing days as in the monitor."""
-    return series.reset_coords(drop=True).reindex(time=with_gaps(series.indexes["time"]))
+    """Without companions."""
+    return series.reset_coords(drop=True)

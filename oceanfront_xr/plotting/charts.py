@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from oceanfront_xr._core.time import find_time
+from oceanfront_xr._core.time import LONGEST_STEP, elapsed_days, find_time, usual_step
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.plotting.style import (
     axis_label,
@@ -62,9 +62,12 @@ def _draw_panels(ax: Axes | None, series: xr.DataArray, time: np.ndarray) -> Axe
     height = 1 + 1.9 * len(panels) + 0.1 * series[..., 0].size
     axes = [ax] if ax else stacked_axes(len(panels), height, sharex=True)
     dot = 3 if len(time) < 400 else 0.5
+    gaps = _after_absent_steps(series)
+    with_gaps = np.insert(time, gaps, time[gaps])
     for each, panel in zip(axes, panels, strict=True):
         for name, line in _lines(panel.broadcast_like(series).transpose(*series.dims)):
-            each.plot(time, line, ".-", linewidth=1, markersize=dot, label=name)
+            values = np.insert(line.values.astype(float), gaps, np.nan)
+            each.plot(with_gaps, values, ".-", linewidth=1, markersize=dot, label=name)
         each.set_ylabel(axis_label(panel, 24))
         each.grid(alpha=0.3)
     if "anomaly" in str(series.name):
@@ -74,6 +77,15 @@ def _draw_panels(ax: Axes | None, series: xr.DataArray, time: np.ndarray) -> Axe
     if len(axes) > 1:
         axes[0].figure.align_ylabels(axes)
     return axes[-1]
+
+
+def _after_absent_steps(series: xr.DataArray) -> np.ndarray:
+    """Where a line must break, so that it shows no value for a day that the record lacks."""
+    dates = find_time(series)
+    if dates is None or dates.ndim == 0:
+        return np.empty(0, int)
+    days = elapsed_days(dates)
+    return np.flatnonzero(np.diff(days) >= LONGEST_STEP * usual_step(days)) + 1
 
 
 def _lines(series: xr.DataArray) -> Iterator[tuple[str, xr.DataArray]]:

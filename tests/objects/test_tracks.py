@@ -80,6 +80,14 @@ def test_the_larger_part_keeps_the_identity_through_a_split_and_a_merge():
     assert tracks.drift_km_per_day.max() < 0.5
 
 
+def test_a_front_that_joins_a_larger_one_does_not_live_on_in_a_scrap():
+    whole = band(LON, LAT, 32)
+    parts = whole * (abs(LON - 123) > 0.3)
+    tracks = as_fronts([parts, whole * (abs(LON - 124.7) > 0.15)]).front.track()
+    assert tracks.track_id.tolist() == [FIRST, "20200101-2", FIRST, "20200102-1"]
+    assert tracks.merged_from.tolist() == ["", "", "20200101-2", ""]
+
+
 def test_each_front_has_the_trend_labels_of_its_own_series(record):
     tracks = record[1]
     days = pd.date_range("2020-01-01", periods=20)

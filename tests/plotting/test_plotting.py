@@ -26,6 +26,13 @@ def test_the_outline_lies_on_the_front_and_not_along_the_coast(fronts):
     assert ((distance > 0.1) & (distance < 0.4)).all()
 
 
+def test_a_series_breaks_where_a_day_is_absent():
+    days = np.datetime64("2020-01-01") + np.array([4, 0, 1, 2, 5], "timedelta64[D]")
+    series = xr.DataArray([4, 0, 1, 2, 5], {"time": days}, name="count")
+    (line,) = series.front.plot().axes[0].lines
+    np.testing.assert_array_equal(line.get_ydata(), [0, 1, 2, np.nan, 4, 5])
+
+
 def test_a_series_is_drawn_with_its_companions_in_any_calendar(fronts):
     days = xr.date_range("2000-02-28", periods=3, calendar="360_day")
     regions = {"costs $5 or $6^": (178, 30, 180, 34), "east": (180, 30, 182, 34)}

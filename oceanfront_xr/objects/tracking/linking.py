@@ -18,6 +18,9 @@ TEXT_COLUMNS = "track_id", "split_from", "merged_from"
 MAX_GAP = 2
 # Fronts are linked if this share of the smaller lies within reach of the other.
 _LEAST_OVERLAP = 0.25
+# A track goes on only in a front that scores this share of its best. So one that has joined a
+# larger front ends there, and does not live on in a scrap.
+_LEAST_SHARE = 0.2
 
 
 class Links(NamedTuple):
@@ -129,7 +132,12 @@ def _best_first(
     )
     # Of equal scores the first row wins, and then the track that was seen last.
     ties = rows[first] * len(tracks) - earlier[first]
-    best = first[np.lexsort((ties, -np.bincount(pairs, scores)))]
+    totals = np.bincount(pairs, scores)
+    names, offered = np.unique(tracks[earlier[first]], return_inverse=True)
+    most = np.zeros(len(names))
+    np.maximum.at(most, offered, totals)
+    order = np.lexsort((ties, -totals))
+    best = first[order[(totals >= _LEAST_SHARE * most[offered])[order]]]
     return rows[best], tracks[earlier[best]]
 
 
