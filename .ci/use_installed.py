@@ -54,7 +54,7 @@ def dashboard():
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
             with pull_session(url=address) as session:
-                assert "Offshore eddies" in str(session.document.to_json())
+                assert "Southern eddies" in str(session.document.to_json())
         finally:
             server.terminate()
 
