@@ -9,8 +9,8 @@ from pathlib import Path
 
 OCEANFRONT = Path(sys.executable).with_name("oceanfront")
 FAILED = "failed"
-# A call this long is timed only once.
-_LONG = 1.0
+# A call this long is timed only twice, or once.
+_LONG, _LONGEST = 1.0, 10.0
 _START = time.perf_counter()
 
 
@@ -21,10 +21,17 @@ def once(function, *arguments):
 
 
 def seconds(function, budget=0.3, warm_up=None):
-    """The median of repeated calls, after one to warm up, which may be a smaller job."""
+    """The median of repeated calls, after one to warm up, which may be a smaller job.
+
+    Of two long calls the faster counts: a virtual machine is slow to hand over new memory.
+    """
     (warm_up or function)()
     times = [once(function)]
-    while budget and times[0] < _LONG and (len(times) < 3 or sum(times) < budget):
+    if not budget or times[0] > _LONGEST:
+        return times[0]
+    if times[0] > _LONG:
+        return min(times[0], once(function))
+    while len(times) < 3 or sum(times) < budget:
         times.append(once(function))
     return statistics.median(times)
 

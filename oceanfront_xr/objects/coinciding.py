@@ -86,7 +86,8 @@ def coincidence(
     area = fine.on_map(
         np.broadcast_to(grid.metrics.area(slice(None), slice(None)), cells.shape), ()
     )
-    seen, *areas = ((each * area).sum(grid.dims) for each in (both.notnull(), first, second, both))
+    marks = both.notnull(), first == 1, second == 1, both == 1
+    seen, *areas = (xr.dot(each, area, dim=grid.dims) for each in marks)
     one, two, common = (each / seen.where(seen > 0) for each in areas)
     either = one + two - common
     variables = {
@@ -151,4 +152,6 @@ def _marks(result: Result) -> Any:
 
 
 def _take(maps: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    return np.where(cells < 0, np.float32(np.nan), maps.reshape(len(maps), -1)[:, cells])
+    taken = maps.reshape(len(maps), -1).take(cells, axis=1)
+    taken[:, cells < 0] = np.nan
+    return taken

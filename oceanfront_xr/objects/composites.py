@@ -11,11 +11,13 @@ import xarray as xr
 from scipy import ndimage
 
 from oceanfront_xr._core.blocks import Block, Output, Plan, map_blocks
+from oceanfront_xr._core.chunks import CELLS_PER_TASK
 from oceanfront_xr._core.metadata import history, inherited
 from oceanfront_xr._core.periods import period_coordinates, read_period
 from oceanfront_xr._core.result import SCALE, TRAINED_REGION, Result, read_result
 from oceanfront_xr._core.time import day_numbers
 from oceanfront_xr._grid.coordinates import grid_mapping
+from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.errors import InputError, check_share
 
 # The width of the Gaussian that measures nearness, in cells of the detection scale.
@@ -97,13 +99,6 @@ def composite(
     return _described(maps, result, dates, call | {"min_days": min_days})
 
 
-def _terms(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Steps x (observed, front, its gradient, any gradient) x rows x columns."""
-    seen = np.isfinite(gradient)
-    gradient, front = np.where(seen, gradient, 0), seen & mask
-    return np.stack([seen, front, gradient * front, gradient], axis=-3, dtype=np.float32)
-
-
 def _periods(time: xr.DataArray, period: str) -> tuple[np.ndarray, np.ndarray]:
     """The date and the first step of each period that has any."""
     steps = xr.DataArray(np.arange(time.size), {"time": time.values})
@@ -121,9 +116,8 @@ def _periods(time: xr.DataArray, period: str) -> tuple[np.ndarray, np.ndarray]:
 def _period_sums(gradient: Any, mask: Any, starts: np.ndarray) -> list[da.Array]:
     """Chunks are cut where periods start and summed, so no period need fit in memory."""
     if not isinstance(gradient, da.Array):
-        gradient, mask = (
-            da.from_array(each, (-1, "auto", -1), name=False) for each in (gradient, mask)
-        )
+        bands = -1, max(CELLS_PER_TASK // gradient.shape[2], 1), -1
+        gradient, mask = (da.from_array(each, bands, name=False) for each in (gradient, mask))
     edges = np.union1d(starts, np.cumsum(gradient.chunks[0]))
     chunks = tuple(np.diff(edges).tolist()), *gradient.chunks[1:]
     layout = {"chunks": (1, _SUMS, *chunks[1:]), "meta": np.empty((0,) * 4)}
@@ -138,10 +132,26 @@ def _period_sums(gradient: Any, mask: Any, starts: np.ndarray) -> list[da.Array]
 
 
 def _sum_steps(gradient: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """1 x (days observed, days of front, their gradient, any gradient) x rows x columns."""
     total = np.zeros((1, _SUMS, *gradient.shape[1:]))
-    for step in zip(gradient, mask, strict=True):
-        total += _terms(*step)
+    # Arrays of one layout and type need the kernel compiled only once.
+    maps = np.require(gradient, np.float32, ["C", "W"]), np.require(mask, bool, ["C", "W"])
+    _add_steps(*maps, total[0])
     return total
+
+
+@kernel
+def _add_steps(gradient: np.ndarray, mask: np.ndarray, total: np.ndarray) -> None:
+    steps, rows, columns = gradient.shape
+    for i in range(rows):
+        for t in range(steps):
+            for j in range(columns):
+                seen = np.isfinite(gradient[t, i, j])
+                value, front = gradient[t, i, j] if seen else np.float32(0), seen & mask[t, i, j]
+                total[0, i, j] += seen
+                total[1, i, j] += front
+                total[2, i, j] += value * front
+                total[3, i, j] += value
 
 
 def _rolling_sums(gradient: Any, mask: Any, time: xr.DataArray, period: str) -> list[Any]:
@@ -156,10 +166,9 @@ def _rolling_sums(gradient: Any, mask: Any, time: xr.DataArray, period: str) -> 
 
 def _fill_rolling(firsts: np.ndarray, block: Block) -> None:
     steps, *place = block.own
-    held = range(firsts[steps.start], steps.stop)
-    terms = _terms(*block._replace(own=(held, *place)).own_inputs())
     for at, step in enumerate(steps):
-        totals = terms[firsts[step] - held.start : step + 1 - held.start].sum(axis=0)
+        window = block._replace(own=(range(firsts[step], step + 1), *place))
+        (totals,) = _sum_steps(*window.own_inputs())
         for output, total in zip(block.own_outputs(), totals, strict=True):
             output[at] = total
 
