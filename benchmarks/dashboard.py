@@ -116,7 +116,7 @@ def clouds(browser, store):
 
 def tabs(browser, store):
     with serving("oceanfront", "serve", store, "--port", 0) as (server, url):
-        for count in range(1, 31):
+        for count in range(1, 81):
             page = new_tab(browser, [])
             page.goto(url)
             wait_for_plot(page)

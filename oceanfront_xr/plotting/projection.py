@@ -118,7 +118,7 @@ class Polar(Projection):
         ax.set(aspect=1, xticks=[], yticks=[])
         left, right, bottom, top = bounds
         reach = min(max(-left, right), max(-bottom, top))
-        edge = abs(self.inverse(np.array([reach]), np.zeros(1))[1].item())
+        edge = abs(self._project(reach, 0, inverse=True)[1])
         circles = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(edge - 5, 90))
         circles, meridians = self.sign * circles[circles < 90], np.arange(0.0, 360, 45)
         around, along = np.linspace(0, 360, 181), self.sign * np.linspace(0, abs(circles[-1]), 30)
