@@ -6,9 +6,9 @@ from pathlib import Path
 
 import xarray as xr
 
-from oceanfront_xr._io.csv import naming, parse_table, read_text
+from oceanfront_xr._io.csv import parse_table, read_text
 from oceanfront_xr._io.series import as_series
-from oceanfront_xr.errors import InputError
+from oceanfront_xr.errors import InputError, naming
 
 __all__ = ["read_series"]
 

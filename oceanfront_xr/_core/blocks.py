@@ -29,9 +29,7 @@ from oceanfront_xr._core.chunks import (
 from oceanfront_xr._core.runtime import (
     allocate,
     prepare_worker,
-    shares_cores,
-    thread_count,
-    thread_pool,
+    run_on_threads,
 )
 from oceanfront_xr._kernels.transposing import transpose
 
@@ -197,20 +195,6 @@ def in_batches(cubes: Sequence[Any]) -> Iterator[tuple[int, list[np.ndarray]]]:
         edges = starts[np.unique(starts // (2 * most), return_index=True)[1]].tolist()
     for start, stop in zip(edges, [*edges[1:], None], strict=True):
         yield start, list(dask.compute(*(cube[start:stop] for cube in cubes)))
-
-
-def run_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """Map a function that releases the GIL over items, on all cores. Calls may be nested."""
-    if len(items) < 2 or shares_cores():
-        return _in_turn(function, items)
-    return list(thread_pool().map(function, items))
-
-
-def in_background(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    """Start a function on another core. Call the result once to wait for it, or else to run it."""
-    if shares_cores() or thread_count() == 1:
-        return partial(function, *arguments)
-    return thread_pool().submit(function, *arguments).result
 
 
 def cut_up(own: Part, cells: int) -> list[Part]:

@@ -6,9 +6,10 @@ import os
 import platform
 import sys
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import dask
@@ -19,6 +20,20 @@ _THREAD_NAME = "oceanfront"
 _HUGE_PAGE = 2**21
 _LARGEST_REUSED = 2**25
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def run_on_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """Map a function that releases the GIL over items, on all cores. Calls may be nested."""
+    if len(items) < 2 or shares_cores():
+        return [function(item) for item in items]
+    return list(thread_pool().map(function, items))
+
+
+def in_background(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """Start a function on another core. Call the result once to wait for it, or else to run it."""
+    if shares_cores() or thread_count() == 1:
+        return partial(function, *arguments)
+    return thread_pool().submit(function, *arguments).result
 
 
 def thread_count() -> int:

@@ -3,8 +3,6 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -74,15 +72,6 @@ def read_text(path: Path, most_megabytes: float = np.inf, advice: str = "") -> s
     if text is None:
         raise InputError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
     return str(text)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Start the block's messages with the file's name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def parse_table(text: str) -> CsvTable:

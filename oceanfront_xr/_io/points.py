@@ -21,9 +21,9 @@ from oceanfront_xr._io.cells import (
     texts_of,
     words_of,
 )
-from oceanfront_xr._io.csv import naming, parse_table, read_text
+from oceanfront_xr._io.csv import parse_table, read_text
 from oceanfront_xr._io.dates import find_dates
-from oceanfront_xr.errors import InputError
+from oceanfront_xr.errors import InputError, naming
 
 _MOST_MEGABYTES = 200
 _SAMPLE_ROWS = 200

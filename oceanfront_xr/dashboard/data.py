@@ -23,6 +23,7 @@ from oceanfront_xr._grid.boxes import Box
 from oceanfront_xr._io.store.reading import as_dataset, with_method_coordinates
 from oceanfront_xr._io.store.snapshot import Snapshot
 from oceanfront_xr._io.store.track_files import read_tracks
+from oceanfront_xr._kernels.screen import ZERO_CELSIUS
 from oceanfront_xr.dashboard.recent import keeps_recent
 from oceanfront_xr.intensity import intensity
 from oceanfront_xr.objects import frequency, objects
@@ -33,7 +34,7 @@ from oceanfront_xr.trends.labels import trend_labels
 # What is read for one box or one set of frequency maps.
 MOST_CELLS = 2**31
 _CELLS_PER_CHUNK = 2**23
-_TO_CELSIUS = {"K": (273.15, 1.0), "degC": (0.0, 1.0), "degF": (32.0, 5 / 9)}
+_TO_CELSIUS = {"K": (ZERO_CELSIUS, 1.0), "degC": (0.0, 1.0), "degF": (32.0, 5 / 9)}
 
 
 class FrontRecord:

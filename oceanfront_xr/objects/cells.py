@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import CELLS_IN_CACHE, even_parts
+from oceanfront_xr._core.runtime import run_on_threads
 from oceanfront_xr._kernels.compiling import kernel
 from oceanfront_xr.objects.labelling import (
     EAST,

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import CELLS_IN_CACHE, even_parts
+from oceanfront_xr._core.runtime import run_on_threads
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.locate import chord_to_km, unit_vectors
 from oceanfront_xr._kernels.compiling import kernel

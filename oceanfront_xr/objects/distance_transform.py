@@ -16,8 +16,8 @@ from typing import NamedTuple, Self
 import numba
 import numpy as np
 
-from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import CELLS_PER_TASK, even_parts
+from oceanfront_xr._core.runtime import run_on_threads
 from oceanfront_xr._grid import Grid
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._kernels.compiling import kernel

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oceanfront_xr._core.blocks import Part, cut_up, run_on_threads
+from oceanfront_xr._core.blocks import Part, cut_up
 from oceanfront_xr._core.chunks import CELLS_PER_TASK, parts_by_weight
+from oceanfront_xr._core.runtime import run_on_threads
 from oceanfront_xr._kernels.compiling import kernel
 
 # So many front cells keep their work in a core's cache, and repay the overhead of a task.

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oceanfront_xr._core.blocks import Block, in_background
+from oceanfront_xr._core.blocks import Block
 from oceanfront_xr._core.result import Result
+from oceanfront_xr._core.runtime import in_background
 from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr._kernels.screen import as_floats
 from oceanfront_xr.objects import shapes

@@ -8,18 +8,10 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import (
-    Block,
-    Output,
-    Part,
-    Plan,
-    map_blocks,
-    run_on_threads,
-    sum_blocks,
-)
+from oceanfront_xr._core.blocks import Block, Output, Part, Plan, map_blocks, sum_blocks
 from oceanfront_xr._core.chunks import CELLS_IN_CACHE, CELLS_PER_TASK, chunks_holding, even_parts
 from oceanfront_xr._core.result import Result, read_result
-from oceanfront_xr._core.runtime import allocate
+from oceanfront_xr._core.runtime import allocate, run_on_threads
 from oceanfront_xr._core.sea import with_land_of
 from oceanfront_xr._core.time import checked_time
 from oceanfront_xr._kernels.compiling import kernel

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from oceanfront_xr._core.blocks import in_batches, run_on_threads
+from oceanfront_xr._core.blocks import in_batches
 from oceanfront_xr._core.chunks import CELLS_PER_TASK, even_parts
 from oceanfront_xr._core.periods import days_around
 from oceanfront_xr._core.result import Result, read_result
+from oceanfront_xr._core.runtime import run_on_threads
 from oceanfront_xr._core.sea import looks_in
 from oceanfront_xr._core.time import table_times
 from oceanfront_xr._grid import Grid

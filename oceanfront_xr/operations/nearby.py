@@ -21,6 +21,7 @@ from oceanfront_xr._grid.locate import locate
 from oceanfront_xr._grid.longitude import wrapped
 from oceanfront_xr._grid.metrics import EARTH_RADIUS_KM
 from oceanfront_xr._grid.regions import extent
+from oceanfront_xr._kernels.screen import ZERO_CELSIUS
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.fields import prepare
 from oceanfront_xr.objects.sides import values_at
@@ -37,7 +38,6 @@ _SHORTEST_KM, _APART_KM = 15, 30
 _SIDE_KM = 5 * KM_PER_NAUTICAL_MILE
 _MARKS_PER_CELL = 20
 _NEARLY_ALL = 0.8
-_ZERO_CELSIUS = 273.15
 # Fronts are traced so far beyond the reach that their lines are whole within it.
 _MARGIN_KM = 60
 
@@ -177,7 +177,7 @@ class Surroundings:
         """The field, with kelvin as °C. A store without one gives its gradient."""
         name = self.field or "gradient"
         is_kelvin = temperature_scale(units_of(self.scene[name])) == "K"
-        return self._values(name, longitude, latitude) - (_ZERO_CELSIUS if is_kelvin else 0)
+        return self._values(name, longitude, latitude) - (ZERO_CELSIUS if is_kelvin else 0)
 
     def _values(self, name: str, longitude: np.ndarray, latitude: np.ndarray) -> np.ndarray:
         """A map between its cells' centres; NaN where the method did not look."""

@@ -13,6 +13,7 @@ from matplotlib.image import AxesImage
 from oceanfront_xr._core.time import as_datetime64, day_numbers, find_time, table_times
 from oceanfront_xr._core.units import temperature_scale, units_of
 from oceanfront_xr._grid import Grid, find_grid
+from oceanfront_xr._kernels.screen import ZERO_CELSIUS
 from oceanfront_xr.errors import InputError
 from oceanfront_xr.plotting.cells import Cells
 from oceanfront_xr.plotting.colours import CLASSES, ColourChoice, ColourScale, colour_scale
@@ -149,7 +150,7 @@ def _to_celsius(shown: xr.DataArray, values: np.ndarray, colours: ColourChoice) 
     """What turns a sea's temperature in kelvin into Celsius, unless the limits are in kelvin."""
     if temperature_scale(units_of(shown)) != "K" or not (values > _KELVIN_FROM).any():
         return 0
-    return 0 if any((end or 0) > _KELVIN_FROM for end in colours[1:]) else -273.15
+    return 0 if any((end or 0) > _KELVIN_FROM for end in colours[1:]) else -ZERO_CELSIUS
 
 
 def _kinds(shown: xr.DataArray) -> dict[str, str]:

@@ -14,10 +14,10 @@ from oceanfront_xr._core.blocks import (
     each_block,
     in_batches,
     map_blocks,
-    run_on_threads,
     scan_blocks,
     sum_blocks,
 )
+from oceanfront_xr._core.runtime import run_on_threads
 
 VALUES = np.random.default_rng(0).integers(0, 9, (5, 7, 11)).astype(float)
 MASK = VALUES % 2 == 0

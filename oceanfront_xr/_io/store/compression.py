@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numcodecs import blosc
 
-from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import even_parts
+from oceanfront_xr._core.runtime import run_on_threads
 
 # As zarr's metadata spell them. The second takes three times as long, to write and to read.
 QUICK = {"cname": "lz4", "clevel": 3, "shuffle": "shuffle", "blocksize": 0}

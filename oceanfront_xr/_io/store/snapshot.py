@@ -12,9 +12,8 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from oceanfront_xr._core.blocks import run_on_threads
 from oceanfront_xr._core.chunks import even_parts
-from oceanfront_xr._core.runtime import allocate
+from oceanfront_xr._core.runtime import allocate, run_on_threads
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array
 from oceanfront_xr._io.store.layout import Unreadable, checksums_of, find_file, read_file
 from oceanfront_xr._io.store.manifest import read_manifest

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from oceanfront_xr._core.blocks import run_on_threads
+from oceanfront_xr._core.runtime import run_on_threads
 from oceanfront_xr._core.time import MS_PER_DAY
 from oceanfront_xr._grid.longitude import east_of
 from oceanfront_xr.objects.tracking.drift import Segments, shifts

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from oceanfront_xr._core.blocks import in_background, run_on_threads
 from oceanfront_xr._core.chunks import parts_by_weight
+from oceanfront_xr._core.runtime import in_background, run_on_threads
 from oceanfront_xr._core.time import milliseconds
 from oceanfront_xr._grid import KM_PER_DEGREE
 from oceanfront_xr.objects.shapes import paths_of

@@ -1,20 +1,18 @@
 """What a worker makes of a stretch of stored days for the series: sums, positions and counts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from oceanfront_xr._core.blocks import Block, run_on_threads
+from oceanfront_xr._core.blocks import Block
 from oceanfront_xr._core.chunks import even_parts
 from oceanfront_xr._core.region_sums import BandSums, is_front_name
 from oceanfront_xr._core.result import Result, read_result
-from oceanfront_xr._core.runtime import prepare_worker
+from oceanfront_xr._core.runtime import prepare_worker, run_on_threads
 from oceanfront_xr._grid import Grid
-from oceanfront_xr.errors import InputError
+from oceanfront_xr.errors import naming
 from oceanfront_xr.objects.transects import position
 from oceanfront_xr.operations.store.fronts import CELLS_PER_BAND, computed, in_bands
 
@@ -100,7 +98,7 @@ class Measures:
     def summers(self, result: Result) -> list[BandSums]:
         summers = []
         for name, region in self.regions.items():
-            with naming(f"region {name!r}"):
+            with naming(f"In the region {name!r}"):
                 if is_front_name(region):
                     result.class_number(region)
                 summers.append(BandSums(result, region, self.weighted))
@@ -109,7 +107,7 @@ class Measures:
     def crossings(self, fronts: xr.Dataset) -> list[dict[str, xr.DataArray]]:
         crossings = []
         for name, line in self.transects.items():
-            with naming(f"transect {name!r}"):
+            with naming(f"In the transect {name!r}"):
                 found = position(fronts, line)
             crossings.append({"position": found} | {key: found[key] for key in CROSSING})
         return crossings
@@ -122,11 +120,3 @@ def _band(maps: xr.Variable, grid: Grid, rows: range) -> np.ndarray:
     if grid.x.order is not None:
         band = band.isel({grid.x.dim: grid.x.order})
     return band.transpose(..., *grid.dims).values
-
-
-@contextmanager
-def naming(culprit: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In the {culprit}: {error}") from None

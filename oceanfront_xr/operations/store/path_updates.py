@@ -11,7 +11,7 @@ from oceanfront_xr._core.time import as_days
 from oceanfront_xr._io.store.manifest import PathsState
 from oceanfront_xr._io.store.path_files import FOLDER, Stretch, stretches
 from oceanfront_xr._io.store.track_files import encode
-from oceanfront_xr.errors import InputError
+from oceanfront_xr.errors import naming
 from oceanfront_xr.objects.paths.daily import as_table, layers_to_trace, tracer_for
 from oceanfront_xr.objects.paths.tracing import MEMORY, Tracer
 from oceanfront_xr.operations.store.fronts import (
@@ -33,11 +33,9 @@ def tracers_of(writer: Writer, gates: dict[str, Any]) -> dict[str, Tracer]:
     """A tracer for each path. Gates that do not suit the store are refused."""
     tracers = {}
     for name, (start, end) in gates.items():
-        try:
+        with naming(f"In the path {name!r}"):
             example = read_result(blank_fronts(writer), "A path")
             tracers[name] = tracer_for(example, start, end)
-        except InputError as error:
-            raise InputError(f"In the path {name!r}: {error}") from None
     return tracers
 
 

@@ -18,10 +18,11 @@ from oceanfront_xr._core.time import as_times
 from oceanfront_xr._io.store.arrays import DAYS_PER_TABLE_CHUNK, Array, plain
 from oceanfront_xr._io.store.layout import ANSWERED_DAYS, BOOKKEEPING
 from oceanfront_xr._kernels.intensity_sums import CLOUD_STEPS, Sum
+from oceanfront_xr.errors import naming
 from oceanfront_xr.intensity import intensity, region_means
 from oceanfront_xr.objects.transects import HOPPED, hops
 from oceanfront_xr.operations.store.fronts import answer_name, blank_fronts, fronts_of, in_parts
-from oceanfront_xr.operations.store.measuring import CROSSING, Measures, Stretch, naming
+from oceanfront_xr.operations.store.measuring import CROSSING, Measures, Stretch
 from oceanfront_xr.operations.store.tasks import IN_TURN, Workers
 from oceanfront_xr.operations.store.writer import DetectedDay, Writer
 from oceanfront_xr.trends.labels import trend_labels
@@ -140,7 +141,7 @@ class StoredSeries:
         result, areas = read_result(blank_fronts(self.writer, *self.more), "A store"), []
         looks = result.grid.arrange(xr.Variable(self.writer.arrays["gradient"].dims, sea)).values
         for name, region in self.regions.items():
-            with naming(f"region {name!r}"):
+            with naming(f"In the region {name!r}"):
                 areas.append(sea_area(result, region, looks))
         return np.array(areas)
 
